@@ -1,0 +1,98 @@
+# The steps that the scripts share. Sourcing this moves to the repository's root.
+# shellcheck shell=bash
+set -euo pipefail
+
+cd "$(dirname "${BASH_SOURCE[0]}")/.."
+root=$PWD
+
+export PIP_DISABLE_PIP_VERSION_CHECK=1 DO_NOT_TRACK=1
+
+say() { echo "==> $*" >&2; }
+die() { echo "error: $*" >&2; exit 1; }
+have() { command -v "$1" >/dev/null; }
+
+# once STAMP LOCK COMMAND...: runs COMMAND unless it has already succeeded for this LOCK.
+once() {
+  local stamp=$1 lock=$2 hash
+  shift 2
+  hash=$(cksum <"$lock")
+  if [[ ! -f $stamp || $(<"$stamp") != "$hash" ]]; then
+    say "installing $lock"
+    "$@"
+    echo "$hash" >"$stamp"
+  fi
+}
+
+find_python() {
+  local python
+  for python in python3.11 python3 python; do
+    if "$python" -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null; then
+      echo "$python"
+      return
+    fi
+  done
+  die "Python 3.11 or later is needed, and none is on PATH"
+}
+
+# install_venv DIR NAME: a virtual environment in DIR that holds requirements/NAME.txt.
+install_venv() {
+  local dir=$1 lock=requirements/$2.txt python
+  if [[ ! -x $dir/bin/pip ]]; then
+    python=$(find_python)
+    "$python" -m venv "$dir"
+  fi
+  once "$dir/.$2.stamp" "$lock" "$dir/bin/python" -m pip install --quiet --no-deps -r "$lock"
+}
+
+# use_venv NAME: installs requirements/NAME.txt in .venv, and puts that first on PATH.
+use_venv() {
+  install_venv .venv "$1"
+  export VIRTUAL_ENV=$root/.venv PATH=$root/.venv/bin:$PATH
+}
+
+build_extension() {
+  have cargo || die "Rust is needed, and cargo is not on PATH"
+  say "building the extension"
+  maturin develop --locked
+}
+
+have_node() {
+  have npm && node -e 'process.exit(parseInt(process.versions.node) < 20 ? 1 : 0)' 2>/dev/null
+}
+
+# Only as root, since a test script should not ask for a password. Debian 12's is too old.
+install_debian_node() {
+  [[ $EUID == 0 ]] && have apt-get && apt-get update -qq || return
+  local version
+  version=$(LC_ALL=C apt-cache policy nodejs | awk '/Candidate: [0-9]/ { print $2 }')
+  dpkg --compare-versions "$version" ge 20 || return
+  say "installing Node.js from Debian's packages"
+  apt-get install -qq --no-install-recommends nodejs npm
+}
+
+use_node() {
+  local own=$root/.counterparts/node
+  have_node || [[ -d $own ]] || install_debian_node || true
+  if ! have_node; then
+    if [[ ! -x $own/bin/node ]] && have micromamba; then
+      say "installing Node.js from conda-forge"
+      conda_forge "$own" 'nodejs>=20'
+    fi
+    export PATH=$own/bin:$PATH
+  fi
+  have_node || die "the tests need Node.js 20 or later, with npm: install it, or install micromamba"
+}
+
+# conda_forge DIR PACKAGE: installs PACKAGE in DIR/bin, with the download cache beside DIR.
+conda_forge() {
+  micromamba create --yes --quiet --root-prefix "$(dirname "$1")/mamba" --prefix "$1" \
+    --override-channels --channel conda-forge "$2"
+}
+
+# The real MCP servers that the tests run against.
+install_counterparts() {
+  install_venv .counterparts/mcp1 mcp1
+  use_node
+  once tests/counterparts/node_modules/.stamp tests/counterparts/package-lock.json \
+    npm ci --prefix tests/counterparts
+}
