@@ -1,0 +1,63 @@
+"""Errors for misspelt keywords and misplaced values, which say what was probably meant."""
+
+import difflib
+import functools
+import inspect
+from collections.abc import Callable, Collection, Iterable, Mapping
+from typing import Any, ParamSpec, TypeVar
+
+from ._errors import ConfigError, UnknownKeywordError
+
+__tracebackhide__ = True
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+def require(value: object, kinds: tuple[type, ...], where: str) -> None:
+    if not isinstance(value, kinds):
+        wanted = " or ".join(kind.__name__ for kind in kinds)
+        raise ConfigError(f"{where} takes {wanted}, not {type(value).__name__}.")
+
+
+def list_of(values: Iterable[T] | None, kinds: tuple[type, ...], where: str) -> list[T]:
+    if values is None:
+        return []
+    if isinstance(values, str | Mapping) or not isinstance(values, Iterable):
+        raise ConfigError(f"{where} takes a list, not one {type(values).__name__}.")
+    items = list(values)
+    for item in items:
+        require(item, kinds, where)
+    return items
+
+
+def refuse_unknown(
+    given: Iterable[str], known: Collection[str], where: str, noun: str = "option"
+) -> None:
+    for name in given:
+        if name not in known:
+            nearest = difflib.get_close_matches(str(name), known, n=1)
+            advice = f"Did you mean {nearest[0]!r}?" if nearest else f"It has {', '.join(known)}."
+            raise UnknownKeywordError(f"{where} has no {noun} {name!r}. {advice}") from None
+
+
+def suggest_keywords(function: Callable[P, T]) -> Callable[P, T]:
+    @functools.wraps(function)
+    def checked(*args: P.args, **kwargs: P.kwargs) -> T:
+        try:
+            return function(*args, **kwargs)
+        except TypeError:
+            names = inspect.signature(function).parameters.keys()
+            known = [name for name in names if name not in ("self", "cls")]
+            public = [name for name in known if not name.startswith("_") or name in kwargs]
+            refuse_unknown(kwargs, public, function.__qualname__.removesuffix(".__init__"))
+            raise
+
+    return checked
+
+
+def suggest_fields(cls: type[T]) -> type[T]:
+    """`suggest_keywords` for the constructor that `dataclass` wrote."""
+    dataclass: Any = cls
+    dataclass.__init__ = suggest_keywords(dataclass.__init__)
+    return cls

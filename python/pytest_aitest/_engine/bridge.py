@@ -1,0 +1,144 @@
+"""Calls into the extension, with JSON going both ways and its errors turned into ours."""
+
+import dataclasses
+import datetime
+import enum
+import importlib
+import inspect
+import json
+import os
+from collections.abc import Mapping, Sequence, Set
+from pathlib import Path
+from types import TracebackType
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from .. import _errors as errors
+
+__tracebackhide__ = True
+
+if TYPE_CHECKING:
+    from .. import _native as native
+else:
+
+    class _LazyExtension:
+        """Describing an agent must not load the engine; only using one does."""
+
+        def __getattr__(self, name):
+            if name.startswith("__"):
+                raise AttributeError(name)
+            return getattr(importlib.import_module("pytest_aitest._native"), name)
+
+    native = _LazyExtension()
+
+__all__ = ["native"]
+
+_ERROR_OF_KIND: dict[str, type[errors.AITestError]] = {
+    "config": errors.ConfigError,
+    "judge": errors.JudgeError,
+    "not_found": errors.MissingFileError,
+    "provider": errors.ProviderError,
+    "rate_limit": errors.RateLimitError,
+    "replay": errors.ReplayError,
+    "script": errors.ScriptError,
+    "server_start": errors.ServerStartError,
+    "skill": errors.SkillError,
+}
+
+decode = json.loads
+
+
+def encode(value: object) -> str:
+    try:
+        return json.dumps(value, allow_nan=False, default=simplify)
+    except (TypeError, ValueError) as problem:
+        raise errors.ConfigError(f"a value has no JSON form: {problem}.") from None
+
+
+def simplify(value: object) -> object:
+    """Takes a value that `json` does not know one step towards one that it does."""
+    match value:
+        case enum.Enum():
+            return value.value
+        case os.PathLike():
+            return os.fspath(value)
+        case datetime.timedelta():
+            return value.total_seconds()
+        case datetime.date() | datetime.time():
+            return value.isoformat()
+        case Mapping():
+            return dict(value)
+        case Set():
+            # Sorted, so that a recording does not depend on the hash seed.
+            return sorted(value, key=repr)
+        case Sequence() if not isinstance(value, bytes | bytearray):
+            return list(value)
+    if dataclasses.is_dataclass(value) and not isinstance(value, type):
+        return fields_of(value)
+    raise TypeError(f"it is of type {type(value).__name__}")
+
+
+def fields_of(instance: Any) -> dict[str, Any]:
+    """Unlike `dataclasses.asdict`, this copies nothing."""
+    return {field.name: getattr(instance, field.name) for field in dataclasses.fields(instance)}
+
+
+def set_fields(fields: Mapping[str, Any]) -> dict[str, Any]:
+    """Leaves out the nulls, so that a dataclass's defaults apply."""
+    return {name: value for name, value in fields.items() if value is not None}
+
+
+def call(function: Any, argument: object) -> Any:
+    with translated_errors:
+        return decode(native.call(function, encode(argument)))
+
+
+def load(function: str, path: object) -> Any:
+    """Calls a function that reads `path`, which may be relative to the calling file."""
+    return call(function, {"path": path, "near": caller().file.absolute().parent})
+
+
+class Caller(NamedTuple):
+    file: Path
+    line: int
+    stacklevel: int
+
+
+def caller() -> Caller:
+    """The nearest frame that is the user's."""
+    frame, level = inspect.currentframe(), 0
+    while frame and frame.f_back and _is_ours(frame.f_globals.get("__name__", "")):
+        frame, level = frame.f_back, level + 1
+    assert frame is not None
+    return Caller(Path(frame.f_code.co_filename), frame.f_lineno, level)
+
+
+def _is_ours(module: str) -> bool:
+    return module.partition(".")[0] in ("pytest_aitest", "dataclasses")
+
+
+class _TranslatedErrors:
+    # A class, because `contextlib` would put a frame of its own in the user's traceback.
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, _: TracebackType | None) -> None:
+        if error is not None and isinstance(error, native.EngineError):
+            raise _translate(*error.args) from None
+
+
+translated_errors = _TranslatedErrors()
+
+
+def _translate(kind: str, message: str, partial: "native.Run | None") -> BaseException:
+    if kind == "unmet":
+        return AssertionError(message)
+    if kind == "skipped":
+        import pytest
+
+        return pytest.skip.Exception(message)
+    error = _ERROR_OF_KIND.get(kind, errors.AITestError)(message)
+    if partial is not None:
+        from .views import result_of
+
+        error.result = result_of(partial)
+    return error

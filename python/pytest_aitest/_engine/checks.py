@@ -1,0 +1,141 @@
+"""Checks as the engine reads them. It decides and explains; Python only evaluates matchers."""
+
+from __future__ import annotations
+
+import base64
+import json
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+from .._errors import ConfigError
+from . import bridge
+
+if TYPE_CHECKING:
+    from .._native import Run
+    from ..core.result import AgentResult, ToolCall
+
+__tracebackhide__ = True
+
+_SUMMARY_FIELDS = (
+    "success",
+    "stop_reason",
+    "error",
+    "duration_ms",
+    "token_usage",
+    "cost_usd",
+    "cost_known",
+    "available_tools",
+    "skill_info",
+    "effective_system_prompt",
+)
+
+
+@dataclass
+class Wanted:
+    """A call that has at least these arguments."""
+
+    tool: str
+    arguments: Mapping[str, Any] = field(default_factory=dict)
+
+
+@dataclass
+class Like:
+    """A value in which patterns and functions may stand for any part."""
+
+    value: Any
+
+
+def ask(run: Run, check: str, operands: Mapping[str, Any]) -> bool:
+    matchers = _Matchers()
+    with bridge.translated_errors:
+        return run.ask(matchers.encode(check, operands), matchers.test)
+
+
+def failure(runs: Sequence[Run], check: str, operands: Mapping[str, Any]) -> str | None:
+    matchers = _Matchers()
+    with bridge.translated_errors:
+        return bridge.native.expect(list(runs), matchers.encode(check, operands), matchers.test)
+
+
+def as_pattern(pattern: str | re.Pattern[str]) -> re.Pattern[str]:
+    try:
+        return re.compile(pattern)
+    except (re.error, TypeError) as problem:
+        raise ConfigError(f"{pattern!r} is not a regular expression: {problem}.") from None
+
+
+def run_from_fields(result: AgentResult) -> Run:
+    summary = {name: getattr(result, name) for name in _SUMMARY_FIELDS}
+    summary["pending"] = [_call_fields(call) for call in result.pending]
+    summary["turns"] = [
+        bridge.fields_of(turn) | {"tool_calls": [_call_fields(call) for call in turn.tool_calls]}
+        for turn in result.turns
+    ]
+    with bridge.translated_errors:
+        return bridge.native.Run.from_summary(bridge.encode(summary))
+
+
+def _call_fields(call: ToolCall) -> dict[str, Any]:
+    fields = bridge.fields_of(call)
+    del fields["images"]
+    image = call.image_content and base64.b64encode(call.image_content).decode()
+    return fields | {"image_content": image or None}
+
+
+class _Matchers:
+    def __init__(self) -> None:
+        self._tests: list[Callable[[Any], object]] = []
+
+    def encode(self, check: str, operands: Mapping[str, Any]) -> str:
+        encoded = {name: self._operand(operand) for name, operand in operands.items()}
+        return bridge.encode({"check": check, **encoded})
+
+    def test(self, number: int, value: str) -> bool:
+        return bool(self._tests[number](json.loads(value)))
+
+    def _operand(self, operand: object) -> object:
+        match operand:
+            case Wanted(tool, arguments):
+                matchers = {name: self._matcher(value) for name, value in arguments.items()}
+                return {"tool": tool, "arguments": matchers}
+            case Like(value):
+                return self._matcher(value)
+            case list():
+                return [self._operand(item) for item in operand]
+        return operand
+
+    def _matcher(self, wanted: Any) -> dict[str, Any]:
+        if _is_data(wanted):
+            return {"equals": wanted}
+        match wanted:
+            case Mapping():
+                return {"object": {key: self._matcher(value) for key, value in wanted.items()}}
+            case list() | tuple():
+                return {"array": [self._matcher(item) for item in wanted]}
+            case re.Pattern():
+                return self._add(f"/{wanted.pattern}/", lambda value: _search(wanted, value))
+            case type():
+                return self._add(f"any {wanted.__name__}", lambda value: isinstance(value, wanted))
+            case _ if callable(wanted):
+                return self._add(getattr(wanted, "__name__", None) or repr(wanted), wanted)
+        # Such as `pytest.approx` and `mock.ANY`.
+        return self._add(repr(wanted), lambda value: wanted == value)
+
+    def _add(self, description: str, test: Callable[[Any], object]) -> dict[str, Any]:
+        self._tests.append(test)
+        return {"test": {"id": len(self._tests) - 1, "description": description}}
+
+
+def _is_data(value: object) -> bool:
+    try:
+        bridge.encode(value)
+    except ConfigError:
+        return False
+    return not callable(value)
+
+
+def _search(pattern: re.Pattern[str], value: object) -> bool:
+    text = json.dumps(value) if isinstance(value, int | float) else value
+    return isinstance(text, str) and pattern.search(text) is not None

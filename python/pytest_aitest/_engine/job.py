@@ -1,0 +1,140 @@
+"""Waiting for the engine.
+
+Engine threads never enter Python. A job writes to a socket when it has news, and whoever waits
+runs its callbacks. So they run on the test's own thread, where Ctrl-C, breakpoints and context
+variables work.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import inspect
+import selectors
+import socket
+from collections.abc import Awaitable, Callable, Coroutine, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import TYPE_CHECKING, Any
+
+from . import bridge
+
+if TYPE_CHECKING:
+    from .. import _native
+
+__tracebackhide__ = True
+
+# How long a cancelled callback is given to run its `finally` blocks.
+_CLEANUP_SECONDS = 1.0
+
+
+def loop_is_running() -> bool:
+    try:
+        asyncio.get_running_loop()
+    except RuntimeError:
+        return False
+    return True
+
+
+class Job:
+    """Work that the engine has started. Wait for it once."""
+
+    def __init__(self, job: _native.Job, callbacks: Sequence[Callable[[Any], Any]]) -> None:
+        self._job = job
+        self._callbacks = callbacks
+        self._socket = socket.socket(fileno=job.take_socket())
+        self._socket.setblocking(False)
+        self._tasks: dict[int, asyncio.Task[None]] = {}
+        self._failure: BaseException | None = None
+
+    def wait(self, private_runner: Callable[[], asyncio.Runner]) -> Any:
+        """Blocks. The private loop turns only while an async callback is under way."""
+        try:
+            with selectors.DefaultSelector() as selector:
+                selector.register(self._socket, selectors.EVENT_READ)
+                while (outcome := self._advance(lambda: private_runner().get_loop())) is None:
+                    if self._tasks:
+                        self._turn(private_runner(), self._news())
+                    else:
+                        selector.select()
+                        self._socket.recv(4096)
+            if self._tasks:
+                self._turn(private_runner(), self._end_tasks())
+            return outcome
+        except BaseException:
+            self._cancel()
+            raise
+        finally:
+            self._socket.close()
+
+    async def wait_async(self) -> Any:
+        try:
+            while (outcome := self._advance(asyncio.get_running_loop)) is None:
+                await self._news()
+            await self._end_tasks()
+            return outcome
+        except BaseException:
+            self._cancel()
+            raise
+        finally:
+            self._socket.close()
+
+    def _advance(self, loop: Callable[[], asyncio.AbstractEventLoop]) -> Any:
+        """Serves what the engine has asked for, and returns the outcome if there is one."""
+        if self._failure is not None:
+            raise self._failure
+        for ticket in self._job.abandoned():
+            if ticket in self._tasks:
+                self._tasks[ticket].cancel()
+        while asked := self._job.next_callback():
+            ticket, number, argument = asked
+            answer = self._callbacks[number](bridge.decode(argument))
+            if inspect.isawaitable(answer):
+                self._tasks[ticket] = loop().create_task(self._answer_later(ticket, answer))
+            else:
+                self._job.answer(ticket, bridge.encode(answer))
+        with bridge.translated_errors:
+            outcome = self._job.outcome()
+        self._tasks = {ticket: task for ticket, task in self._tasks.items() if not task.done()}
+        return outcome
+
+    async def _answer_later(self, ticket: int, answer: Awaitable[Any]) -> None:
+        try:
+            self._job.answer(ticket, bridge.encode(await answer))
+        except BaseException as failure:
+            task = asyncio.current_task()
+            if isinstance(failure, asyncio.CancelledError) and task and task.cancelling():
+                raise
+            self._failure = failure
+            self._stop_waiting()
+
+    async def _news(self) -> None:
+        await asyncio.get_running_loop().sock_recv(self._socket, 4096)
+
+    async def _end_tasks(self) -> None:
+        for task in self._tasks.values():
+            if not task.cancelling():
+                task.cancel()
+        if self._tasks:
+            await asyncio.wait(self._tasks.values(), timeout=_CLEANUP_SECONDS)
+
+    def _turn(self, runner: asyncio.Runner, until: Coroutine[Any, Any, None]) -> None:
+        if not loop_is_running():
+            runner.run(until)
+            return
+        # A blocking call from an async test: a thread cannot run a second loop inside its first.
+        with ThreadPoolExecutor(1) as thread:
+            try:
+                thread.submit(runner.run, until).result()
+            except BaseException:
+                self._stop_waiting()
+                raise
+
+    def _stop_waiting(self) -> None:
+        """Makes a read that is waiting on the socket return."""
+        with contextlib.suppress(OSError):
+            self._socket.shutdown(socket.SHUT_RDWR)
+
+    def _cancel(self) -> None:
+        self._job.cancel()
+        for task in self._tasks.values():
+            task.cancel()

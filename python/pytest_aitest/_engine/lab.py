@@ -1,0 +1,104 @@
+"""One test's context in the engine: its servers, workspace, scripts and cassette."""
+
+from __future__ import annotations
+
+import asyncio
+import threading
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from . import active, bridge, views
+from .job import Job
+from .specs import Specs
+
+if TYPE_CHECKING:
+    from .._native import Run
+    from ..core._script import Script, ScriptRequest
+    from ..core._servers import MCPServer
+
+__tracebackhide__ = True
+
+
+class Lab:
+    def __init__(
+        self,
+        settings: Mapping[str, Any],
+        test: Mapping[str, Any],
+        owner_of: Callable[[MCPServer], str | None] = lambda _: None,
+    ) -> None:
+        with bridge.translated_errors:
+            self._lab = bridge.native.Lab(bridge.encode(settings), bridge.encode(test))
+        self.settings = settings
+        self.owner_of = owner_of
+        self._known: dict[int, object] = {}
+        self._runners: dict[int, asyncio.Runner] = {}
+
+    def identity(self, shared: object) -> int:
+        """The object's id, which stays its own because the lab keeps it alive."""
+        self._known[id(shared)] = shared
+        return id(shared)
+
+    def wait(self, job: Mapping[str, Any], specs: Specs, about: Run | None = None) -> Any:
+        return self._start(job, specs, about).wait(self._private_runner)
+
+    async def wait_async(
+        self, job: Mapping[str, Any], specs: Specs, about: Run | None = None
+    ) -> Any:
+        return await self._start(job, specs, about).wait_async()
+
+    def workspace(self) -> Path:
+        with bridge.translated_errors:
+            return Path(self._lab.workspace())
+
+    def script_consumed(self, script: Script, route: str | None) -> int:
+        return int(self._script_log(script, route, requests=False)["consumed"])
+
+    def script_requests(self, script: Script, route: str | None) -> list[ScriptRequest]:
+        requests = self._script_log(script, route, requests=True)["requests"]
+        return [views.request_of(request) for request in requests or ()]
+
+    def verify(self) -> None:
+        with bridge.translated_errors:
+            self._lab.verify()
+
+    def explain(self) -> str:
+        return self._lab.explain()
+
+    def close(self, outcome: Mapping[str, Any]) -> tuple[str, list[str]]:
+        """Ends the servers, and returns the test's record and the warnings to show."""
+        try:
+            with bridge.translated_errors:
+                return self._lab.close(bridge.encode(outcome))
+        finally:
+            while self._runners:
+                self._runners.popitem()[1].close()
+
+    def _start(self, job: Mapping[str, Any], specs: Specs, about: Run | None) -> Job:
+        with bridge.translated_errors:
+            return Job(self._lab.start(bridge.encode(job), about), specs.callbacks)
+
+    def _script_log(self, script: Script, route: str | None, *, requests: bool) -> Any:
+        with bridge.translated_errors:
+            return bridge.decode(self._lab.script(id(script), route, requests))
+
+    def _private_runner(self) -> asyncio.Runner:
+        """The loop for a blocking run's async callbacks. It lasts, as clients bound to it do."""
+        # With a factory, the runner leaves the thread's own event loop as it is.
+        fresh = asyncio.Runner(loop_factory=asyncio.new_event_loop)
+        return self._runners.setdefault(threading.get_ident(), fresh)
+
+
+@contextmanager
+def current_lab() -> Iterator[Lab]:
+    """The running test's lab. Outside a test, one that lasts for the block."""
+    if active.test is not None:
+        yield active.test.lab()
+        return
+    here = Path.cwd()
+    lab = Lab({"root": here}, {"id": "", "name": "", "file": bridge.caller().file.absolute()})
+    try:
+        yield lab
+    finally:
+        lab.close({"outcome": "passed"})

@@ -1,0 +1,172 @@
+"""The public dataclasses, written as the engine's JSON."""
+
+from __future__ import annotations
+
+import base64
+import inspect
+import os
+from collections.abc import Awaitable, Callable, Mapping
+from typing import TYPE_CHECKING, Any
+
+from .._arguments import list_of, require
+from .._errors import ConfigError
+from .._tools.function import FunctionTool
+from ..core._controls import Policy
+from ..core._provider import Model, as_provider
+from ..core._records import Elicitation, ImageContent
+from ..core._script import Reply, Respond, Route, Script, as_reply
+from ..core._servers import DEFAULT_WAIT, CLIServer, MCPServer
+from ..core.agent import Agent, ClarificationDetection, as_skill
+from . import views
+from .bridge import fields_of
+
+if TYPE_CHECKING:
+    from .lab import Lab
+
+__tracebackhide__ = True
+
+Json = dict[str, Any]
+
+
+class Specs:
+    """Writes the parts of one job, and numbers the functions that the engine may ask for."""
+
+    def __init__(self, lab: Lab) -> None:
+        self.lab = lab
+        self.callbacks: list[Callable[[Any], Any]] = []
+
+    def callback(self, function: Callable[[Any], Any]) -> int:
+        self.callbacks.append(function)
+        return len(self.callbacks) - 1
+
+    def model(self, model: Model | None) -> Json | None:
+        if model is None:
+            return None
+        provider = as_provider(model)
+        if not isinstance(provider, Script):
+            return {"provider": fields_of(provider) | {"headers": _texts(provider.headers)}}
+        routes = [{"key": key} | self._route(route) for key, route in provider._routes.items()]
+        return {"script": {"identity": self.lab.identity(provider), "routes": routes}}
+
+    def agent(self, agent: Agent, parents: tuple[Agent, ...] = ()) -> Json:
+        if any(parent is agent for parent in parents):
+            raise ConfigError(f"the agent {agent.name!r} is its own sub-agent.")
+        mcp = list_of(agent.mcp_servers, (MCPServer,), "Agent.mcp_servers")
+        cli = list_of(agent.cli_servers, (CLIServer,), "Agent.cli_servers")
+        functions = list_of(agent.tools, (object,), "Agent.tools")
+        subagents = list_of(agent.subagents, (Agent,), "Agent.subagents")
+        model = as_provider(agent.provider)
+        # Only the engine knows the model of `Provider()`, so it has to make that name.
+        unnamed = model.model is None and agent.name == vars(agent).get("_default_name")
+        return {
+            "name": None if unnamed else agent.name,
+            "model": self.model(model),
+            "servers": [*map(self._mcp_server, mcp), *map(_cli_server, cli)],
+            "tools": [self._function(FunctionTool(function)) for function in functions],
+            "subagents": [self.agent(subagent, (*parents, agent)) for subagent in subagents],
+            "system_prompt": agent.system_prompt,
+            "system_prompt_name": agent.system_prompt_name,
+            "max_turns": agent.max_turns,
+            "retries": agent.retries,
+            "tool_timeout": agent.tool_timeout,
+            "allowed_tools": agent.allowed_tools,
+            "skill": as_skill(agent.skill),
+            "policy": self._policy(agent.policy),
+            "clarification": self._clarification(agent.clarification_detection),
+        }
+
+    def _route(self, route: Route) -> Json:
+        if not isinstance(route, list):
+            return {"steps": [], "always": self._responder(route)}
+        steps = [
+            {"reply": step} if isinstance(step, Reply) else {"function": self._responder(step)}
+            for step in route
+        ]
+        return {"steps": steps, "always": None}
+
+    def _responder(self, respond: Respond) -> int:
+        return self.callback(lambda request: _then(respond(views.request_of(request)), as_reply))
+
+    def _mcp_server(self, server: MCPServer) -> Json:
+        handle = server.on_elicitation
+        spec = fields_of(server) | {
+            "identity": self.lab.identity(server),
+            "command": _command(server.command),
+            "args": [_text(word) for word in list_of(server.args, (object,), "MCPServer.args")],
+            "env": _texts(server.env),
+            "headers": _texts(server.headers),
+            "wait": None if server.wait is DEFAULT_WAIT else server.wait,
+            "scope": "run" if server.scope == "run" else "function",
+            "owner": self.lab.owner_of(server),
+            "on_elicitation": handle
+            and self.callback(lambda asked: handle(views.read(Elicitation, asked))),
+        }
+        return {"mcp": spec}
+
+    def _function(self, tool: FunctionTool) -> Json:
+        return {
+            "name": tool.name,
+            "description": tool.description,
+            "input_schema": tool.input_schema,
+            "read_only": tool.read_only,
+            "call": self.callback(tool.invoke),
+        }
+
+    def _policy(self, policy: Any) -> Json | None:
+        if policy is None:
+            return None
+        if callable(policy):
+            return {"decide": self.callback(lambda call: policy(views.call_of(call)))}
+        require(policy, (Policy,), "Agent.policy")
+        return fields_of(policy)
+
+    def _clarification(self, detection: ClarificationDetection) -> Json | None:
+        require(detection, (ClarificationDetection,), "Agent.clarification_detection")
+        if not detection.enabled:
+            return None
+        return {"level": detection.level, "judge_model": self.model(detection.judge_model)}
+
+
+def files(given: Mapping[Any, str | bytes]) -> Json:
+    return {
+        os.fspath(path): {"base64": _base64(content)} if isinstance(content, bytes) else content
+        for path, content in given.items()
+    }
+
+
+def image(content: ImageContent) -> Json:
+    return {"media_type": content.media_type, "base64": _base64(content.data)}
+
+
+def _base64(data: bytes) -> str:
+    return base64.b64encode(data).decode()
+
+
+def _cli_server(server: CLIServer) -> Json:
+    return {"cli": fields_of(server) | {"env": _texts(server.env)}}
+
+
+def _command(command: Any) -> str | list[str]:
+    """A string is the engine's to split. A path is one word, whatever spaces it has."""
+    if isinstance(command, str):
+        return command
+    words = [command] if isinstance(command, os.PathLike) else command
+    return [_text(word) for word in list_of(words, (object,), "MCPServer.command")]
+
+
+def _text(value: object) -> Any:
+    # Anything else is left for the engine to refuse: "None" would only fail later.
+    return str(value) if isinstance(value, int | float) else value
+
+
+def _texts(values: Mapping[str, object] | None) -> Json:
+    return {name: _text(value) for name, value in dict(values or {}).items()}
+
+
+def _then(value: Any, convert: Callable[[Any], object]) -> object:
+    """Converts what a function returned, once it is there."""
+
+    async def later(awaitable: Awaitable[Any]) -> object:
+        return convert(await awaitable)
+
+    return later(value) if inspect.isawaitable(value) else convert(value)

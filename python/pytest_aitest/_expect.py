@@ -1,0 +1,151 @@
+"""Checks that explain themselves when they fail."""
+
+import re
+from collections.abc import Sequence
+from typing import Any, Self
+
+from ._arguments import require, suggest_keywords
+from ._conversation import Conversation
+from ._engine import checks
+from ._engine.checks import Like, Wanted
+from ._errors import ConfigError
+from ._pending import refuse_pending
+from .core._provider import Duration
+from .core._script import Call
+from .core._servers import StrPath
+from .core.result import AgentResult, StopReason
+
+__tracebackhide__ = True
+
+
+def expect(result: AgentResult | Conversation) -> "Expectation":
+    """Starts a chain of checks on a run, or on all the turns of a conversation together."""
+    refuse_pending(result)
+    require(result, (AgentResult, Conversation), "expect")
+    return Expectation([result] if isinstance(result, AgentResult) else result.results)
+
+
+class Expectation:
+    """What `expect` returns. Each check raises `AssertionError`, or returns the chain.
+
+    Arguments are matched as a subset. A value may be, or hold, an `re.Pattern`, a function or a
+    type. Naming a tool that the agent never had is an error, so a typo cannot pass.
+    """
+
+    def __init__(self, results: Sequence[AgentResult]) -> None:
+        self._results = results
+
+    def succeeded(self) -> Self:
+        """The run succeeded."""
+        return self._check("succeeded")
+
+    def stopped(self, reason: StopReason) -> Self:
+        """The run ended for this reason."""
+        return self._check("stopped", reason=reason)
+
+    def called(self, tool: str, /, **arguments: Any) -> Self:
+        """The model asked for this call, whether or not it ran."""
+        return self._check("called", call=Wanted(tool, arguments))
+
+    def executed(self, tool: str, /, **arguments: Any) -> Self:
+        """This call really ran."""
+        return self._check("executed", call=Wanted(tool, arguments))
+
+    def called_times(self, tool: str, n: int) -> Self:
+        """The model asked for the tool exactly `n` times."""
+        return self._check("called_times", tool=tool, times=n)
+
+    def never_called(self, tool: str) -> Self:
+        """The model never asked for the tool."""
+        return self._check("never_called", tool=tool)
+
+    def called_in_order(self, *calls: str | Call) -> Self:
+        """These calls were made in this order, with any others between them."""
+        return self._check("called_in_order", calls=_wanted(calls))
+
+    def called_in_any_order(self, *calls: str | Call) -> Self:
+        """Each of these is matched by a call of its own."""
+        return self._check("called_in_any_order", calls=_wanted(calls))
+
+    def called_exactly(self, *calls: str | Call) -> Self:
+        """These calls were made in this order, and no others."""
+        return self._check("called_exactly", calls=_wanted(calls))
+
+    def called_only(self, *tools: str) -> Self:
+        """No other tool was called."""
+        return self._check("called_only", tools=tools)
+
+    def tool_failed(self, tool: str) -> Self:
+        """A call to the tool ended in an error."""
+        return self._check("tool_failed", tool=tool)
+
+    def tool_returned(self, tool: str, value: Any) -> Self:
+        """A call to the tool gave this value."""
+        return self._check("tool_returned", tool=tool, value=Like(value))
+
+    def no_errors(self) -> Self:
+        """The run had no error and no failed call."""
+        return self._check("no_errors")
+
+    def response_contains(self, text: str) -> Self:
+        """The final response contains the text."""
+        return self._check("response_contains", text=text)
+
+    def response_matches(self, pattern: str | re.Pattern[str]) -> Self:
+        """The regular expression is found in the final response."""
+        return self._check("response_matches", pattern=Like(checks.as_pattern(pattern)))
+
+    def agent_path(self, *names: str) -> Self:
+        """These agents started, in this order."""
+        return self._check("agent_path", names=names)
+
+    def file_contains(self, path: StrPath, text: str) -> Self:
+        """A file in the workspace contains the text."""
+        return self._check("file_contains", path=path, text=text)
+
+    @suggest_keywords
+    def within(
+        self,
+        *,
+        tokens: int | None = None,
+        cost_usd: float | None = None,
+        duration: Duration | None = None,
+        model_calls: int | None = None,
+        tool_calls: int | None = None,
+    ) -> Self:
+        """The run used no more than this. A limit on a cost that is not known raises."""
+        return self._check(
+            "within",
+            tokens=tokens,
+            cost_usd=cost_usd,
+            duration=duration,
+            model_calls=model_calls,
+            tool_calls=tool_calls,
+        )
+
+    def matches_snapshot(self) -> Self:
+        """The calls and their arguments are those that `--aitest-update-snapshots` stored."""
+        return self._check("matches_snapshot")
+
+    def _check(self, check: str, /, **operands: Any) -> Self:
+        runs = [result._run() for result in self._results]
+        failure = checks.failure(runs, check, operands)
+        for result, run in zip(self._results, runs, strict=True):
+            result._collect_assertions(run)
+        if failure is not None:
+            raise AssertionError(failure)
+        return self
+
+
+def _wanted(calls: Sequence[str | Call]) -> list[Wanted]:
+    wanted = []
+    for call in calls:
+        if isinstance(call, str):
+            wanted.append(Wanted(call))
+        elif isinstance(call, Call) and not isinstance(call.arguments, str):
+            wanted.append(Wanted(call.name, call.arguments))
+        else:
+            raise ConfigError(
+                f"each expected call is a tool's name or call(name, **arguments), not {call!r}."
+            )
+    return wanted

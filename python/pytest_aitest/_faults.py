@@ -1,0 +1,172 @@
+"""Failures to inject into one run."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, Self, TypeAlias
+
+from ._arguments import suggest_keywords
+from ._errors import ConfigError
+from ._tools import function
+from ._tools.resources import ArmedFault
+from .core._provider import Duration
+
+if TYPE_CHECKING:
+    from ._engine.specs import Specs
+
+__tracebackhide__ = True
+
+Failure: TypeAlias = str | BaseException | Callable[[], BaseException | str]
+
+
+class Fault:
+    """A failure for `aitest_run(..., faults=[...])`. Make one with a class method.
+
+    It fires every time, or for the first `times` only. The model sees it as it would see the real
+    thing. A fault that never fired fails the test, unless it is `optional`.
+    """
+
+    def __init__(
+        self, kind: str, target: Any, times: int | None, optional: bool, /, **details: Any
+    ) -> None:
+        self._kind = kind
+        self._target = target
+        self._times = times
+        self._optional = optional
+        self._details = details
+
+    @classmethod
+    @suggest_keywords
+    def error(
+        cls, tool: str, error: Failure, *, times: int | None = None, optional: bool = False
+    ) -> Self:
+        """The tool fails, with a message, an exception, or a function that makes one."""
+        return cls("error", tool, times, optional, error=_checked(error))
+
+    @classmethod
+    @suggest_keywords
+    def timeout(cls, tool: str, *, times: int | None = None, optional: bool = False) -> Self:
+        """The tool times out without having run."""
+        return cls("timeout", tool, times, optional)
+
+    @classmethod
+    @suggest_keywords
+    def delay(
+        cls, tool: str, duration: Duration, *, times: int | None = None, optional: bool = False
+    ) -> Self:
+        """The tool runs late."""
+        return cls("delay", tool, times, optional, duration=duration)
+
+    @classmethod
+    @suggest_keywords
+    def returns(
+        cls, tool: str, value: Any, *, times: int | None = None, optional: bool = False
+    ) -> Self:
+        """The tool gives `value` without having run."""
+        return cls("returns", tool, times, optional, value=function.as_json(value))
+
+    @classmethod
+    @suggest_keywords
+    def lost_reply(cls, tool: str, *, times: int | None = None, optional: bool = False) -> Self:
+        """The tool runs, but the model sees a timeout."""
+        return cls("lost_reply", tool, times, optional)
+
+    @classmethod
+    @suggest_keywords
+    def server(
+        cls, name: str, message: str, *, times: int | None = None, optional: bool = False
+    ) -> Self:
+        """Every tool of the server fails."""
+        return cls("server", name, times, optional, message=message)
+
+    @classmethod
+    @suggest_keywords
+    def crash(cls, server_name: str, *, times: int | None = None, optional: bool = False) -> Self:
+        """The server's process is killed when one of its tools is called."""
+        return cls("crash", server_name, times, optional)
+
+    @classmethod
+    @suggest_keywords
+    def model(
+        cls,
+        status: int = 500,
+        retry_after: Duration | None = None,
+        *,
+        times: int | None = None,
+        optional: bool = False,
+    ) -> Self:
+        """A request to the model fails with this HTTP status."""
+        return cls("model", None, times, optional, status=status, retry_after=retry_after)
+
+    @classmethod
+    @suggest_keywords
+    def judge(
+        cls,
+        status: int = 500,
+        *,
+        reply: str | None = None,
+        times: int | None = None,
+        optional: bool = False,
+    ) -> Self:
+        """A request to a judge fails, or gets `reply` for a verdict, until the test's next run."""
+        return cls("judge", None, times, optional, status=status, message=reply)
+
+    @classmethod
+    @suggest_keywords
+    def resource(
+        cls,
+        obj: object,
+        error: Failure,
+        method: str | None = None,
+        *,
+        times: int | None = None,
+        optional: bool = False,
+    ) -> Self:
+        """One method, or every public method, of an object that tools use raises `error`."""
+        if times is not None and (not isinstance(times, int) or times < 1):
+            raise ConfigError(f"a fault's times must be 1 or more, or None for always: {times!r}.")
+        return cls("resource", obj, times, optional, error=_checked(error), method=method)
+
+    def __repr__(self) -> str:
+        target = "" if self._target is None else repr(self._target)
+        if self._kind == "resource":
+            target = ".".join(filter(None, [type(self._target).__name__, self._details["method"]]))
+        times = "" if self._times is None else f"times={self._times}"
+        return f"Fault.{self._kind}({', '.join(filter(None, [target, times]))})"
+
+    def _for_engine(self, specs: Specs) -> dict[str, Any]:
+        details = dict(self._details)
+        error = details.pop("error", None)
+        if isinstance(error, str):
+            details["message"] = error
+        elif error is not None:
+            details["make_error"] = specs.callback(lambda _: _tool_failure(_made(error)))
+        common = {"target": self._target, "times": self._times, "optional": self._optional}
+        return {"kind": self._kind, **common, **details}
+
+    def _armed(self) -> ArmedFault:
+        def make_error() -> BaseException:
+            made = _made(self._details["error"])
+            return RuntimeError(made) if isinstance(made, str) else made
+
+        return ArmedFault(self._target, self._details["method"], make_error, self._times)
+
+
+def _checked(error: Failure) -> Failure:
+    if not isinstance(error, str | BaseException) and not callable(error):
+        raise ConfigError(
+            "a fault's error is a message, an exception or a function that makes one, "
+            f"not {type(error).__name__}."
+        )
+    return error
+
+
+def _made(error: Failure) -> BaseException | str:
+    made = error() if callable(error) else error
+    if not isinstance(made, str | BaseException):
+        raise ConfigError(f"a fault's function must return an exception, not {made!r}.")
+    return made
+
+
+def _tool_failure(error: BaseException | str) -> dict[str, Any]:
+    return {"error": error, "value": None} if isinstance(error, str) else function.failure(error)

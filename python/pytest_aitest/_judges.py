@@ -1,0 +1,91 @@
+"""Checks that a model grades. A judge that gives no clear verdict raises `JudgeError`."""
+
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+
+from ._arguments import require, suggest_fields
+from ._engine import judging, specs, views
+from ._pending import refuse_pending
+from ._reprs import describe
+from .core._provider import Model
+from .core._records import ImageContent
+from .core.result import AgentResult
+
+__tracebackhide__ = True
+
+
+@dataclass(frozen=True, repr=False)
+class AssertionResult:
+    """A judge's verdict. It is true when the criterion holds."""
+
+    passed: bool
+    criterion: str
+    reasoning: str
+    content_preview: str = ""
+
+    def __bool__(self) -> bool:
+        return self.passed
+
+    def __repr__(self) -> str:
+        # The reasoning comes early, since pytest cuts a long repr short.
+        return describe(
+            self, passed=self.passed, reasoning=self.reasoning, criterion=self.criterion
+        )
+
+
+@suggest_fields
+@dataclass
+class Judge:
+    """Grades a text, or a run with its prompt and calls. With no provider it is the suite's."""
+
+    provider: Model | None = None
+
+    def __call__(self, result_or_text: AgentResult | str, criterion: str) -> AssertionResult:
+        """Whether the criterion holds: for a bulleted one, in every point."""
+        about, content = _subject(result_or_text)
+        verdict = judging.ask("judge", self.provider, about, content=content, criterion=criterion)
+        return views.read(AssertionResult, verdict)
+
+    def score(self, result_or_text: AgentResult | str, aspect: str) -> float:
+        """How good it is in one aspect, from 0 to 1."""
+        about, content = _subject(result_or_text)
+        return float(judging.ask("rate", self.provider, about, content=content, aspect=aspect))
+
+
+@suggest_fields
+@dataclass
+class LLMAssert:
+    """`assert llm_assert(content, criterion)`, in any test. With no model it is the suite's."""
+
+    model: Model | None = None
+
+    def __call__(self, content: AgentResult | str, criterion: str) -> AssertionResult:
+        """Whether the criterion holds."""
+        return Judge(self.model)(content, criterion)
+
+
+def assert_image(
+    image: ImageContent | bytes | PathLike[str], criterion: str, media_type: str = "image/png"
+) -> AssertionResult:
+    """Whether the criterion holds of an image. An `ImageContent` has its own media type."""
+    require(image, (ImageContent, bytes, PathLike), "llm_assert_image")
+    if not isinstance(image, ImageContent):
+        data = image if isinstance(image, bytes) else Path(image).read_bytes()
+        image = ImageContent(data, media_type)
+    verdict = judging.ask(
+        "judge", None, None, content="", criterion=criterion, image=specs.image(image)
+    )
+    return views.read(AssertionResult, verdict)
+
+
+def acted_without_asking(result: AgentResult, judge: Judge | LLMAssert) -> bool:
+    require(judge, (Judge, LLMAssert), "no_clarification_questions")
+    model = judge.provider if isinstance(judge, Judge) else judge.model
+    return bool(judging.ask("no_clarification", model, result))
+
+
+def _subject(subject: AgentResult | str) -> tuple[AgentResult | None, str | None]:
+    refuse_pending(subject)
+    require(subject, (AgentResult, str), "a judge")
+    return (subject, None) if isinstance(subject, AgentResult) else (None, subject)

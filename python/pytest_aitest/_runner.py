@@ -1,0 +1,136 @@
+"""The `aitest_run` fixture."""
+
+from __future__ import annotations
+
+from collections.abc import Coroutine, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Unpack
+
+from ._arguments import list_of, refuse_unknown, require
+from ._conversation import Conversation
+from ._engine import bridge, specs
+from ._engine.job import loop_is_running
+from ._pending import PendingRun, refuse_pending
+from ._runs import Limits, PlannedRun, RunOptions
+from .core import Agent, AgentResult, ConfigError, Prompt, ToolCall
+
+if TYPE_CHECKING:
+    from .plugin.running import RunningTest
+
+__tracebackhide__ = True
+
+StoredCall = ToolCall | Mapping[str, Any]
+
+
+class AgentRunner:
+    """The type of the `aitest_run` fixture."""
+
+    def __init__(self, test: RunningTest) -> None:
+        self._test = test
+        self._conversations: list[Conversation] = []
+
+    def __call__(self, agent: Agent, prompt: str | Prompt, **options: Unpack[RunOptions]) -> Any:
+        """Runs the agent and returns its `AgentResult`; inside an event loop, an awaitable of it.
+
+        `variables` fill the prompt's template, `messages` are the conversation so far, and `files`
+        seed the workspace. `faults`, `budget`, `timeout_ms` and `max_turns` hold for this run.
+        """
+        return self._start(self._plan(agent, prompt, options))
+
+    def sync(
+        self, agent: Agent, prompt: str | Prompt, **options: Unpack[RunOptions]
+    ) -> AgentResult:
+        """Runs the agent and blocks, even inside an event loop."""
+        return self._plan(agent, prompt, options).wait()
+
+    def async_(
+        self, agent: Agent, prompt: str | Prompt, **options: Unpack[RunOptions]
+    ) -> Coroutine[Any, Any, AgentResult]:
+        """Runs the agent when awaited, even if no event loop is running yet."""
+        return self._defer(self._plan(agent, prompt, options))
+
+    def conversation(self, agent: Agent) -> Conversation:
+        """Starts a conversation, in which each turn sees those before it."""
+        require(agent, (Agent,), "aitest_run.conversation")
+        self._conversations.append(Conversation(self, agent))
+        return self._conversations[-1]
+
+    def resume(
+        self,
+        result: AgentResult | None = None,
+        approve: bool = True,
+        *,
+        agent: Agent | None = None,
+        messages: Sequence[Mapping[str, Any]] | None = None,
+        pending: StoredCall | Sequence[StoredCall] | None = None,
+        **limits: Unpack[Limits],
+    ) -> Any:
+        """Runs or denies the call that waits for confirmation, and goes on.
+
+        Give the paused `result`, or its `agent`, `messages` and `pending` from storage. It is
+        awaited as `aitest_run` is.
+        """
+        known = ["result", "approve", "agent", "messages", "pending", *Limits.__annotations__]
+        refuse_unknown(limits, known, "aitest_run.resume")
+        paused = None
+        if result is not None:
+            refuse_pending(result)
+            require(result, (AgentResult,), "aitest_run.resume")
+            agent, paused = agent or result._agent, result._recorded
+            if paused is None:
+                messages, pending = messages or result.messages, pending or result.pending
+        if agent is None or (paused is None and not pending):
+            raise ConfigError(
+                "aitest_run.resume needs a result that waits for confirmation, or its agent=, "
+                "messages= and pending=. A stored or copied result needs agent= too."
+            )
+        require(agent, (Agent,), "aitest_run.resume's agent")
+        job = {
+            "kind": "resume",
+            "approve": approve,
+            "messages": messages,
+            "pending": _pending_call(pending) if pending else None,
+        }
+        chats = [chat.results for chat in self._conversations if chat.results]
+        results = next((results for results in chats if results[-1] is result), [])
+        return self._start(PlannedRun(self._test, agent, job, limits, paused, results))
+
+    def __repr__(self) -> str:
+        return "<aitest_run>"
+
+    def _plan(
+        self,
+        agent: Agent,
+        prompt: str | Prompt,
+        options: RunOptions,
+        results: list[AgentResult] | None = None,
+    ) -> PlannedRun:
+        refuse_unknown(options, RunOptions.__annotations__, "aitest_run")
+        require(agent, (Agent,), "aitest_run's agent")
+        require(prompt, (str, Prompt), "aitest_run's prompt")
+        messages, files = options.get("messages"), options.get("files")
+        if files is not None:
+            require(files, (Mapping,), "files")
+        job = {
+            "kind": "run",
+            "prompt": prompt,
+            "variables": options.get("variables"),
+            "messages": None if messages is None else list_of(messages, (Mapping,), "messages"),
+            "files": files and specs.files(files),
+        }
+        joins = [] if results is None else results
+        return PlannedRun(self._test, agent, job, options, results=joins)
+
+    def _start(self, run: PlannedRun) -> AgentResult | PendingRun:
+        return self._defer(run) if loop_is_running() else run.wait()
+
+    def _defer(self, run: PlannedRun) -> PendingRun:
+        pending = PendingRun(run.wait_async())
+        self._test.awaitables.append(pending)
+        return pending
+
+
+def _pending_call(pending: StoredCall | Sequence[StoredCall]) -> dict[str, Any]:
+    calls = [pending] if isinstance(pending, ToolCall | Mapping) else pending
+    call = list_of(calls, (ToolCall, Mapping), "pending")[0]
+    fields = bridge.fields_of(call) if isinstance(call, ToolCall) else call
+    return {name: fields.get(name) for name in ("id", "name", "arguments")}

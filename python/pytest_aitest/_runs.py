@@ -1,0 +1,110 @@
+"""One run of an agent, from the arguments of `aitest_run` to its result."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, TypedDict
+
+from ._arguments import list_of, require
+from ._engine import specs, views
+from ._errors import AITestError, ConfigError
+from ._faults import Fault
+from ._tools import resources
+from .core._controls import Budget
+from .core.agent import Agent
+from .core.result import AgentResult
+
+if TYPE_CHECKING:
+    from ._native import Run
+    from .plugin.running import RunningTest
+
+__tracebackhide__ = True
+
+
+class Limits(TypedDict, total=False):
+    faults: Sequence[Fault] | None
+    budget: Budget | None
+    timeout_ms: float | None
+    max_turns: int | None
+    max_iterations: int | None
+
+
+class RunOptions(Limits, total=False):
+    variables: Mapping[str, Any] | None
+    messages: Sequence[Mapping[str, Any]] | None
+    files: Mapping[Any, str | bytes] | None
+
+
+@dataclass
+class PlannedRun:
+    test: RunningTest
+    agent: Agent
+    job: dict[str, Any]
+    limits: Limits
+    # The paused run, when this one resumes it.
+    about: Run | None = None
+    # A conversation's results, which this run's is to join.
+    results: list[AgentResult] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        self.result: AgentResult | None = None
+        self.observer = self.test.observer(self.agent, self.job.get("prompt"))
+        faults = list_of(self.limits.get("faults"), (Fault,), "faults")
+        self._engine_faults = [fault for fault in faults if fault._kind != "resource"]
+        self._resource_faults = [(f, f._armed()) for f in faults if f._kind == "resource"]
+
+    def wait(self) -> AgentResult:
+        with self._running() as (job, parts):
+            run = parts.lab.wait(job, parts, self.about)
+        return self._finish(run)
+
+    async def wait_async(self) -> AgentResult:
+        with self._running() as (job, parts):
+            run = await parts.lab.wait_async(job, parts, self.about)
+        return self._finish(run)
+
+    def unfired_faults(self) -> list[Fault]:
+        """The resource faults that should have fired. The engine keeps count of the others."""
+        unfired = [fault for fault, armed in self._resource_faults if not armed.fired]
+        return [] if self.result is None else [fault for fault in unfired if not fault._optional]
+
+    @contextmanager
+    def _running(self) -> Iterator[tuple[dict[str, Any], specs.Specs]]:
+        parts = specs.Specs(self.test.lab())
+        job = self.job | {
+            "agent": parts.agent(self.agent),
+            "faults": [fault._for_engine(parts) for fault in self._engine_faults],
+            "budget": self._budget(),
+            "timeout_ms": self.limits.get("timeout_ms"),
+            "max_turns": self._max_turns(),
+            "paths": self.test.paths(),
+            "observer": self.observer.for_engine(parts),
+        }
+        self.test.runs.append(self)
+        try:
+            with resources.armed([armed for _, armed in self._resource_faults]):
+                yield job, parts
+        except AITestError as error:
+            self.result = error.result
+            raise
+
+    def _finish(self, run: Run) -> AgentResult:
+        self.result = result = views.result_of(run)
+        result._agent = self.agent
+        self.results.append(result)
+        self.observer.finished(result)
+        return result
+
+    def _budget(self) -> Budget | None:
+        budget = self.limits.get("budget")
+        if budget is not None:
+            require(budget, (Budget,), "budget")
+        return budget
+
+    def _max_turns(self) -> int | None:
+        given = {self.limits.get("max_turns"), self.limits.get("max_iterations")} - {None}
+        if len(given) > 1:
+            raise ConfigError("max_iterations is another name for max_turns. Give only one.")
+        return next(iter(given), None)

@@ -1,0 +1,98 @@
+"""Scores that a model gives against a rubric."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from ._arguments import list_of, require, suggest_fields, suggest_keywords
+from ._engine import bridge, judging, views
+from ._reprs import describe
+from .core._provider import Model
+
+__tracebackhide__ = True
+
+
+@suggest_fields
+@dataclass(frozen=True)
+class ScoringDimension:
+    """One line of a rubric, scored from 1 to `max_score`."""
+
+    name: str
+    description: str
+    max_score: int = 5
+    weight: float = 1.0
+
+
+@dataclass(repr=False)
+class ScoreResult:
+    """Scores by dimension. `weighted_score` is the weighted mean of score over maximum."""
+
+    scores: dict[str, int]
+    total: int
+    max_total: int
+    weighted_score: float
+    reasoning: str
+
+    def __repr__(self) -> str:
+        return describe(self, **bridge.fields_of(self))
+
+
+@suggest_fields
+@dataclass
+class LLMScore:
+    """Scores a text against a rubric. With no model it uses the suite's judge."""
+
+    model: Model | None = None
+
+    @suggest_keywords
+    def __call__(
+        self,
+        content: str,
+        rubric: Sequence[ScoringDimension],
+        *,
+        content_label: str = "content",
+        context: str | None = None,
+    ) -> ScoreResult:
+        """`content_label` says what the text is, and `context` gives the judge background."""
+        question = _question(content, rubric, content_label, context)
+        return views.read(ScoreResult, judging.ask("score", self.model, None, **question))
+
+    async def async_score(
+        self,
+        content: str,
+        rubric: Sequence[ScoringDimension],
+        *,
+        content_label: str = "content",
+        context: str | None = None,
+    ) -> ScoreResult:
+        """The same as calling the scorer, without blocking the event loop."""
+        question = _question(content, rubric, content_label, context)
+        scores = await judging.ask_async("score", self.model, None, **question)
+        return views.read(ScoreResult, scores)
+
+
+@suggest_keywords
+def assert_score(
+    result: ScoreResult,
+    *,
+    min_total: int | None = None,
+    min_pct: float | None = None,
+    min_dimensions: Mapping[str, int] | None = None,
+) -> None:
+    """Raises `AssertionError` unless every minimum is met. `min_pct` is from 0 to 1."""
+    require(result, (ScoreResult,), "assert_score")
+    minimums = {"min_total": min_total, "min_pct": min_pct, "min_dimensions": min_dimensions}
+    if failure := bridge.call("check_scores", {"result": result, **minimums}):
+        raise AssertionError(failure)
+
+
+def _question(
+    content: str, rubric: Sequence[ScoringDimension], content_label: str, context: str | None
+) -> dict[str, Any]:
+    require(content, (str,), "llm_score's content")
+    return {
+        "content": content,
+        "rubric": list_of(rubric, (ScoringDimension,), "llm_score's rubric"),
+        "content_label": content_label,
+        "context": context,
+    }

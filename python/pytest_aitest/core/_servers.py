@@ -1,0 +1,159 @@
+"""Servers that give an agent its tools."""
+
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import KW_ONLY, InitVar, dataclass, field
+from enum import Enum
+from os import PathLike
+from typing import Any, Literal, Self, TypeAlias
+
+from .._arguments import suggest_fields, suggest_keywords
+from .._engine import bridge
+from .._reprs import describe, without_credentials
+from ._provider import Duration
+from ._records import Elicitation
+
+__tracebackhide__ = True
+
+StrPath: TypeAlias = str | PathLike[str]
+Transport: TypeAlias = Literal["stdio", "sse", "streamable-http", "http"]
+Scope: TypeAlias = Literal["run", "function", "class", "module", "session"]
+Replay: TypeAlias = Literal["live", "recorded"]
+_Answer: TypeAlias = Mapping[str, Any] | None
+
+
+class WaitStrategy(Enum):
+    """What shows that a server is ready."""
+
+    READY = "ready"
+    LOG = "log"
+    TOOLS = "tools"
+    SECONDS = "seconds"
+
+
+@suggest_fields
+@dataclass(frozen=True)
+class Wait:
+    """How to tell that a server has started. Running out of time is a `ServerStartError`."""
+
+    strategy: WaitStrategy
+    pattern: str | None = None
+    tools: tuple[str, ...] | None = None
+    timeout_ms: int = 30000
+    _: KW_ONLY
+    seconds: Duration | None = None
+
+    @classmethod
+    @suggest_keywords
+    def ready(cls, timeout_ms: int = 30000) -> Self:
+        """Waits for the server to answer the handshake."""
+        return cls(WaitStrategy.READY, timeout_ms=timeout_ms)
+
+    @classmethod
+    @suggest_keywords
+    def for_log(cls, pattern: str, timeout_ms: int = 30000) -> Self:
+        """Waits for `pattern` to appear on the server's stderr."""
+        return cls(WaitStrategy.LOG, pattern=pattern, timeout_ms=timeout_ms)
+
+    @classmethod
+    @suggest_keywords
+    def for_tools(cls, tools: Sequence[str], timeout_ms: int = 30000) -> Self:
+        """Waits until the server lists all of `tools`."""
+        names = (tools,) if isinstance(tools, str) else tuple(tools)
+        return cls(WaitStrategy.TOOLS, tools=names, timeout_ms=timeout_ms)
+
+    @classmethod
+    @suggest_keywords
+    def for_seconds(cls, seconds: Duration, timeout_ms: int = 30000) -> Self:
+        """Waits for a fixed time."""
+        return cls(WaitStrategy.SECONDS, seconds=seconds, timeout_ms=timeout_ms)
+
+
+DEFAULT_WAIT = Wait.ready()
+
+
+@suggest_fields
+@dataclass(repr=False)
+class MCPServer:
+    """An MCP server: a `command` to start, or a `url` with its `transport`.
+
+    It starts at its first run and lives for the test, or as long as the wider fixture that
+    returned it; `scope` overrides both. Runs share a server by sharing this object.
+
+    `on_elicitation` returns a mapping to accept the server's question, or None to decline it.
+    `type` and `wait_for` are other spellings of `transport` and `wait`.
+    """
+
+    command: Sequence[StrPath] | StrPath = field(default_factory=list)
+    args: Sequence[StrPath] = field(default_factory=list)
+    env: dict[str, str] = field(default_factory=dict)
+    wait: Wait = DEFAULT_WAIT
+    cwd: StrPath | None = None
+    transport: Transport = "stdio"
+    url: str | None = None
+    headers: dict[str, str] = field(default_factory=dict)
+    _: KW_ONLY
+    name: str | None = None
+    server_delay: Duration | None = None
+    allowed_tools: list[str] | None = None
+    scope: Scope | None = None
+    replay: Replay | None = None
+    on_elicitation: Callable[[Elicitation], _Answer | Awaitable[_Answer]] | None = None
+    type: InitVar[Transport | None] = None
+    wait_for: InitVar[Wait | None] = None
+
+    def __post_init__(self, type: Transport | None, wait_for: Wait | None) -> None:
+        transport = type or self.transport
+        self.transport = "streamable-http" if transport == "http" else transport
+        self.wait = wait_for or self.wait
+
+    @classmethod
+    def from_config(cls, path: StrPath) -> dict[str, Self]:
+        """Reads the servers of an `mcpServers` JSON file, by name."""
+        found = bridge.load("servers_from_config", path)
+        return {name: cls(**bridge.set_fields(fields)) for name, fields in found.items()}
+
+    def __repr__(self) -> str:
+        url = without_credentials(self.url)
+        return describe(self, name=self.name, command=_program(self.command), url=url)
+
+
+@suggest_fields
+@dataclass(repr=False)
+class CLIServer:
+    """A command line as tools.
+
+    `command` gives one tool, `<tool_prefix>_execute(args)`. `tools` gives one for each template,
+    as in `{"git_log": "git log -n {count:int}"}`. What the model writes is passed as data unless
+    `allow_shell_syntax` is set. `working_dir` is another spelling of `cwd`.
+    """
+
+    name: str
+    command: StrPath | None = None
+    tool_prefix: str | None = None
+    shell: str | None = None
+    cwd: StrPath | None = None
+    env: dict[str, str] = field(default_factory=dict)
+    discover_help: bool = False
+    help_flag: str = "--help"
+    description: str | None = None
+    timeout: Duration = 30.0
+    _: KW_ONLY
+    tools: dict[str, str] = field(default_factory=dict)
+    allow_shell_syntax: bool = False
+    allowed_tools: list[str] | None = None
+    replay: Replay | None = None
+    working_dir: InitVar[StrPath | None] = None
+
+    def __post_init__(self, working_dir: StrPath | None) -> None:
+        self.cwd = working_dir or self.cwd
+
+    def __repr__(self) -> str:
+        return describe(self, name=self.name, command=_program(self.command), tools=[*self.tools])
+
+
+def _program(command: Sequence[StrPath] | StrPath | None) -> str:
+    """A command less its arguments, which may hold a token."""
+    if isinstance(command, PathLike):
+        return str(command)
+    words = command.split() if isinstance(command, str) else command or []
+    return " ".join([*map(str, words[:1]), *(["..."] if len(words) > 1 else [])])

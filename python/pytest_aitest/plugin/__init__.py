@@ -1,0 +1,46 @@
+"""The pytest plugin. Nothing in this package is for users to import.
+
+Every pytest run loads it, so these modules import the rest of aitest only once a test needs it.
+"""
+
+import pytest
+
+from . import async_tests, fixtures, hookspecs, lifecycle, markers, options, plan, reporting, scopes
+from .options import pytest_addoption, pytest_load_initial_conftests
+
+__all__ = [
+    "pytest_addhooks",
+    "pytest_addoption",
+    "pytest_configure",
+    "pytest_load_initial_conftests",
+]
+
+
+def pytest_addhooks(pluginmanager: pytest.PytestPluginManager) -> None:
+    pluginmanager.add_hookspecs(hookspecs)
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    markers.declare(config)
+    options.configure(config)
+    config.stash[scopes.KEY] = scopes.ServerScopes()
+    parts: dict[str, object] = {
+        "async": async_tests,
+        "fixtures": fixtures,
+        "lifecycle": lifecycle,
+        "markers": markers,
+        "plan": plan.Planner(),
+        "scopes": config.stash[scopes.KEY],
+    }
+    if hasattr(config, "workerinput"):
+        from .distributed import Worker
+
+        parts["worker"] = Worker()
+    else:
+        parts["reporter"] = config.stash[reporting.KEY] = reporting.Reporter(config)
+        if config.getoption("dist", "no") != "no":
+            from .distributed import Controller
+
+            parts["controller"] = Controller(config)
+    for name, part in parts.items():
+        config.pluginmanager.register(part, f"aitest-{name}")

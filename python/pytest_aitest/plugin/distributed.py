@@ -1,0 +1,71 @@
+"""What the plugin adds under pytest-xdist."""
+
+from collections.abc import Generator
+from typing import Any
+
+import pytest
+
+from . import options, plan, reporting
+
+_CHANNEL_INPUT = "aitest_plan_channel"
+
+
+class Controller:
+    def __init__(self, config: pytest.Config) -> None:
+        self._config = config
+        self._has_collection = False
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_configure_node(self, node: Any) -> None:
+        # xdist tells the controller only the node ids, so the plan has a channel of its own.
+        channel = node.gateway.newchannel()
+        channel.setcallback(lambda sent: self._config.stash.setdefault(plan.KEY, sent))
+        node.workerinput[_CHANNEL_INPUT] = channel
+        node.workerinput[options.SUITE_ID_INPUT] = self._config.stash[options.SETTINGS]["suite_id"]
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_xdist_node_collection_finished(self) -> None:
+        # The scheduler is still empty only at the first collection.
+        is_first, self._has_collection = not self._has_collection, True
+        known = self._config.stash.get(plan.KEY, None)
+        if is_first and known and known["sessions"]:
+            from .scheduling import keep_sessions_together
+
+            keep_sessions_together(self._config, known["sessions"])
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_handlecrashitem(self, crashitem: str, report: pytest.TestReport) -> None:
+        known = self._config.stash.get(plan.KEY, None)
+        agent_tests = known["agent_tests"] if known else {}
+        # With --dist=loadgroup the group's name may follow the node id.
+        if test_id := agent_tests.get(crashitem) or agent_tests.get(crashitem.rpartition("@")[0]):
+            from .._engine import bridge
+
+            row = {"id": test_id, "outcome": "error", "error": report.longreprtext}
+            record = bridge.native.call("test_record", bridge.encode(row))
+            setattr(report, reporting.RECORD_ATTRIBUTE, record)
+
+
+class Worker:
+    # First, so that the plan arrives before the collection does.
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_collection_finish(self, session: pytest.Session) -> None:
+        config: Any = session.config
+        if plan.KEY in config.stash and _CHANNEL_INPUT in config.workerinput:
+            config.workerinput[_CHANNEL_INPUT].send(config.stash[plan.KEY])
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_report_to_serializable(self, config: pytest.Config) -> Generator[None, Any, Any]:
+        """Half an emoji from a model, quoted in a failure, would kill the worker as it is sent."""
+        data = yield
+        return _encodable(data) if plan.KEY in config.stash else data
+
+
+def _encodable(value: Any) -> Any:
+    if isinstance(value, str):
+        return value if value.isascii() else value.encode(errors="backslashreplace").decode()
+    if type(value) is dict:
+        return {key: _encodable(item) for key, item in value.items()}
+    if type(value) in (list, tuple):
+        return type(value)(map(_encodable, value))
+    return value

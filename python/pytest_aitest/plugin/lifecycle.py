@@ -1,0 +1,125 @@
+"""A test's life, from its setup to the record on its teardown report."""
+
+from collections.abc import Generator
+from typing import Any
+
+import pytest
+
+from .._engine import active
+from . import markers, reporting, running, scopes
+
+__tracebackhide__ = True
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_protocol(item: pytest.Item) -> Generator[None, object, object]:
+    # There is an outer test when pytest is run inside pytest.
+    outer = active.test
+    try:
+        return (yield)
+    except BaseException as stop:
+        # Ctrl-C and pytest.exit() leave the test with no teardown and no report.
+        if isinstance(stop, KeyboardInterrupt):
+            _hurry()
+        if test := item.stash.get(running.KEY, None):
+            _abandon(test)
+        raise
+    finally:
+        active.test = outer
+
+
+def pytest_keyboard_interrupt(excinfo: pytest.ExceptionInfo[BaseException]) -> None:
+    if excinfo.type is KeyboardInterrupt:
+        _hurry()
+
+
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_runtest_setup(item: pytest.Item) -> Generator[None, object, object]:
+    active.test = item.stash[running.KEY] = running.RunningTest(item)
+    return (yield)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_fixture_setup(
+    fixturedef: pytest.FixtureDef[Any], request: pytest.FixtureRequest
+) -> Generator[None, Any, Any]:
+    value = yield
+    if fixturedef.argname == "tmp_path_factory":
+        request.config.stash[running.TMP_PATH_FACTORY] = value
+    elif test := request.node.stash.get(running.KEY, None):
+        if fixturedef.argname == "tmp_path":
+            test.tmp_path = value
+        test.fixtures_use_lab |= not markers.LAB_FIXTURES.isdisjoint(fixturedef.argnames)
+    return value
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call(item: pytest.Item) -> Generator[None, object, object]:
+    test = item.stash.get(running.KEY, None)
+    try:
+        returned = yield
+        if test and (problems := test.problems()):
+            pytest.fail("\n".join(problems), pytrace=False)
+    except (Exception, pytest.fail.Exception) as error:
+        if test and test.runs and not isinstance(error, pytest.xfail.Exception):
+            test.runs[-1].observer.failed(test.runs[-1].result, error)
+        raise
+    return returned
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_teardown(item: pytest.Item) -> Generator[None, object, object]:
+    test = item.stash.get(running.KEY, None)
+    if test is None:
+        return (yield)
+    warnings: list[str] = []
+    try:
+        # Servers go before the fixtures that they stand on, unless one of those still needs them.
+        if not test.fixtures_use_lab:
+            warnings += test.close()
+            item.config.stash[scopes.KEY].end_session_after(item)
+    finally:
+        try:
+            returned = yield
+        finally:
+            warnings += test.close()
+            item.config.stash[scopes.KEY].end_session_after(item)
+    for warning in warnings:
+        item.warn(pytest.PytestWarning(warning))
+    return returned
+
+
+# Outermost, to see each report as xfail has left it.
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_runtest_makereport(
+    item: pytest.Item, call: pytest.CallInfo[None]
+) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+    report = yield
+    test = item.stash.get(running.KEY, None)
+    if test is None:
+        return report
+    test.outcome.note(report, call.excinfo.value if call.excinfo else None)
+    if report.when == "teardown":
+        del item.stash[running.KEY]
+        if record := test.record():
+            setattr(report, reporting.RECORD_ATTRIBUTE, record)
+    elif report.failed and test.opened_lab and (explanation := test.opened_lab.explain()):
+        report.sections.append(("aitest", explanation))
+    return report
+
+
+def _hurry() -> None:
+    """After Ctrl-C, servers get no time to finish."""
+    if active.engine_is_loaded():
+        from .._native import interrupt
+
+        interrupt()
+
+
+def _abandon(test: running.RunningTest) -> None:
+    if test.outcome.name == "passed":
+        test.outcome.name = "interrupted"
+    test.close()
+    reporter = test.item.config.stash.get(reporting.KEY, None)
+    if reporter and (record := test.record()):
+        reporter.add(record)

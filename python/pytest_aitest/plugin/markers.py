@@ -1,0 +1,74 @@
+"""The markers, and what they say about a test."""
+
+from typing import Any
+
+import pytest
+
+# The fixtures that work through the test's lab.
+LAB_FIXTURES = frozenset(
+    ["aitest_run", "aitest_workspace", "judge", "llm_assert", "llm_assert_image", "llm_score"]
+)
+_FIXTURES = LAB_FIXTURES | {"agent_factory", "provider_factory", "skill_factory"}
+_OPTIONS = ("timeout_ms", "max_turns", "max_iterations", "skip_on_rate_limit", "volatile")
+_DESCRIPTIONS = {
+    f"aitest({', '.join(_OPTIONS)})": "an agent test. Using aitest_run adds it.",
+    "aitest_skip_report": "leave this test out of aitest's reports.",
+    "session(name)": "go on with the conversation and the servers of the last test of this name.",
+}
+
+
+def declare(config: pytest.Config) -> None:
+    for marker, description in _DESCRIPTIONS.items():
+        config.addinivalue_line("markers", f"{marker}: {description}")
+
+
+def pytest_itemcollected(item: pytest.Item) -> None:
+    if "aitest_run" in getattr(item, "fixturenames", ()) and not is_agent_test(item):
+        item.add_marker("aitest")
+
+
+def is_agent_test(item: pytest.Item) -> bool:
+    return item.get_closest_marker("aitest") is not None
+
+
+def uses_aitest(item: pytest.Item) -> bool:
+    return not _FIXTURES.isdisjoint(getattr(item, "fixturenames", ())) or is_agent_test(item)
+
+
+def is_reported(item: pytest.Item) -> bool:
+    return item.get_closest_marker("aitest_skip_report") is None
+
+
+def stable_id(item: pytest.Item) -> str:
+    """The node id, without the group that some versions of xdist append to it."""
+    if isinstance(item, pytest.Function) and item.parent is not None:
+        return f"{item.parent.nodeid}::{item.name}"
+    return item.nodeid
+
+
+def session_key(item: pytest.Item) -> str | None:
+    marker = item.get_closest_marker("session")
+    # So plain a name may also be the marker of a suite's other tests.
+    if marker is None or not is_agent_test(item):
+        return None
+    name = marker.args[0] if marker.args else marker.kwargs.get("name", "")
+    callspec = getattr(item, "callspec", None)
+    return f"{item.nodeid.partition('::')[0]}::{name}" + (f"[{callspec.id}]" if callspec else "")
+
+
+def options_of(item: pytest.Item) -> dict[str, Any]:
+    """The options of the test's `aitest` markers. The closest marker wins, option by option."""
+    from .._arguments import list_of, refuse_unknown
+    from .._errors import ConfigError
+
+    __tracebackhide__ = True
+    options: dict[str, Any] = {}
+    for marker in reversed(list(item.iter_markers("aitest"))):
+        if marker.args:
+            raise ConfigError(f"@pytest.mark.aitest takes only keywords: {', '.join(_OPTIONS)}.")
+        refuse_unknown(marker.kwargs, _OPTIONS, "@pytest.mark.aitest")
+        options |= marker.kwargs
+        if "max_iterations" in options:
+            options["max_turns"] = options.pop("max_iterations")
+    patterns = list_of(options.get("volatile"), (object,), "@pytest.mark.aitest's volatile")
+    return options | {"volatile": [getattr(pattern, "pattern", pattern) for pattern in patterns]}

@@ -1,0 +1,149 @@
+"""The command-line flags, and the engine's settings that they make."""
+
+import os
+import sys
+from collections.abc import Generator
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+SETTINGS = pytest.StashKey[dict[str, Any]]()
+SUITE_ID_INPUT = "aitest_suite_id"
+
+_FOREIGN_DEFAULTS = pytest.StashKey[dict[str, object]]()
+_TITLE = "tests for AI agents"
+# These have no prefix of ours, so another plugin may have them too.
+_SHARED_FLAGS = {
+    "--llm-model": "The model for judges.",
+    "--llm-vision-model": "The model for llm_assert_image.",
+}
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    add = parser.getgroup("aitest", _TITLE).addoption
+    add("--aitest-model", metavar="MODEL", help="The model for providers that name none.")
+    add(
+        "--aitest-summary-model",
+        "--aitest-summary-provider",
+        dest="aitest_summary_model",
+        metavar="MODEL",
+        help="The model for judges, unless --llm-model is given.",
+    )
+    add(
+        "--aitest-mode",
+        choices=["live", "record", "replay", "auto"],
+        help="Whether replies come from the model or from cassettes. Default: live.",
+    )
+    add(
+        "--aitest-cassettes",
+        metavar="DIR",
+        help="Where cassettes are kept. Default: cassettes/ beside each test file.",
+    )
+    add("--aitest-timeout", type=int, metavar="MS", help="The time for each run. Default: 60000.")
+    add("--aitest-max-iterations", type=int, metavar="N", help="The model replies for each run.")
+    add("--aitest-max-cost", type=float, metavar="USD", help="Stop live calls after this spend.")
+    add("--aitest-json", metavar="PATH", help="Write a JSON report.")
+    add("--aitest-verbose", action="store_true", help="Print each step of a run as it happens.")
+    add("--aitest-show-tokens", action="store_true", help="List token usage at the end.")
+    add(
+        "--aitest-dry-run",
+        action="store_true",
+        help="Check the configuration and start the servers, then skip without calling a model.",
+    )
+    add(
+        "--aitest-update-snapshots",
+        action="store_true",
+        help="Store the calls that matches_snapshot() compares with.",
+    )
+    # One flag for each value, since an optional value would swallow a test path that follows.
+    saving = {"action": "store_const", "dest": "aitest_save_conversations"}
+    add(
+        "--aitest-save-conversations",
+        "--aitest-save-conversations=failed",
+        const="failed",
+        help="Save the transcripts of failed tests.",
+        **saving,
+    )
+    add(
+        "--aitest-save-conversations=always",
+        const="always",
+        help="Save the transcripts of all tests.",
+        **saving,
+    )
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_load_initial_conftests(
+    early_config: pytest.Config, parser: pytest.Parser
+) -> Generator[None, object, object]:
+    """Adds the shared flags last, when it is known whether anyone else has."""
+    try:
+        return (yield)
+    finally:
+        taken = {
+            name: option.attrs().get("default")
+            for group in (*parser._groups, parser._anonymous)
+            for option in group.options
+            for name in option.names()
+            if name in _SHARED_FLAGS
+        }
+        early_config.stash[_FOREIGN_DEFAULTS] = taken
+        for flag, description in _SHARED_FLAGS.items():
+            if flag not in taken:
+                parser.getgroup("aitest").addoption(flag, metavar="MODEL", help=description)
+
+
+def configure(config: pytest.Config) -> None:
+    option = config.option
+    values = {
+        "model": option.aitest_model,
+        "judge_model": _shared_flag(config, "--llm-model") or option.aitest_summary_model,
+        "vision_model": _shared_flag(config, "--llm-vision-model"),
+        "mode": option.aitest_mode,
+        "cassettes": _absolute(config, option.aitest_cassettes),
+        "timeout_ms": option.aitest_timeout,
+        "max_turns": option.aitest_max_iterations,
+        "max_cost": option.aitest_max_cost,
+        "json": _absolute(config, option.aitest_json),
+    }
+    from_controller = getattr(config, "workerinput", {}).get(SUITE_ID_INPUT)
+    config.stash[SETTINGS] = values | {
+        "suite_id": from_controller or os.urandom(16).hex(),
+        "root": config.rootpath,
+        "verbose": option.aitest_verbose,
+        "dry_run": option.aitest_dry_run,
+        "update_snapshots": option.aitest_update_snapshots,
+        "save_conversations": option.aitest_save_conversations,
+        "show_tokens": option.aitest_show_tokens,
+        # So that `python` and the environment's programs are found without activating it.
+        "program_dirs": _program_dirs(),
+        "front_end": "pytest",
+    }
+    if not from_controller and any(value is not None for value in values.values()):
+        _check(config.stash[SETTINGS])
+
+
+def _shared_flag(config: pytest.Config, flag: str) -> object:
+    """Another plugin's default is not the user's choice, and must not outrank our flags."""
+    value = config.getoption(flag, None)
+    return None if value == config.stash.get(_FOREIGN_DEFAULTS, {}).get(flag) else value
+
+
+def _absolute(config: pytest.Config, path: str | None) -> Path | None:
+    return None if path is None else config.invocation_params.dir / Path(path).expanduser()
+
+
+def _program_dirs() -> list[Path]:
+    scripts = Path(sys.prefix, "Scripts" if os.name == "nt" else "bin")
+    return list(dict.fromkeys([Path(sys.executable).parent, scripts]))
+
+
+def _check(settings: dict[str, Any]) -> None:
+    from .._engine import bridge
+    from .._errors import AITestError
+
+    try:
+        bridge.call("check_settings", settings)
+    except AITestError as error:
+        raise pytest.UsageError(str(error)) from None

@@ -1,0 +1,52 @@
+"""What the process that reports needs to know about the collected tests.
+
+Under xdist that process collects nothing, so a plan is plain data that a worker can send.
+"""
+
+from collections.abc import Generator, Sequence
+from pathlib import Path
+from typing import TypedDict
+
+import pytest
+
+from . import markers
+
+
+class Plan(TypedDict):
+    # The reported agent tests' ids, by node id.
+    agent_tests: dict[str, str]
+    # The keys of the `session` marker, by node id.
+    sessions: dict[str, str]
+    # The absolute paths of the files whose tests are all selected, by their part of a node id.
+    whole_files: dict[str, str]
+
+
+# Absent when no test uses aitest.
+KEY = pytest.StashKey[Plan]()
+
+
+class Planner:
+    def __init__(self) -> None:
+        self._partial_files: set[Path] = set()
+
+    def pytest_deselected(self, items: Sequence[pytest.Item]) -> None:
+        self._partial_files.update(item.path for item in items)
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_collection_finish(self, session: pytest.Session) -> Generator[None, object, object]:
+        items, config = session.items, session.config
+        if any(map(markers.uses_aitest, items)):
+            # These two leave tests out without deselecting them.
+            narrowed = config.getoption("lf", False) or any("::" in arg for arg in config.args)
+            whole = [] if narrowed else [i for i in items if i.path not in self._partial_files]
+            reported = filter(markers.is_reported, filter(markers.is_agent_test, items))
+            config.stash[KEY] = Plan(
+                agent_tests={item.nodeid: markers.stable_id(item) for item in reported},
+                sessions={i.nodeid: key for i in items if (key := markers.session_key(i))},
+                whole_files={file_of(item.nodeid): str(item.path) for item in whole},
+            )
+        return (yield)
+
+
+def file_of(nodeid: str) -> str:
+    return nodeid.partition("::")[0]

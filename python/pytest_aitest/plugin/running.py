@@ -1,0 +1,141 @@
+"""What the plugin knows about one test while it runs."""
+
+from __future__ import annotations
+
+import inspect
+import threading
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pytest
+
+from . import markers, options, scopes
+from .outcome import Outcome
+
+if TYPE_CHECKING:
+    from .._engine.lab import Lab
+    from .._pending import PendingRun
+    from .._runs import PlannedRun
+    from ..core import Agent, Prompt
+    from .observer import Observer
+
+__tracebackhide__ = True
+
+KEY = pytest.StashKey["RunningTest"]()
+TMP_PATH_FACTORY = pytest.StashKey[pytest.TempPathFactory]()
+
+_LONGEST_PARAMETER = 80
+_opening = threading.Lock()
+
+
+class RunningTest:
+    """Every test has one. It costs nothing until something asks for its lab."""
+
+    def __init__(self, item: pytest.Item) -> None:
+        self.item = item
+        self.outcome = Outcome()
+        self.opened_lab: Lab | None = None
+        self.runs: list[PlannedRun] = []
+        self.awaitables: list[PendingRun] = []
+        self.tmp_path: Path | None = None
+        self.fixtures_use_lab = False
+        self._closed = False
+        self._record: str | None = None
+
+    def lab(self) -> Lab:
+        from .._engine.lab import Lab
+        from .._errors import AITestError
+
+        if self._closed:
+            raise AITestError(f"{self.item.name} has ended, and its servers with it.")
+        stash = self.item.config.stash
+        with _opening:
+            if self.opened_lab is None:
+                self.opened_lab = Lab(
+                    stash[options.SETTINGS],
+                    self._description(),
+                    lambda server: stash[scopes.KEY].owner_of(server, self.item),
+                )
+        return self.opened_lab
+
+    def observer(self, agent: Agent, prompt: str | Prompt | None) -> Observer:
+        from .observer import Observer
+
+        return Observer(self.item, agent, prompt)
+
+    def paths(self) -> dict[str, Path | None]:
+        """The temporary folders that exist so far, which cassettes keep as placeholders."""
+        factory = self.item.config.stash.get(TMP_PATH_FACTORY, None)
+        return {"tmp_path": self.tmp_path, "basetemp": factory.getbasetemp() if factory else None}
+
+    def problems(self) -> list[str]:
+        """Why a test whose assertions all held has still proved nothing."""
+        problems = [pending.complaint() for pending in self.awaitables if pending.never_started()]
+        problems += [
+            f"{fault!r} never fired. If the run need not meet it, pass optional=True."
+            for run in self.runs
+            for fault in run.unfired_faults()
+        ]
+        if self.opened_lab is not None:
+            try:
+                self.opened_lab.verify()
+            except AssertionError as unmet:
+                problems.append(str(unmet))
+        return problems
+
+    def close(self) -> list[str]:
+        """Ends the lab, if there is one to end, and returns the warnings to show."""
+        for pending in self.awaitables:
+            if pending.never_started():
+                pending.close()
+        if self.opened_lab is None or self._closed:
+            return []
+        self._closed = True
+        self._record, warnings = self.opened_lab.close(self._summary())
+        return warnings
+
+    def record(self) -> str | None:
+        """The test's row in the reports, if it has one."""
+        takes_part = self.opened_lab is not None or markers.is_agent_test(self.item)
+        if not takes_part or not markers.is_reported(self.item):
+            return None
+        from .._engine import bridge
+
+        if self._record is None:
+            summary = {"id": markers.stable_id(self.item), **self._summary()}
+            return bridge.native.call("test_record", bridge.encode(summary))
+        if not self.outcome.failed_in_teardown:
+            return self._record
+        # The lab was closed before the fixture that failed was torn down.
+        ending = {"outcome": self.outcome.name, "error": bridge.native.scrub(self.outcome.error)}
+        return bridge.encode(bridge.decode(self._record) | ending)
+
+    def _description(self) -> dict[str, Any]:
+        test_id = markers.stable_id(self.item)
+        return markers.options_of(self.item) | {
+            "id": test_id,
+            "name": test_id.partition("::")[2],
+            "file": self.item.path,
+            "session": markers.session_key(self.item),
+            "paths": self.paths(),
+        }
+
+    def _summary(self) -> dict[str, Any]:
+        callspec = getattr(self.item, "callspec", None)
+        params = callspec.params if callspec else {}
+        function = getattr(self.item, "function", None)
+        return {
+            "outcome": self.outcome.name,
+            "error": self.outcome.error or None,
+            "duration_ms": self.outcome.duration_ms,
+            "docstring": inspect.getdoc(function) if function else None,
+            "params": {name: _label(value)[:_LONGEST_PARAMETER] for name, value in params.items()},
+        }
+
+
+def _label(value: object) -> str:
+    """A parameter's name in reports. Never a repr, which may hold an address or a secret."""
+    if value is None or isinstance(value, str | int | float):
+        return str(value)
+    labels = (getattr(value, attribute, None) for attribute in ("name", "model", "__name__"))
+    return next((label for label in labels if isinstance(label, str)), type(value).__name__)

@@ -1,0 +1,1 @@
+"""Servers to try an agent on. Run each module with `python -m`."""

@@ -1,0 +1,6 @@
+"""The key-value MCP server: the same as `aitest serve kv`."""
+
+from pytest_aitest import _cli
+
+if __name__ == "__main__":
+    raise SystemExit(_cli.run("serve", "kv"))
