@@ -9,7 +9,8 @@ from typing import Any
 
 from .._errors import ConfigError
 from . import docstrings
-from .hints import UnsupportedHintError, convert, property_schema
+from .conversions import convert
+from .schemas import UnsupportedHintError, property_schema
 
 __tracebackhide__ = True
 

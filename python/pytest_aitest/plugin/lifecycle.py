@@ -1,5 +1,7 @@
 """A test's life, from its setup to the record on its teardown report."""
 
+from __future__ import annotations
+
 from collections.abc import Generator
 from typing import Any
 
@@ -59,7 +61,7 @@ def pytest_runtest_call(item: pytest.Item) -> Generator[None, object, object]:
     try:
         returned = yield
         if test and (problems := test.problems()):
-            pytest.fail("\n".join(problems), pytrace=False)
+            _fail(problems)
     except (Exception, pytest.fail.Exception) as error:
         if test and test.runs and not isinstance(error, pytest.xfail.Exception):
             test.runs[-1].observer.failed(test.runs[-1].result, error)
@@ -106,6 +108,12 @@ def pytest_runtest_makereport(
     elif report.failed and test.opened_lab and (explanation := test.opened_lab.explain()):
         report.sections.append(("aitest", explanation))
     return report
+
+
+def _fail(problems: list[str]) -> None:
+    # With no frame in sight, pytest would add a line that says so.
+    __tracebackhide__ = False
+    pytest.fail("\n".join(problems), pytrace=False)
 
 
 def _hurry() -> None:

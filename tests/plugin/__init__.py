@@ -1,0 +1,1 @@
+"""The pytest plugin and the Python types, as a user meets them."""
