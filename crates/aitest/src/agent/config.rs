@@ -1,0 +1,249 @@
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde_json::json;
+
+use super::Policy;
+use crate::model::{AnyModel, ModelKind};
+use crate::prompt::Skill;
+use crate::record::{AgentInfo, ClarificationLevel};
+use crate::support::{json, limits, setters, strings};
+use crate::tools::{CliServer, McpServer, Tool, Toolbox};
+use crate::{Error, Result};
+
+/// A model with its tools and instructions: the unit that a test runs and a report compares.
+#[derive(Clone)]
+pub struct Agent {
+    pub(crate) name: Option<String>,
+    pub(crate) model: AnyModel,
+    pub(crate) servers: Vec<ServerKind>,
+    pub(crate) tools: Vec<Tool>,
+    pub(crate) subagents: Vec<Agent>,
+    pub(crate) system_prompt: Option<String>,
+    pub(crate) system_prompt_name: Option<String>,
+    pub(crate) max_turns: u32,
+    pub(crate) retries: u32,
+    pub(crate) tool_timeout: Option<Duration>,
+    pub(crate) allowed_tools: Option<Vec<String>>,
+    pub(crate) skill: Option<Skill>,
+    pub(crate) policy: Policy,
+    pub(crate) clarification_detection: Option<ClarificationDetection>,
+}
+
+/// Anything that offers an agent tools: an [`McpServer`], a [`CliServer`] or a [`Toolbox`].
+#[derive(Clone)]
+pub struct AnyServer(ServerKind);
+
+#[derive(Clone)]
+pub(crate) enum ServerKind {
+    Mcp(Box<McpServer>),
+    Cli(Box<CliServer>),
+    Custom(Arc<dyn Toolbox>),
+}
+
+impl From<McpServer> for AnyServer {
+    fn from(server: McpServer) -> Self {
+        Self(ServerKind::Mcp(Box::new(server)))
+    }
+}
+
+impl From<CliServer> for AnyServer {
+    fn from(server: CliServer) -> Self {
+        Self(ServerKind::Cli(Box::new(server)))
+    }
+}
+
+impl<T: Toolbox> From<T> for AnyServer {
+    fn from(toolbox: T) -> Self {
+        Self(ServerKind::Custom(Arc::new(toolbox)))
+    }
+}
+
+impl ServerKind {
+    pub(crate) fn label(&self) -> String {
+        match self {
+            Self::Mcp(server) => server.label(),
+            Self::Cli(server) => server.name.clone(),
+            Self::Custom(toolbox) => toolbox.name(),
+        }
+    }
+}
+
+/// Has a judge decide whether the agent's answer is a question instead of the work.
+#[derive(Clone, Default)]
+pub struct ClarificationDetection {
+    pub(crate) level: ClarificationLevel,
+    pub(crate) judge_model: Option<AnyModel>,
+}
+
+impl ClarificationDetection {
+    /// Detection at this level, judged by the agent's own model.
+    pub fn new(level: ClarificationLevel) -> Self {
+        Self { level, judge_model: None }
+    }
+
+    setters! {
+        /// Another model to judge with.
+        judge_model: into AnyModel;
+    }
+}
+
+impl Agent {
+    /// An agent with this model, and no tools yet.
+    pub fn new(model: impl Into<AnyModel>) -> Self {
+        Self {
+            name: None,
+            model: model.into(),
+            servers: Vec::new(),
+            tools: Vec::new(),
+            subagents: Vec::new(),
+            system_prompt: None,
+            system_prompt_name: None,
+            max_turns: 10,
+            retries: 1,
+            tool_timeout: None,
+            allowed_tools: None,
+            skill: None,
+            policy: Policy::default(),
+            clarification_detection: None,
+        }
+    }
+
+    setters! {
+        /// The name in reports. The default joins those of the model, the system prompt and the skill.
+        name: into String;
+        /// The instructions.
+        system_prompt: into String;
+        /// What reports call the system prompt.
+        system_prompt_name: into String;
+        /// The most replies in one run. The default is 10.
+        max_turns: u32;
+        /// How many replies in a row may have arguments that are not JSON. The default is 1.
+        retries: u32;
+        /// The time limit of one tool call. The default is 30 s.
+        tool_timeout: Duration;
+        /// A skill, whose instructions go before the system prompt.
+        skill: Skill;
+        /// Which calls are denied, and which wait for confirmation.
+        policy: Policy;
+        /// Turns clarification detection on.
+        clarification_detection: ClarificationDetection;
+    }
+
+    /// Adds a server.
+    #[must_use]
+    pub fn server(mut self, server: impl Into<AnyServer>) -> Self {
+        self.servers.push(server.into().0);
+        self
+    }
+
+    /// Adds a closure as a tool.
+    #[must_use]
+    pub fn tool(mut self, tool: Tool) -> Self {
+        self.tools.push(tool);
+        self
+    }
+
+    /// Offers another agent as a tool of its name that takes a `task`.
+    #[must_use]
+    pub fn subagent(mut self, agent: Agent) -> Self {
+        self.subagents.push(agent);
+        self
+    }
+
+    /// Offers only these tools.
+    #[must_use]
+    pub fn allowed_tools(self, names: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        Self { allowed_tools: Some(strings(names)), ..self }
+    }
+
+    /// Checks all that needs no server and no model, and fills in the suite's model.
+    pub(crate) fn checked(self, suite_model: Option<&str>) -> Result<Self> {
+        self.checked_at(0, suite_model)
+    }
+
+    fn checked_at(mut self, depth: usize, suite_model: Option<&str>) -> Result<Self> {
+        let judge = self
+            .clarification_detection
+            .as_mut()
+            .and_then(|detection| detection.judge_model.as_mut());
+        for model in std::iter::once(&mut self.model).chain(judge) {
+            if let ModelKind::Provider(provider) = &mut model.0 {
+                **provider = provider.clone().checked(suite_model)?;
+            }
+        }
+        let problem = match () {
+            () if self.max_turns == 0 => "needs max_turns of at least 1".to_owned(),
+            () if self.tool_timeout == Some(Duration::ZERO) => {
+                "needs a tool_timeout of more than zero".to_owned()
+            }
+            () if depth > limits::SUBAGENT_DEPTH => {
+                format!("is past the limit of {} levels of sub-agents", limits::SUBAGENT_DEPTH)
+            }
+            () if depth > 0 && self.policy.confirms() => SUBAGENT_CANNOT_ASK.to_owned(),
+            () => String::new(),
+        };
+        if !problem.is_empty() {
+            return Err(Error::config(format!("the agent {:?} {problem}", self.label())));
+        }
+        for server in &self.servers {
+            if let ServerKind::Mcp(server) = server {
+                server.check()?;
+            }
+        }
+        let below = std::mem::take(&mut self.subagents).into_iter();
+        self.subagents =
+            below.map(|agent| agent.checked_at(depth + 1, suite_model)).collect::<Result<_>>()?;
+        Ok(self)
+    }
+
+    pub(crate) fn label(&self) -> String {
+        self.name.clone().filter(|name| !name.is_empty()).unwrap_or_else(|| {
+            let model = self.model.name();
+            let skill = self.skill.as_ref().map(|skill| skill.metadata.name.as_str());
+            let parts = [model.rsplit('/').next(), self.system_prompt_name.as_deref(), skill];
+            parts.into_iter().flatten().collect::<Vec<_>>().join(" + ")
+        })
+    }
+
+    /// `portable` takes this machine's and this test's paths out of a text.
+    pub(crate) fn info(&self, portable: &dyn Fn(&str) -> String) -> AgentInfo {
+        let parts = [
+            self.skill.as_ref().map(|skill| skill.content.as_str()),
+            self.system_prompt.as_deref(),
+        ];
+        let system_prompt = parts
+            .into_iter()
+            .flatten()
+            .filter(|part| !part.is_empty())
+            .collect::<Vec<_>>()
+            .join("\n\n");
+        let setup = json!([
+            self.model.name(),
+            self.model.parameters(),
+            portable(&system_prompt),
+            self.servers.iter().map(ServerKind::label).collect::<Vec<_>>(),
+            self.tools.iter().map(|tool| &tool.info.name).collect::<Vec<_>>(),
+            self.subagents.iter().map(|agent| agent.info(portable).fingerprint).collect::<Vec<_>>(),
+            self.allowed_tools,
+            self.max_turns,
+        ]);
+        AgentInfo {
+            name: self.label(),
+            model: self.model.name(),
+            fingerprint: json::digest(setup.to_string()),
+            system_prompt,
+            system_prompt_name: self.system_prompt_name.clone(),
+            skill: self.skill.as_ref().map(Skill::info),
+            ..AgentInfo::default()
+        }
+    }
+}
+
+pub(crate) const SUBAGENT_CANNOT_ASK: &str = "is a sub-agent, and cannot pause for confirmation. Have its parent confirm the call to it instead.";
+
+impl std::fmt::Debug for Agent {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_tuple("Agent").field(&self.label()).finish()
+    }
+}

@@ -1,0 +1,227 @@
+//! The tools of all servers under one set of names.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde_json::Value;
+
+use super::Agent;
+use crate::record::{Call, Recorder, ToolInfo, ToolOutput};
+use crate::support::{duration, text};
+use crate::tools::{CallContext, Toolbox};
+use crate::{Error, Result};
+
+const DEFAULT_TOOL_TIMEOUT: Duration = Duration::from_secs(30);
+
+/// A source of tools that is ready for calls.
+pub(crate) struct Server {
+    pub(crate) name: String,
+    pub(crate) kind: Kind,
+    pub(crate) toolbox: Arc<dyn Toolbox>,
+    pub(crate) allowed_tools: Option<Vec<String>>,
+    pub(crate) timeout: Option<Duration>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Kind {
+    Mcp,
+    Cli,
+    /// Functions, and toolboxes of the user's own.
+    InProcess,
+    Skill,
+    Subagents,
+}
+
+impl Server {
+    pub(crate) fn new(kind: Kind, toolbox: impl Toolbox) -> Self {
+        Self {
+            name: toolbox.name(),
+            kind,
+            toolbox: Arc::new(toolbox),
+            allowed_tools: None,
+            timeout: None,
+        }
+    }
+}
+
+/// One tool, and the server that has it.
+#[derive(Clone, Copy)]
+pub(crate) struct Target<'a> {
+    pub(crate) tool: &'a ToolInfo,
+    pub(crate) server: &'a Server,
+}
+
+impl Target<'_> {
+    pub(super) fn time_limit(&self, agent: &Agent) -> Duration {
+        // A sub-agent is bounded by the run's own timeout.
+        if self.server.kind == Kind::Subagents {
+            return duration::bounded(Duration::MAX);
+        }
+        let limits = [self.server.timeout, agent.tool_timeout];
+        duration::bounded(limits.into_iter().flatten().min().unwrap_or(DEFAULT_TOOL_TIMEOUT))
+    }
+
+    /// The real call.
+    pub(crate) async fn invoke(&self, call: &Call, context: CallContext<'_>) -> Result<ToolOutput> {
+        let own = Call { name: self.tool.own_name().to_owned(), ..call.clone() };
+        let running = self.server.toolbox.call(&own, context);
+        // A command keeps the deadline itself, so that its output so far is not lost.
+        if self.server.kind == Kind::Cli {
+            return running.await;
+        }
+        let in_time = tokio::time::timeout_at(context.deadline, running).await;
+        in_time.unwrap_or_else(|_| Ok(ToolOutput::timed_out(&call.name, context.limit)))
+    }
+
+    pub(super) fn schema_errors(&self, call: &Call, recorder: &Recorder) -> Vec<String> {
+        let Ok(schema) = jsonschema::validator_for(&self.tool.input_schema).inspect_err(|error| {
+            recorder.note(format!(
+                "the arguments of {} cannot be checked, as its schema is not valid: {error}",
+                self.tool.name
+            ));
+        }) else {
+            return Vec::new();
+        };
+        let arguments = Value::from(call.arguments.clone());
+        let errors = schema.iter_errors(&arguments).take(10).map(|error| {
+            let place = error.instance_path().to_string();
+            let place =
+                place.strip_prefix('/').map(|place| format!("{place}: ")).unwrap_or_default();
+            text::brief(&format!("{place}{error}"), 300)
+        });
+        errors.collect()
+    }
+}
+
+#[derive(Clone, Default)]
+pub(crate) struct Offer {
+    pub(crate) tools: Arc<[ToolInfo]>,
+    /// Each server's own list, before allow-lists and prefixes.
+    listings: Vec<Vec<ToolInfo>>,
+}
+
+impl Offer {
+    /// Asks each server for its tools, and checks the agent's settings against them.
+    pub(crate) async fn gather(agent: &Agent, servers: &[Server]) -> Result<Self> {
+        let listings =
+            futures::future::try_join_all(servers.iter().map(|server| server.toolbox.list()))
+                .await?;
+        for (server, listing) in servers.iter().zip(&listings) {
+            let names = || listing.iter().map(|tool| &tool.name);
+            if let Some(unknown) = server
+                .allowed_tools
+                .iter()
+                .flatten()
+                .find(|name| !names().any(|known| known == *name))
+            {
+                return Err(unknown_tool(
+                    unknown,
+                    &format!("allowed_tools of the server {:?}", server.name),
+                    names().collect(),
+                ));
+            }
+            if let Some((_, twice)) = names()
+                .enumerate()
+                .find(|(index, name)| names().take(*index).any(|other| other == *name))
+                && server.kind != Kind::Mcp
+            {
+                return Err(Error::config(format!(
+                    "two of the agent's {} are named {twice:?}; rename one",
+                    server.name
+                )));
+            }
+        }
+        let everything = Self::compose(None, servers, listings);
+        agent
+            .allowed_tools
+            .iter()
+            .flatten()
+            .try_for_each(|name| everything.require(name, "allowed_tools"))?;
+        agent.policy.check(&everything)?;
+        Ok(Self::compose(agent.allowed_tools.as_deref(), servers, everything.listings))
+    }
+
+    /// Lists again where the list may have changed. Says whether it has.
+    pub(super) async fn refresh(&mut self, agent: &Agent, servers: &[Server]) -> bool {
+        let mut changed = false;
+        for (server, listing) in servers.iter().zip(&mut self.listings) {
+            // A server that fails now will fail its next call too, which is where the model should learn of it.
+            if server.toolbox.may_have_changed()
+                && let Ok(fresh) = server.toolbox.list().await
+            {
+                changed |= fresh != *listing;
+                *listing = fresh;
+            }
+        }
+        let before = self.tools.clone();
+        if changed {
+            *self = Self::compose(
+                agent.allowed_tools.as_deref(),
+                servers,
+                std::mem::take(&mut self.listings),
+            );
+        }
+        changed && before != self.tools
+    }
+
+    fn compose(
+        allowed: Option<&[String]>,
+        servers: &[Server],
+        listings: Vec<Vec<ToolInfo>>,
+    ) -> Self {
+        let mut tools: Vec<(Kind, ToolInfo)> = Vec::new();
+        let mut owners: HashMap<&str, Vec<&str>> = HashMap::new();
+        for (server, listing) in servers.iter().zip(&listings) {
+            for tool in listing.iter().filter(|tool| {
+                server.allowed_tools.as_ref().is_none_or(|names| names.contains(&tool.name))
+            }) {
+                let owners = owners.entry(&tool.name).or_default();
+                if !owners.contains(&&*server.name) {
+                    owners.push(&server.name);
+                    tools.push((
+                        server.kind,
+                        ToolInfo { server_name: server.name.clone(), ..tool.clone() },
+                    ));
+                }
+            }
+        }
+        let mut taken: Vec<String> = owners.keys().map(|name| (*name).to_owned()).collect();
+        for (_, tool) in tools.iter_mut().filter(|(_, tool)| owners[&*tool.name].len() > 1) {
+            let mut prefixed = format!("{}_{}", text::identifier(&tool.server_name), tool.name);
+            while taken.contains(&prefixed) {
+                prefixed.push('_');
+            }
+            taken.push(prefixed.clone());
+            tool.bare_name = Some(std::mem::replace(&mut tool.name, prefixed));
+        }
+        tools.retain(|(kind, tool)| {
+            *kind == Kind::Skill
+                || allowed.is_none_or(|names| names.iter().any(|name| tool.answers_to(name)))
+        });
+        Self { tools: tools.into_iter().map(|(_, tool)| tool).collect(), listings }
+    }
+
+    pub(super) fn find<'a>(&'a self, name: &str, servers: &'a [Server]) -> Option<Target<'a>> {
+        let tool = self.tools.iter().find(|tool| tool.name == name)?;
+        Some(Target {
+            tool,
+            server: servers.iter().find(|server| server.name == tool.server_name)?,
+        })
+    }
+
+    pub(super) fn require(&self, name: &str, setting: &str) -> Result<()> {
+        if self.tools.iter().any(|tool| tool.answers_to(name)) {
+            return Ok(());
+        }
+        Err(unknown_tool(name, setting, self.tools.iter().map(|tool| &tool.name).collect()))
+    }
+}
+
+pub(crate) fn unknown_tool(name: &str, setting: &str, known: Vec<&String>) -> Error {
+    let hint = text::did_you_mean(name, &known);
+    Error::config(format!(
+        "{setting} names {name:?}, but there is no such tool.{hint} The tools are: {}",
+        text::list(&known)
+    ))
+}

@@ -1,0 +1,203 @@
+//! One pytest test's lab, and the jobs that it starts.
+
+use std::sync::Arc;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use super::agent::{agent, fault, model, request_view};
+use super::fields::Fields;
+use super::job::{Host, Job, Outcome};
+use crate::judge::{Rubric, Subject};
+use crate::lab::{Bench, Judge, Lab, Observer, RunPlan, Settings, UserPrompt};
+use crate::prompt::Prompt;
+use crate::record::summary::SummaryCall;
+use crate::record::{Message, Run};
+use crate::support::json::{self, Object};
+use crate::{BoxFuture, Error, Result};
+
+type Work = BoxFuture<'static, Result<Outcome>>;
+
+/// A lab that takes and gives JSON.
+pub struct LabHandle(Lab);
+
+pub(super) fn settings(mut given: Fields) -> Result<Settings> {
+    // These two are the suite's business.
+    (given.raw("json"), given.raw("show_tokens"));
+    given.rest()
+}
+
+impl LabHandle {
+    /// Starts nothing yet.
+    pub fn new(settings: &str, test: &str) -> Result<Self> {
+        let mut test = Fields::parse("the aitest marker", test)?;
+        let paths = Fields::of("paths", test.raw("paths")).rest()?;
+        let test = crate::lab::Test { paths, ..test.rest()? };
+        Ok(Self(Lab {
+            bench: Bench::new(self::settings(Fields::parse("options", settings)?)?, test)?,
+        }))
+    }
+
+    /// Starts a run or a judge's question. `about` is the run to resume or to judge.
+    pub fn start(&self, job: &str, about: Option<&Run>) -> Result<Job> {
+        let mut job = Fields::parse("aitest_run", job)?;
+        self.0.bench.add_paths(&Fields::of("paths", job.raw("paths")).rest()?);
+        let kind: String = job.required("kind")?;
+        Job::start(|host| match &*kind {
+            "run" | "resume" => {
+                let running = self.plan(kind == "resume", job, about, host)?.into_future();
+                Ok(Box::pin(async { running.await.map(Outcome::Run) }))
+            }
+            _ => self.question(&kind, job, about, host),
+        })
+    }
+
+    fn plan(
+        &self,
+        resuming: bool,
+        mut job: Fields,
+        paused: Option<&Run>,
+        host: &Host,
+    ) -> Result<RunPlan> {
+        let bench = &self.0.bench;
+        let agent = agent(Fields::of("Agent", job.raw("agent")), host)?;
+        let messages = job
+            .optional::<Vec<Value>>("messages")?
+            .as_deref()
+            .map(Message::from_openai)
+            .transpose()?;
+        let mut plan = match paused {
+            Some(paused) if resuming => {
+                RunPlan::resumed(bench, Some(agent), paused, job.required("approve")?)
+            }
+            _ if resuming => {
+                let pending = job.required::<SummaryCall>("pending")?.call();
+                RunPlan::resumed_from(
+                    bench,
+                    agent,
+                    messages.unwrap_or_default(),
+                    pending,
+                    job.required("approve")?,
+                )
+            }
+            _ => {
+                let prompt = match job.raw("prompt") {
+                    Value::String(text) => UserPrompt::from(text),
+                    described => {
+                        UserPrompt::from(&Fields::of("Prompt", described).rest::<Prompt>()?)
+                    }
+                };
+                let mut plan = RunPlan::prompted(bench, agent, prompt);
+                plan.messages = messages;
+                plan
+            }
+        };
+        plan.variables = job.optional("variables")?;
+        plan.max_turns = job.optional("max_turns")?;
+        plan.timeout = crate::support::duration::optional_ms(job.raw("timeout_ms"))
+            .map_err(|error| job.wrong("timeout_ms", &error.to_string()))?;
+        plan.budget = Fields::of("Budget", job.raw("budget")).rest()?;
+        plan.faults = job
+            .list("faults", "Fault")?
+            .into_iter()
+            .map(|described| fault(described, host))
+            .collect::<Result<_>>()?;
+        for (path, content) in job.or_default::<Object>("files")? {
+            let bytes = content
+                .as_str()
+                .map(Vec::from)
+                .or_else(|| BASE64_STANDARD.decode(content["base64"].as_str()?).ok());
+            plan.files.push((
+                path,
+                bytes.ok_or_else(|| job.wrong("files", "give text or bytes for each path"))?,
+            ));
+        }
+        plan.observer = observer(Fields::of("observer", job.raw("observer")), host)?;
+        Ok(plan)
+    }
+
+    fn question(
+        &self,
+        kind: &str,
+        mut job: Fields,
+        about: Option<&Run>,
+        host: &Host,
+    ) -> Result<Work> {
+        fn answered<T: Serialize + 'static>(pending: BoxFuture<'static, Result<T>>) -> Work {
+            Box::pin(async { Ok(Outcome::Json(json::value(&pending.await?).to_string())) })
+        }
+        let judge = Judge::on(
+            &self.0.bench,
+            job.nested("model", "Judge").map(|described| model(described, host)).transpose()?,
+        );
+        let run = || about.ok_or_else(|| Error::config("the judge needs a text or an AgentResult"));
+        let content = job.optional::<String>("content")?;
+        let subject = || content.map_or_else(|| run().map(Subject::from), |text| Ok(text.into()));
+        let criterion: String = job.or_default("criterion")?;
+        Ok(match kind {
+            "judge" => answered(match job.optional("image")? {
+                Some(image) => judge.llm_assert_image(&image, &criterion),
+                None => judge.llm_assert(subject()?, &criterion),
+            }),
+            "rate" => answered(judge.score(subject()?, &job.or_default::<String>("aspect")?)),
+            "score" => {
+                let mut rubric = Rubric::new(job.or_default::<Vec<_>>("rubric")?);
+                (rubric.content_label, rubric.context) =
+                    (job.optional("content_label")?, job.optional("context")?);
+                answered(judge.llm_score(subject()?, &rubric))
+            }
+            "no_clarification" => answered(judge.no_clarification_questions(run()?)),
+            "optimize" => answered(judge.optimize_instruction(
+                &job.or_default::<String>("instruction")?,
+                run()?,
+                &criterion,
+            )),
+            other => return Err(job.wrong("kind", &format!("{other:?} is unknown"))),
+        })
+    }
+
+    /// The test's folder.
+    pub fn workspace(&self) -> Result<String> {
+        Ok(self.0.workspace()?.to_string_lossy().into_owned())
+    }
+
+    /// What the test has asked of a script, or of one of its routes.
+    pub fn script(&self, identity: u64, route: Option<&str>, with_requests: bool) -> String {
+        let log = self.0.bench.existing_script_log(identity);
+        let log = log
+            .and_then(|log| route.map_or(Some(log.clone()), |key| log.route(key)))
+            .unwrap_or_default();
+        let requests =
+            with_requests.then(|| log.requests().into_iter().map(request_view).collect::<Value>());
+        json!({"consumed": log.turns_consumed(), "requests": requests}).to_string()
+    }
+
+    /// Fails if a fault never fired.
+    pub fn verify(&self) -> Result<()> {
+        self.0.bench.verify()
+    }
+
+    /// The section for a failing test, without the transcripts that `shown` holds already.
+    pub fn explain(&self, shown: &str) -> String {
+        self.0.bench.explain(shown)
+    }
+
+    /// Ends the test. Gives its record, and warnings.
+    pub fn close(&self, ending: &str) -> Result<(String, Vec<String>)> {
+        let (record, warnings) = self.0.bench.close(Fields::parse("outcome", ending)?.rest()?);
+        Ok((record.stored(), warnings))
+    }
+}
+
+fn observer(mut given: Fields, host: &Host) -> Result<Observer> {
+    let hook = |callable| host.callback(callable, |event| event, |_| Ok(()));
+    let printer = host.clone();
+    Ok(Observer {
+        line: given.optional("line")?.map(|callable| {
+            Arc::new(move |line: String| printer.tell(callable, &line.into())) as _
+        }),
+        started: given.optional("started")?.map(hook),
+        tool_call: given.optional("tool_call")?.map(hook),
+    })
+}

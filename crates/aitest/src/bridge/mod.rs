@@ -1,0 +1,41 @@
+//! The engine as the Python extension sees it: a few handles, with data as JSON text.
+//!
+//! This is not a part of the crate's interface, and changes with the Python package.
+
+mod agent;
+mod checks;
+mod fields;
+mod functions;
+mod job;
+mod lab;
+mod run;
+mod suite;
+
+pub use checks::{Matchers, ask, expect};
+pub use functions::call;
+pub use job::{Job, Outcome};
+pub use lab::LabHandle;
+pub use run::{
+    assertions, call_count, calls_to, from_stored, from_summary, headline, stored, view,
+};
+pub use suite::SuiteHandle;
+
+/// The text without known secrets.
+pub fn scrub(text: &str) -> String {
+    crate::support::secrets::scrub(text).into_owned()
+}
+
+/// Ends the servers of a scope that is wider than a test.
+pub fn close_scope(scope: &str) {
+    crate::lab::close_scope(scope);
+}
+
+/// From now on, servers are ended without a grace period.
+pub fn interrupt() {
+    crate::tools::process::interrupt();
+}
+
+/// The name of the error's kind.
+pub fn kind_name(error: &crate::Error) -> String {
+    crate::support::json::plain(&crate::support::json::value(&error.kind()))
+}

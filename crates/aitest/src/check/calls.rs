@@ -1,0 +1,241 @@
+//! Checks on which tools were called, and how.
+
+use super::evidence::{Attempted, Evidence};
+use super::{ExpectedCall, Matcher, Verdict, pairing};
+use crate::record::{Source, ToolCall};
+use crate::support::text::{self, brief, count, indent};
+use crate::{Error, Result};
+
+/// The call among `candidates` that differs least from `expected`, and how.
+fn nearest<'a>(
+    evidence: &Evidence,
+    expected: &ExpectedCall,
+    candidates: impl Iterator<Item = &'a Attempted<'a>>,
+) -> String {
+    let same_tool = candidates.filter(|attempted| attempted.call.name == expected.tool);
+    let compared = same_tool.map(|attempted| (attempted, expected.differences(&attempted.call)));
+    match compared.min_by_key(|(_, differences)| differences.len()) {
+        Some((attempted, differences)) => {
+            format!("nearest: {attempted}\n{}", indent(&differences.join("\n"), "  "))
+        }
+        None => absent(evidence, &expected.tool),
+    }
+}
+
+fn absent(evidence: &Evidence, tool: &str) -> String {
+    evidence.never_offered(tool).unwrap_or_else(|| match evidence.calls_to(tool).count() {
+        0 if evidence.calls.is_empty() => evidence.sequence(),
+        0 => format!("{tool} was never called; {}", evidence.sequence()),
+        _ => format!("no other call to {tool} is left; {}", evidence.sequence()),
+    })
+}
+
+fn lines<'a>(
+    calls: impl Iterator<Item = &'a Attempted<'a>>,
+    describe: impl Fn(&Attempted) -> String,
+) -> String {
+    let mut all: Vec<String> = calls.map(describe).collect();
+    if all.len() > 8 {
+        let rest = all.split_off(8).len();
+        all.push(format!("and {rest} more"));
+    }
+    all.join("\n")
+}
+
+fn joined(expected: &[ExpectedCall]) -> String {
+    expected.iter().map(ExpectedCall::to_string).collect::<Vec<_>>().join(", ")
+}
+
+fn fits(evidence: &Evidence, expected: &[ExpectedCall]) -> Result<Vec<Vec<bool>>> {
+    if expected.is_empty() {
+        return Err(Error::config(
+            "this check names no call, so it could not fail; name at least one",
+        ));
+    }
+    Ok(expected
+        .iter()
+        .map(|wanted| {
+            evidence.calls.iter().map(|attempted| wanted.matches(&attempted.call)).collect()
+        })
+        .collect())
+}
+
+pub(super) fn called(evidence: &Evidence, expected: &ExpectedCall) -> Verdict {
+    let found = evidence.calls.iter().any(|attempted| expected.matches(&attempted.call));
+    Verdict::new(format!("a call to {expected}"), found, || {
+        nearest(evidence, expected, evidence.calls.iter())
+    })
+}
+
+pub(super) fn executed(evidence: &Evidence, expected: &ExpectedCall) -> Verdict {
+    let matching: Vec<&Attempted> =
+        evidence.calls.iter().filter(|attempted| expected.matches(&attempted.call)).collect();
+    let why_not = |call: &ToolCall| match (&call.error, call.source) {
+        (_, Source::Fault) => "an injected fault answered it".to_owned(),
+        (Some(error), _) => brief(error, 200),
+        (None, _) => "it is waiting for confirmation".to_owned(),
+    };
+    Verdict::new(
+        format!("{expected} to be executed"),
+        matching.iter().any(|attempted| attempted.call.executed),
+        || match matching.is_empty() {
+            true => nearest(evidence, expected, evidence.calls.iter()),
+            false => lines(matching.iter().copied(), |attempted| {
+                format!("{attempted} did not run: {}", why_not(&attempted.call))
+            }),
+        },
+    )
+}
+
+pub(super) fn called_times(evidence: &Evidence, tool: &str, times: usize) -> Verdict {
+    let made = evidence.calls_to(tool).count();
+    let expectation = if times == 0 {
+        format!("no call to {tool}")
+    } else {
+        format!("{} to {tool}", count(times, "call"))
+    };
+    Verdict::new(expectation, made == times, || match made {
+        0 => absent(evidence, tool),
+        _ => format!(
+            "got {made}:\n{}",
+            indent(&lines(evidence.calls_to(tool), |attempted| attempted.to_string()), "  ")
+        ),
+    })
+}
+
+pub(super) fn in_order(evidence: &Evidence, expected: &[ExpectedCall]) -> Result<Verdict> {
+    let fits = fits(evidence, expected)?;
+    let paired = pairing::in_order(&fits);
+    Ok(Verdict::new(
+        format!("calls in this order: {}", joined(expected)),
+        paired.len() == expected.len(),
+        || {
+            let (wanted, from) =
+                (&expected[paired.len()], paired.last().map_or(0, |call| call + 1));
+            let after = paired
+                .last()
+                .map(|call| format!(" after {}", evidence.calls[*call]))
+                .unwrap_or_default();
+            let too_early =
+                (0..from).find(|call| fits[paired.len()][*call] && !paired.contains(call));
+            let detail = match too_early {
+                Some(call) => format!("it came too early: {}", evidence.calls[call]),
+                None => nearest(evidence, wanted, evidence.calls[from..].iter()),
+            };
+            format!("missing: {wanted}{after}\n{detail}")
+        },
+    ))
+}
+
+pub(super) fn in_any_order(evidence: &Evidence, expected: &[ExpectedCall]) -> Result<Verdict> {
+    let paired = pairing::in_any_order(&fits(evidence, expected)?);
+    Ok(Verdict::new(
+        format!("these calls in any order: {}", joined(expected)),
+        paired.iter().all(Option::is_some),
+        || {
+            let spare = || {
+                evidence
+                    .calls
+                    .iter()
+                    .enumerate()
+                    .filter(|(call, _)| !paired.contains(&Some(*call)))
+                    .map(|(_, call)| call)
+            };
+            let missing = expected.iter().zip(&paired).filter(|(_, call)| call.is_none());
+            missing
+                .map(|(wanted, _)| {
+                    format!(
+                        "missing: {wanted}\n{}",
+                        indent(&nearest(evidence, wanted, spare()), "  ")
+                    )
+                })
+                .collect::<Vec<_>>()
+                .join("\n")
+        },
+    ))
+}
+
+pub(super) fn exactly(evidence: &Evidence, expected: &[ExpectedCall]) -> Verdict {
+    let agreed = expected
+        .iter()
+        .zip(&evidence.calls)
+        .take_while(|(wanted, attempted)| wanted.matches(&attempted.call))
+        .count();
+    let finding = match (expected.get(agreed), evidence.calls.get(agreed)) {
+        (None, None) => None,
+        (None, Some(_)) => Some(lines(evidence.calls[agreed..].iter(), |attempted| {
+            format!("not expected: {attempted}")
+        })),
+        (Some(_), None) => {
+            Some(format!("missing: {}\n{}", joined(&expected[agreed..]), evidence.sequence()))
+        }
+        (Some(wanted), Some(attempted)) => {
+            let detail = match attempted.call.name == wanted.tool {
+                true => indent(&wanted.differences(&attempted.call).join("\n"), "  "),
+                false => evidence.sequence(),
+            };
+            Some(format!("in place of {wanted} came {attempted}\n{detail}"))
+        }
+    };
+    let expectation = if expected.is_empty() {
+        "no calls".to_owned()
+    } else {
+        format!("exactly these calls: {}", joined(expected))
+    };
+    Verdict { expectation, finding }
+}
+
+pub(super) fn only(evidence: &Evidence, tools: &[String]) -> Verdict {
+    let others = || evidence.calls.iter().filter(|attempted| !tools.contains(&attempted.call.name));
+    let expectation = if tools.is_empty() {
+        "no calls".to_owned()
+    } else {
+        format!("calls only to {}", text::list(tools))
+    };
+    Verdict::new(expectation, others().next().is_none(), || {
+        lines(others(), |attempted| format!("not expected: {attempted}"))
+    })
+}
+
+pub(super) fn failed(evidence: &Evidence, tool: &str) -> Verdict {
+    let calls = || evidence.calls_to(tool);
+    Verdict::new(
+        format!("a call to {tool} to fail"),
+        calls().any(|attempted| attempted.call.error_code.is_some()),
+        || match calls().next() {
+            None => absent(evidence, tool),
+            Some(_) => lines(calls(), |attempted| format!("{attempted} did not fail")),
+        },
+    )
+}
+
+pub(super) fn returned(evidence: &Evidence, tool: &str, value: &Matcher) -> Verdict {
+    let calls = || evidence.calls_to(tool);
+    // A failed call's structured value is its error's detail, not something that it returned.
+    let results =
+        |call: &ToolCall| if call.result.is_some() { call.returned() } else { Vec::new() };
+    let found = calls()
+        .any(|attempted| results(&attempted.call).iter().any(|result| value.accepts(result)));
+    Verdict::new(format!("{tool} to return {value}"), found, || {
+        let compared = calls().map(|attempted| {
+            let results = results(&attempted.call);
+            let differences = match (
+                results.iter().find(|result| value.is_like(result)).or(results.first()),
+                &attempted.call.error,
+            ) {
+                (Some(result), _) => value.differences("result", Some(result)),
+                (None, Some(error)) => vec![format!("it failed: {}", brief(error, 200))],
+                (None, None) => vec!["it has not run".to_owned()],
+            };
+            (attempted, differences)
+        });
+        match compared.min_by_key(|(attempted, differences)| {
+            (attempted.call.result.is_none(), differences.len())
+        }) {
+            Some((attempted, differences)) => {
+                format!("nearest: {attempted}\n{}", indent(&differences.join("\n"), "  "))
+            }
+            None => absent(evidence, tool),
+        }
+    })
+}

@@ -1,0 +1,159 @@
+//! What checks look at, and when it is not enough to go by.
+
+use std::borrow::Cow;
+
+use crate::record::{Run, ToolCall, ToolInfo, unanswered};
+use crate::support::text;
+use crate::{Error, ErrorKind, Result};
+
+/// One run, or all turns of a conversation.
+pub(super) struct Evidence<'a> {
+    pub(super) runs: &'a [Run],
+    pub(super) last: &'a Run,
+    /// Every call that the model asked for: executed, refused or still waiting.
+    pub(super) calls: Vec<Attempted<'a>>,
+}
+
+pub(super) struct Attempted<'a> {
+    pub(super) call: Cow<'a, ToolCall>,
+    /// Where the transcript shows it: `call 2`, or `turn 2, call 1`.
+    place: String,
+}
+
+impl std::fmt::Display for Attempted<'_> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{}, {}", self.place, self.call.signature())
+    }
+}
+
+impl<'a> Evidence<'a> {
+    pub(super) fn of(runs: &'a [Run]) -> Result<Self> {
+        let last = runs.last().ok_or_else(|| {
+            Error::new(
+                ErrorKind::NoEvidence,
+                "the conversation has no turn yet, so there is nothing to check",
+            )
+        })?;
+        let mut calls = Vec::new();
+        for (index, run) in runs.iter().enumerate() {
+            let turn = if runs.len() > 1 { format!("turn {}, ", index + 1) } else { String::new() };
+            let finished = run.all_tool_calls().iter().zip(1..);
+            calls.extend(finished.map(|(call, n)| Attempted {
+                call: Cow::Borrowed(call),
+                place: format!("{turn}call {n}"),
+            }));
+            // A turn without a prompt resumes the one before it, and has that one's waiting calls as its own.
+            let resumed = runs.get(index + 1).is_some_and(|next| next.prompt().is_none());
+            if !run.pending().is_empty() && !resumed {
+                calls.extend(run.waiting().into_iter().map(|call| Attempted {
+                    call: Cow::Owned(call),
+                    place: format!("{turn}a waiting call"),
+                }));
+            }
+        }
+        Ok(Self { runs, last, calls })
+    }
+
+    pub(super) fn calls_to<'s>(&'s self, tool: &'s str) -> impl Iterator<Item = &'s Attempted<'a>> {
+        self.calls.iter().filter(move |attempted| attempted.call.name == tool)
+    }
+
+    pub(super) fn require_replies(&self) -> Result<()> {
+        self.runs.iter().try_for_each(Run::require_reply)
+    }
+
+    fn offered(&self) -> Vec<&ToolInfo> {
+        self.runs.iter().flat_map(Run::available_tools).collect()
+    }
+
+    /// Refuses a name that stands for several tools and, if `must_exist`, one that stands for none.
+    pub(super) fn check_name(&self, tool: &str, must_exist: bool) -> Result<()> {
+        let offered = self.offered();
+        if offered.iter().any(|known| known.name == tool) {
+            return Ok(());
+        }
+        let mut prefixed: Vec<&String> = offered
+            .iter()
+            .filter(|known| known.answers_to(tool))
+            .map(|known| &known.name)
+            .collect();
+        prefixed.sort();
+        prefixed.dedup();
+        if !prefixed.is_empty() {
+            return Err(Error::config(format!(
+                "{tool:?} is ambiguous, as several servers offer it. Name one of: {}",
+                text::list(prefixed)
+            )));
+        }
+        match self.never_offered(tool).filter(|_| must_exist) {
+            Some(problem) => Err(Error::config(problem)),
+            None => Ok(()),
+        }
+    }
+
+    /// Says so if the agent never had this tool, and the model never asked for it.
+    pub(super) fn never_offered(&self, tool: &str) -> Option<String> {
+        let offered = self.offered();
+        if offered.iter().any(|known| known.name == tool) || self.calls_to(tool).next().is_some() {
+            return None;
+        }
+        let mut names: Vec<&String> = offered.iter().map(|known| &known.name).collect();
+        names.sort();
+        names.dedup();
+        let mut below = self.runs.iter().flat_map(Run::with_subagents);
+        let hint =
+            match below.find(|run| run.available_tools().iter().any(|known| known.name == tool)) {
+                Some(run) => format!(
+                    " The sub-agent {:?} has it; check that one's result, in subagent_invocations.",
+                    run.agent_name()
+                ),
+                None => text::did_you_mean(tool, &names),
+            };
+        Some(format!(
+            "the agent has no tool named {tool:?}.{hint} Its tools are: {}",
+            text::list(names)
+        ))
+    }
+
+    /// The names of the calls that were made, in order.
+    pub(super) fn sequence(&self) -> String {
+        match self.calls.is_empty() {
+            true => "the agent called no tool".to_owned(),
+            false => format!(
+                "the calls were: {}",
+                text::list(self.calls.iter().map(|attempted| &attempted.call.name))
+            ),
+        }
+    }
+}
+
+impl Run {
+    /// Without this, "never called delete" would pass during an outage.
+    pub(crate) fn require_reply(&self) -> Result<()> {
+        if self.replies().next().is_some()
+            || !self.all_tool_calls().is_empty()
+            || !self.pending().is_empty()
+        {
+            return Ok(());
+        }
+        let cause =
+            self.error().map(|error| format!(": {}", text::brief(error, 400))).unwrap_or_default();
+        let message = format!(
+            "the model never answered, so the run holds no evidence for this check. It ended as {}{cause}",
+            self.stop_reason()
+        );
+        Err(Error::new(ErrorKind::NoEvidence, message).with_run(self.clone()))
+    }
+
+    /// The pending call, and those behind it in the same reply.
+    fn waiting(&self) -> Vec<ToolCall> {
+        let behind = unanswered(&self.messages())
+            .into_iter()
+            .filter(|call| self.pending().iter().all(|pending| pending.id != call.id));
+        self.pending()
+            .iter()
+            .cloned()
+            .chain(behind.map(|call| ToolCall::requested(&call, None, Vec::new())))
+            .collect()
+    }
+}

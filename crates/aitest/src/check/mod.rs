@@ -1,0 +1,180 @@
+//! Checks on a run. Each gives a verdict with its explanation, for Python and Rust alike.
+
+mod calls;
+mod evidence;
+mod expect;
+mod limits;
+mod matcher;
+mod outcome;
+mod pairing;
+mod predicates;
+
+use serde_json::json;
+
+use evidence::Evidence;
+pub use expect::Expect;
+pub use limits::Limits;
+pub use matcher::{ExpectedCall, Matcher};
+
+use crate::Result;
+use crate::record::{Assertion, Run, StopReason};
+use crate::support::secrets;
+
+#[derive(Clone)]
+pub(crate) enum Check {
+    Succeeded,
+    Stopped(StopReason),
+    Called(ExpectedCall),
+    Executed(ExpectedCall),
+    CalledTimes(String, usize),
+    NeverCalled(String),
+    CalledInOrder(Vec<ExpectedCall>),
+    CalledInAnyOrder(Vec<ExpectedCall>),
+    CalledExactly(Vec<ExpectedCall>),
+    CalledOnly(Vec<String>),
+    ToolFailed(String),
+    ToolReturned(String, Matcher),
+    NoErrors,
+    ResponseContains(String),
+    ResponseMatches(Matcher),
+    AgentPath(Vec<String>),
+    FileContains(String, String),
+    Within(Limits),
+    MatchesSnapshot,
+}
+
+struct Verdict {
+    /// Completes "expected …".
+    expectation: String,
+    /// What was found instead; `None` if the check holds.
+    finding: Option<String>,
+}
+
+impl Verdict {
+    fn new(expectation: impl Into<String>, holds: bool, finding: impl FnOnce() -> String) -> Self {
+        Self { expectation: expectation.into(), finding: (!holds).then(finding) }
+    }
+
+    fn explained(&self, lead: &str) -> String {
+        let finding = self
+            .finding
+            .as_ref()
+            .map(|finding| format!("\n{}", crate::support::text::indent(finding, "  ")));
+        secrets::scrub(&format!("{lead} {}{}", self.expectation, finding.unwrap_or_default()))
+            .into_owned()
+    }
+}
+
+impl Check {
+    /// As an expectation: the failure message, if it fails. The outcome goes on the last run's record.
+    pub(crate) fn expect(&self, runs: &[Run]) -> Result<Option<String>> {
+        let evidence = Evidence::of(runs)?;
+        let verdict = self.judge(&evidence, true)?;
+        let message = verdict.explained("expected");
+        let passed = verdict.finding.is_none();
+        let tools = self.tools();
+        let details = if tools.is_empty() { json!({}) } else { json!({"tools": tools}) };
+        evidence.last.0.assertions.lock().push(Assertion {
+            kind: self.name().into(),
+            passed,
+            message: message.clone(),
+            details,
+        });
+        Ok((!passed)
+            .then(|| runs.iter().fold(message, |message, run| format!("{message}\n\n{run}"))))
+    }
+
+    /// As a predicate. The explanation is kept, to be shown if the test fails.
+    pub(crate) fn ask(&self, run: &Run) -> Result<bool> {
+        let evidence = Evidence::of(std::slice::from_ref(run))?;
+        let verdict = self.judge(&evidence, false)?;
+        let explanation =
+            verdict.explained(if verdict.finding.is_none() { "true:" } else { "false:" });
+        let mut explanations = run.0.explanations.lock();
+        if !explanations.contains(&explanation) {
+            explanations.push(explanation);
+        }
+        Ok(verdict.finding.is_none())
+    }
+
+    fn judge(&self, evidence: &Evidence, names_must_exist: bool) -> Result<Verdict> {
+        if self.is_about_calls() {
+            evidence.require_replies()?;
+        }
+        for tool in self.tools() {
+            evidence.check_name(tool, names_must_exist)?;
+        }
+        match self {
+            Self::Succeeded => Ok(outcome::succeeded(evidence)),
+            Self::Stopped(reason) => Ok(outcome::stopped(evidence, *reason)),
+            Self::Called(call) => Ok(calls::called(evidence, call)),
+            Self::Executed(call) => Ok(calls::executed(evidence, call)),
+            Self::CalledTimes(tool, times) => Ok(calls::called_times(evidence, tool, *times)),
+            Self::NeverCalled(tool) => Ok(calls::called_times(evidence, tool, 0)),
+            Self::CalledInOrder(calls) => calls::in_order(evidence, calls),
+            Self::CalledInAnyOrder(calls) => calls::in_any_order(evidence, calls),
+            Self::CalledExactly(calls) => Ok(calls::exactly(evidence, calls)),
+            Self::CalledOnly(tools) => Ok(calls::only(evidence, tools)),
+            Self::ToolFailed(tool) => Ok(calls::failed(evidence, tool)),
+            Self::ToolReturned(tool, value) => Ok(calls::returned(evidence, tool, value)),
+            Self::NoErrors => Ok(outcome::no_errors(evidence)),
+            Self::ResponseContains(text) => outcome::response_contains(evidence, text),
+            Self::ResponseMatches(pattern) => outcome::response_matches(evidence, pattern),
+            Self::AgentPath(names) => Ok(outcome::agent_path(evidence, names)),
+            Self::FileContains(path, text) => outcome::file_contains(evidence, path, text),
+            Self::Within(limits) => limits.judge(evidence),
+            Self::MatchesSnapshot => outcome::matches_snapshot(evidence),
+        }
+    }
+
+    /// Whether the check would say nothing about a run in which the model never answered.
+    fn is_about_calls(&self) -> bool {
+        !matches!(
+            self,
+            Self::Succeeded
+                | Self::Stopped(_)
+                | Self::NoErrors
+                | Self::ResponseContains(_)
+                | Self::ResponseMatches(_)
+        )
+    }
+
+    fn tools(&self) -> Vec<&str> {
+        match self {
+            Self::Called(call) | Self::Executed(call) => vec![&call.tool],
+            Self::CalledTimes(tool, _)
+            | Self::NeverCalled(tool)
+            | Self::ToolFailed(tool)
+            | Self::ToolReturned(tool, _) => vec![tool],
+            Self::CalledInOrder(calls)
+            | Self::CalledInAnyOrder(calls)
+            | Self::CalledExactly(calls) => calls.iter().map(|call| &*call.tool).collect(),
+            Self::CalledOnly(tools) => tools.iter().map(String::as_str).collect(),
+            _ => Vec::new(),
+        }
+    }
+
+    fn name(&self) -> &'static str {
+        match self {
+            Self::Succeeded => "succeeded",
+            Self::Stopped(_) => "stopped",
+            Self::Called(_) => "called",
+            Self::Executed(_) => "executed",
+            Self::CalledTimes(..) => "called_times",
+            Self::NeverCalled(_) => "never_called",
+            Self::CalledInOrder(_) => "called_in_order",
+            Self::CalledInAnyOrder(_) => "called_in_any_order",
+            Self::CalledExactly(_) => "called_exactly",
+            Self::CalledOnly(_) => "called_only",
+            Self::ToolFailed(_) => "tool_failed",
+            Self::ToolReturned(..) => "tool_returned",
+            Self::NoErrors => "no_errors",
+            Self::ResponseContains(_) => "response_contains",
+            Self::ResponseMatches(_) => "response_matches",
+            Self::AgentPath(_) => "agent_path",
+            Self::FileContains(..) => "file_contains",
+            Self::Within(_) => "within",
+            Self::MatchesSnapshot => "matches_snapshot",
+        }
+    }
+}

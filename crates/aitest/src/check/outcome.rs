@@ -1,0 +1,144 @@
+//! Checks on how a run ended, and on what it left.
+
+use super::evidence::Evidence;
+use super::{Matcher, Verdict};
+use crate::record::{Run, StopReason, whole_call};
+use crate::support::text::{self, brief};
+use crate::{Error, ErrorKind, Result};
+
+fn ending(run: &Run) -> String {
+    let error = run.error().map(|error| format!(": {}", brief(error, 400))).unwrap_or_default();
+    format!("it ended as {}{error}", run.stop_reason())
+}
+
+/// The turns that went wrong. A pause that a later turn took up did not.
+fn failures(evidence: &Evidence) -> Vec<String> {
+    let turns = evidence.runs.len();
+    let failed = evidence
+        .runs
+        .iter()
+        .zip(1..)
+        .filter(|(run, turn)| !run.success() && (*turn == turns || run.pending().is_empty()));
+    failed
+        .map(
+            |(run, turn)| {
+                if turns > 1 { format!("turn {turn}: {}", ending(run)) } else { ending(run) }
+            },
+        )
+        .collect()
+}
+
+pub(super) fn succeeded(evidence: &Evidence) -> Verdict {
+    let failures = failures(evidence);
+    Verdict::new("the run to succeed", failures.is_empty(), || failures.join("\n"))
+}
+
+pub(super) fn stopped(evidence: &Evidence, reason: StopReason) -> Verdict {
+    Verdict::new(
+        format!("the run to end as {reason}"),
+        evidence.last.stop_reason() == reason,
+        || ending(evidence.last),
+    )
+}
+
+pub(super) fn no_errors(evidence: &Evidence) -> Verdict {
+    let failed_calls = evidence.calls.iter().filter_map(|attempted| {
+        Some(format!(
+            "{attempted}\n  {}: {}",
+            attempted.call.error_code?,
+            brief(attempted.call.error.as_deref()?, 400)
+        ))
+    });
+    let errors: Vec<String> = failed_calls.take(8).chain(failures(evidence)).collect();
+    Verdict::new("no errors", errors.is_empty(), || errors.join("\n"))
+}
+
+/// Holds if any turn's final response is accepted.
+fn response(
+    evidence: &Evidence,
+    expectation: String,
+    accepts: impl Fn(&str) -> bool,
+    hint: &str,
+) -> Result<Verdict> {
+    evidence.require_replies()?;
+    let said = |run: &Run| match run.final_response() {
+        "" => format!("there was no response; {}", ending(run)),
+        words => format!("got {}", text::literal(&words.into(), 400)),
+    };
+    let found = evidence.runs.iter().any(|run| accepts(run.final_response()));
+    Ok(Verdict::new(expectation, found, || {
+        evidence.runs.iter().map(said).collect::<Vec<_>>().join("\n") + hint
+    }))
+}
+
+fn require_text(wanted: &str) -> Result<String> {
+    match wanted.is_empty() {
+        true => Err(Error::config("the text to look for is empty, so this check could not fail")),
+        false => Ok(text::literal(&wanted.into(), 200)),
+    }
+}
+
+fn case_hint(wanted: &str, mut texts: impl Iterator<Item = impl AsRef<str>>) -> &'static str {
+    let other_case =
+        texts.any(|text| text.as_ref().to_lowercase().contains(&wanted.to_lowercase()));
+    if other_case { "\nit is there in another letter case" } else { "" }
+}
+
+pub(super) fn response_contains(evidence: &Evidence, wanted: &str) -> Result<Verdict> {
+    let hint = case_hint(wanted, evidence.runs.iter().map(Run::final_response));
+    response(
+        evidence,
+        format!("the response to contain {}", require_text(wanted)?),
+        |words| words.contains(wanted),
+        hint,
+    )
+}
+
+pub(super) fn response_matches(evidence: &Evidence, pattern: &Matcher) -> Result<Verdict> {
+    response(
+        evidence,
+        format!("the response to match {pattern}"),
+        |words| pattern.accepts(&words.into()),
+        "",
+    )
+}
+
+pub(super) fn agent_path(evidence: &Evidence, names: &[String]) -> Verdict {
+    let later = evidence.runs.iter().flat_map(|run| run.agent_path().into_iter().skip(1));
+    let path: Vec<&str> = std::iter::once(evidence.last.agent_name()).chain(later).collect();
+    Verdict::new(format!("the agent path {}", names.join(" → ")), path == names, || {
+        format!("got {}", brief(&path.join(" → "), 400))
+    })
+}
+
+pub(super) fn file_contains(evidence: &Evidence, path: &str, wanted: &str) -> Result<Verdict> {
+    let expectation = format!("{path} to contain {}", require_text(wanted)?);
+    match evidence.last.file(path) {
+        Ok(content) => Ok(Verdict::new(expectation, content.contains(wanted), || {
+            format!(
+                "it holds {}{}",
+                text::literal(&content.as_str().into(), 400),
+                case_hint(wanted, [&content].into_iter())
+            )
+        })),
+        Err(missing) if missing.kind() == ErrorKind::NotFound => {
+            Ok(Verdict { expectation, finding: Some(missing.to_string()) })
+        }
+        Err(error) => Err(error),
+    }
+}
+
+pub(super) fn matches_snapshot(evidence: &Evidence) -> Result<Verdict> {
+    let origin = evidence.last.0.origin.as_ref();
+    let origin = origin.ok_or_else(|| {
+        Error::config("a stored or rebuilt result belongs to no test, so it has no snapshot")
+    })?;
+    let calls = evidence
+        .calls
+        .iter()
+        .map(|attempted| whole_call(&attempted.call.name, &attempted.call.arguments));
+    Ok(Verdict {
+        expectation: "the calls to match their snapshot".into(),
+        finding: origin.compare_snapshot(calls.collect())?,
+    })
+}

@@ -1,0 +1,88 @@
+//! Questions with a plain answer. If the test fails, its output explains each one that it asked.
+
+use serde_json::Value;
+
+use super::evidence::Evidence;
+use super::expect::expected;
+use super::{Check, ExpectedCall, Matcher};
+use crate::Result;
+use crate::record::{Run, ToolCall, call};
+
+#[track_caller]
+fn or_panic<T>(answer: Result<T>) -> T {
+    match answer {
+        Ok(answer) => answer,
+        Err(error) => panic!("{error}"),
+    }
+}
+
+/// Those about tools panic if the model never answered, so that `assert!(!…)` cannot pass in an outage.
+impl Run {
+    /// Whether the model asked for `tool`, whether or not the call ran.
+    #[track_caller]
+    pub fn tool_was_called(&self, tool: &str) -> bool {
+        or_panic(Check::Called(tool.into()).ask(self))
+    }
+
+    /// How often the model asked for `tool`.
+    #[track_caller]
+    pub fn tool_call_count(&self, tool: &str) -> usize {
+        or_panic(self.count_calls(tool))
+    }
+
+    /// The finished calls to `tool`.
+    #[track_caller]
+    pub fn tool_calls_for(&self, tool: &str) -> Vec<&ToolCall> {
+        or_panic(self.count_calls(tool));
+        self.all_tool_calls().iter().filter(|call| call.name == tool).collect()
+    }
+
+    /// An argument of the first call to `tool`.
+    #[track_caller]
+    pub fn tool_call_arg(&self, tool: &str, argument: &str) -> Option<&Value> {
+        self.tool_calls_for(tool).first()?.arguments.get(argument)
+    }
+
+    /// Whether a call to `tool` had at least these arguments.
+    #[track_caller]
+    pub fn tool_param_equals(&self, tool: &str, arguments: Value) -> bool {
+        or_panic(Check::Called(call(tool, arguments).into()).ask(self))
+    }
+
+    /// Whether a call to `tool` had an argument in which the regular expression is found.
+    #[track_caller]
+    pub fn tool_param_matches(&self, tool: &str, argument: &str, pattern: &str) -> bool {
+        or_panic(
+            Check::Called(ExpectedCall::new(tool).arg(argument, Matcher::pattern(pattern)))
+                .ask(self),
+        )
+    }
+
+    /// Whether these calls came in this order; others may lie between them.
+    #[track_caller]
+    pub fn tool_call_order(
+        &self,
+        calls: impl IntoIterator<Item = impl Into<ExpectedCall>>,
+    ) -> bool {
+        or_panic(Check::CalledInOrder(expected(calls)).ask(self))
+    }
+
+    /// Whether the final response holds `text`.
+    #[track_caller]
+    pub fn output_contains(&self, text: &str) -> bool {
+        or_panic(Check::ResponseContains(text.into()).ask(self))
+    }
+
+    /// Whether the run succeeded, and no call failed.
+    #[track_caller]
+    pub fn no_errors(&self) -> bool {
+        or_panic(Check::NoErrors.ask(self))
+    }
+
+    pub(crate) fn count_calls(&self, tool: &str) -> Result<usize> {
+        let evidence = Evidence::of(std::slice::from_ref(self))?;
+        evidence.require_replies()?;
+        evidence.check_name(tool, false)?;
+        Ok(evidence.calls_to(tool).count())
+    }
+}

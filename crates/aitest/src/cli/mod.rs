@@ -1,0 +1,84 @@
+//! The `aitest` program.
+
+mod kv;
+mod report;
+
+use std::ffi::OsString;
+use std::io::Write;
+use std::sync::Arc;
+
+use clap::{Parser, Subcommand, ValueEnum};
+
+use crate::Result;
+use crate::demo::{self, Bank, Demo, Store, Transport};
+use crate::support::runtime::runtime;
+
+/// Tests for AI agents and the tools they use.
+#[derive(Parser)]
+#[command(name = "aitest", version)]
+struct Program {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Summarise and merge JSON reports, or the journal of the last suite
+    Report(report::Arguments),
+    /// Run a built-in MCP server
+    Serve {
+        server: BuiltIn,
+        #[arg(long, default_value = "stdio")]
+        transport: Transport,
+        /// The address to listen on
+        #[arg(long, default_value = "127.0.0.1")]
+        host: String,
+        /// The port to listen on; 0 picks a free one
+        #[arg(long, default_value_t = 8000)]
+        port: u16,
+    },
+    /// Use the key-value server's tools from the command line
+    Kv(kv::Arguments),
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum BuiltIn {
+    /// A key-value store
+    Kv,
+    /// Two bank accounts
+    Bank,
+}
+
+/// Runs the program with `arguments`, which do not include its name. Gives the exit status.
+pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
+    let program = match Program::try_parse_from(std::iter::once("aitest".into()).chain(arguments)) {
+        Ok(program) => program,
+        Err(error) => {
+            let _ = error.print();
+            return if error.use_stderr() { 2 } else { 0 };
+        }
+    };
+    run(program.command).unwrap_or_else(|error| {
+        let _ = writeln!(std::io::stderr(), "aitest: {error}");
+        2
+    })
+}
+
+fn run(command: Command) -> Result<u8> {
+    match command {
+        Command::Report(arguments) => report::run(&arguments),
+        Command::Kv(arguments) => kv::run(&arguments),
+        Command::Serve { server, transport, host, port } => {
+            let demo: Arc<dyn Demo> = match server {
+                BuiltIn::Kv => Arc::new(Store::default()),
+                BuiltIn::Bank => Arc::new(Bank::default()),
+            };
+            runtime()?.block_on(demo::serve(demo, transport, &host, port)).map(|()| 0)
+        }
+    }
+}
+
+/// Unlike `println!`, this does not panic when the reader has gone, as `head` does.
+fn say(line: impl std::fmt::Display) {
+    let _ = writeln!(std::io::stdout(), "{line}");
+}

@@ -1,0 +1,58 @@
+//! A question whose answer is a better instruction.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::question::{Question, Subject, data, object_of, required, string};
+use crate::Result;
+use crate::record::{Message, Run};
+use crate::support::json;
+
+/// A better instruction for an agent. `Display` gives it as a failure message.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct InstructionSuggestion {
+    /// The whole new instruction.
+    pub instruction: String,
+    /// Why it should help.
+    pub reasoning: String,
+    /// What differs, in one sentence.
+    pub changes: String,
+}
+
+impl std::fmt::Display for InstructionSuggestion {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(
+            f,
+            "Suggested instruction:\n{}\n\nChanges: {}\nReasoning: {}",
+            self.instruction, self.changes, self.reasoning
+        )
+    }
+}
+
+pub(crate) fn improvement(
+    instruction: &str,
+    run: &Run,
+    criterion: &str,
+) -> Result<Question<InstructionSuggestion>> {
+    let criterion = required(criterion, "criterion")?;
+    let shown = data("The agent's instruction", instruction)? + &Subject::from(run).shown("run")?;
+    let interpret = |answer: &Value| match json::read::<InstructionSuggestion>(answer.clone())? {
+        suggestion if suggestion.instruction.trim().is_empty() => {
+            Err("the instruction is empty".to_owned())
+        }
+        suggestion => Ok(suggestion),
+    };
+    Ok(Question {
+        role: "You improve the instructions of AI agents. In reasoning, say why the agent missed the expectation. In \
+               instruction, give the whole instruction with the smallest change that would make it meet it. In changes, \
+               say in one sentence what you changed.",
+        message: Message::user(format!("{shown}The expectation that it missed: {criterion}")),
+        schema: object_of([
+            ("reasoning", string()),
+            ("instruction", string()),
+            ("changes", string()),
+        ]),
+        interpret: Box::new(interpret),
+    })
+}

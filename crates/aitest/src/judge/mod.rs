@@ -1,0 +1,15 @@
+//! The questions that judges are asked, and the strict reading of their answers. No I/O.
+
+mod advice;
+mod question;
+mod score;
+mod verdict;
+
+pub use advice::InstructionSuggestion;
+pub(crate) use advice::improvement;
+pub(crate) use question::Question;
+pub use question::Subject;
+pub use score::{Rubric, ScoreResult, ScoringDimension, Thresholds, assert_score};
+pub(crate) use score::{rating, rubric};
+pub use verdict::AssertionResult;
+pub(crate) use verdict::{clarification, criterion, image_criterion};

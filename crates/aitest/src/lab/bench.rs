@@ -1,0 +1,261 @@
+//! The state behind a [`Lab`](super::Lab), which its runs share while they are under way.
+
+use std::collections::{BTreeMap, HashMap};
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::{Arc, OnceLock};
+
+use parking_lot::Mutex;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+
+use super::cassette::Tape;
+use super::inject::Armed;
+use super::options::{Saving, Settings, Test};
+use super::paths::{Places, Volatile};
+use super::snapshot::Snapshots;
+use crate::model::{Script, ScriptLog};
+use crate::record::{Assertion, Files, Message, Run};
+use crate::report::{Ending, Outcome, TestRecord, layout};
+use crate::support::runtime::{self, PerProcess};
+use crate::support::{files, secrets};
+use crate::tools::mcp::Pool;
+use crate::{BoxFuture, Error, ErrorKind, Result};
+
+/// A run's place in its test: `[2]` is the second, and `[2, 1]` the first that it started in turn.
+pub(super) type Label = Vec<u32>;
+
+pub(crate) struct Bench {
+    pub(crate) settings: Settings,
+    pub(super) test: Test,
+    pub(super) pool: Arc<Pool>,
+    pub(super) places: Arc<Places>,
+    pub(super) tape: Tape,
+    pub(super) snapshots: Arc<Snapshots>,
+    pub(super) log: Mutex<Log>,
+    workspace: OnceLock<std::io::Result<tempfile::TempDir>>,
+    scripts: Mutex<HashMap<u64, Arc<Mutex<ScriptLog>>>>,
+    labels: AtomicU32,
+    jobs: TaskTracker,
+    closing: CancellationToken,
+}
+
+/// What the test has done so far.
+#[derive(Default)]
+pub(super) struct Log {
+    pub(super) runs: BTreeMap<Label, Run>,
+    pub(super) judge_runs: BTreeMap<Label, Run>,
+    pub(super) verdicts: Vec<Assertion>,
+    pub(super) faults: Vec<Arc<Armed>>,
+    /// Those of the latest run, which hold for the judges after it too.
+    pub(super) latest_faults: Arc<Armed>,
+    pub(super) latest_files: Files,
+    /// For each pause, how often it has happened and how often it was resumed.
+    pub(super) pauses: HashMap<String, (u32, u32)>,
+}
+
+static SESSIONS: PerProcess<Mutex<HashMap<String, Vec<Message>>>> = PerProcess::new();
+
+/// Ends the servers and forgets the history of a scope that is wider than a test.
+#[cfg(feature = "bridge")]
+pub(crate) fn close_scope(scope: &str) {
+    SESSIONS.get(Default::default).lock().remove(scope);
+    if let Some(pool) = Pool::take_shared(scope) {
+        runtime::wait_for(async move { pool.close().await });
+    }
+}
+
+impl Bench {
+    pub(crate) fn new(settings: Settings, test: Test) -> Result<Arc<Self>> {
+        settings.check()?;
+        let (places, volatile) =
+            (Arc::<Places>::default(), Arc::new(Volatile::new(&test.volatile)?));
+        test.paths.iter().for_each(|(name, folder)| places.add(name, folder));
+        places.add("root", &settings.root);
+        Ok(Arc::new(Self {
+            tape: Tape::new(&settings, &test, places.clone(), volatile.clone()),
+            snapshots: Arc::new(Snapshots::new(&settings, &test, places.clone(), volatile)),
+            settings,
+            test,
+            places,
+            pool: Arc::default(),
+            log: Mutex::default(),
+            workspace: OnceLock::new(),
+            scripts: Mutex::default(),
+            labels: AtomicU32::new(0),
+            jobs: TaskTracker::new(),
+            closing: CancellationToken::new(),
+        }))
+    }
+
+    #[cfg(feature = "bridge")]
+    pub(crate) fn add_paths(&self, paths: &BTreeMap<String, PathBuf>) {
+        paths.iter().for_each(|(name, folder)| self.places.add(name, folder));
+    }
+
+    pub(crate) fn workspace(&self) -> Result<&Path> {
+        let make = || {
+            let folder = tempfile::Builder::new()
+                .prefix("aitest-")
+                .tempdir_in(std::env::temp_dir().canonicalize()?)?;
+            self.places.add("workspace", folder.path());
+            Ok(folder)
+        };
+        self.workspace
+            .get_or_init(make)
+            .as_ref()
+            .map(|folder| folder.path())
+            .map_err(|error| Error::io("make the workspace", error))
+    }
+
+    pub(super) fn existing_workspace(&self) -> Option<&Path> {
+        Some(self.workspace.get()?.as_ref().ok()?.path())
+    }
+
+    pub(super) fn test_folder(&self) -> PathBuf {
+        self.test.file.parent().unwrap_or(&self.settings.root).to_owned()
+    }
+
+    pub(crate) fn script_log(&self, script: &Script) -> Arc<Mutex<ScriptLog>> {
+        self.scripts
+            .lock()
+            .entry(script.identity)
+            .or_insert_with(|| Arc::new(Mutex::new(ScriptLog::new(script))))
+            .clone()
+    }
+
+    #[cfg(feature = "bridge")]
+    pub(crate) fn existing_script_log(&self, identity: u64) -> Option<ScriptLog> {
+        self.scripts.lock().get(&identity).map(|log| log.lock().clone())
+    }
+
+    /// Taken when the test asks for a run, so that the order does not depend on which one starts first.
+    pub(super) fn next_label(&self) -> Label {
+        vec![self.labels.fetch_add(1, Ordering::Relaxed) + 1]
+    }
+
+    pub(super) fn session_scope(&self) -> Option<String> {
+        self.test.session.as_ref().map(|name| format!("session:{name}"))
+    }
+
+    pub(super) fn session_history(&self) -> Option<Vec<Message>> {
+        SESSIONS.get(Default::default).lock().get(&self.session_scope()?).cloned()
+    }
+
+    pub(super) fn carry_in_session(&self, run: &Run) {
+        if let Some(scope) = self.session_scope() {
+            SESSIONS.get(Default::default).lock().insert(scope, run.messages());
+        }
+    }
+
+    /// Runs `work` on the engine's threads. It is told to stop if the future is dropped or the lab ends.
+    pub(super) fn spawn<T: Send + 'static, F>(
+        &self,
+        work: impl FnOnce(CancellationToken) -> F,
+    ) -> BoxFuture<'static, Result<T>>
+    where
+        F: Future<Output = Result<T>> + Send + 'static,
+    {
+        let stop = self.closing.child_token();
+        let task = match runtime::runtime() {
+            _ if stop.is_cancelled() => {
+                Err(Error::config("this test has ended, and can start no more runs"))
+            }
+            runtime => {
+                runtime.map(|runtime| self.jobs.spawn_on(work(stop.clone()), runtime.handle()))
+            }
+        };
+        let stop_when_dropped = stop.drop_guard();
+        Box::pin(async move {
+            let outcome = task?.await;
+            drop(stop_when_dropped);
+            outcome.unwrap_or_else(|error| match error.try_into_panic() {
+                // A failed assertion in the test's own closure belongs on the test's thread.
+                Ok(panic) => std::panic::resume_unwind(panic),
+                Err(error) => Err(Error::new(ErrorKind::Other, error.to_string())),
+            })
+        })
+    }
+
+    pub(crate) fn verify(&self) -> Result<()> {
+        let log = self.log.lock();
+        let unfired: Vec<String> = log
+            .faults
+            .iter()
+            .flat_map(|armed| armed.unfired())
+            .map(|fault| format!("{fault:?}"))
+            .collect();
+        if unfired.is_empty() {
+            return Ok(());
+        }
+        let advice = "so the test did not meet the failure that it is about. Make the agent reach it, or mark it optional.";
+        Err(Error::new(
+            ErrorKind::Unmet,
+            format!("{} never fired, {advice}", unfired.join(" and ")),
+        ))
+    }
+
+    /// The transcripts and the answers to predicates, leaving out what `shown` holds already.
+    pub(crate) fn explain(&self, shown: &str) -> String {
+        let log = self.log.lock();
+        let mut parts = Vec::new();
+        for run in log.runs.values().filter(|run| !run.0.events.is_empty()) {
+            parts.push(run.0.explanations.lock().join("\n"));
+            parts.extend(Some(run.to_string()).filter(|transcript| !shown.contains(transcript)));
+        }
+        parts.extend(log.verdicts.iter().map(|verdict| verdict.message.clone()));
+        parts.retain(|part| !part.is_empty());
+        secrets::scrub(&parts.join("\n\n")).into_owned()
+    }
+
+    /// Stops what still runs, and returns when the test's processes are gone.
+    pub(crate) fn shut_down(&self) {
+        if self.closing.is_cancelled() {
+            return;
+        }
+        self.closing.cancel();
+        self.jobs.close();
+        if self.labels.load(Ordering::Relaxed) > 0 {
+            let (jobs, pool) = (self.jobs.clone(), self.pool.clone());
+            runtime::wait_for(async move {
+                jobs.wait().await;
+                pool.close().await;
+            });
+        }
+        if let Some(folder) = self.existing_workspace() {
+            let _ = std::fs::remove_dir_all(folder);
+        }
+    }
+
+    /// Ends the test. Gives its record, and a warning for each thing that could not be saved.
+    pub(crate) fn close(&self, ending: Ending) -> (TestRecord, Vec<String>) {
+        self.shut_down();
+        let passed = ending.outcome == Outcome::Passed;
+        let mut warnings =
+            Vec::from_iter(self.tape.save(passed).err().map(|error| error.to_string()));
+        let failed = matches!(ending.outcome, Outcome::Failed | Outcome::Error);
+        if self.settings.save_conversations.is_some_and(|when| when == Saving::Always || failed) {
+            warnings.extend(self.save_conversation().err().map(|error| error.to_string()));
+        }
+        let (log, root) = (self.log.lock(), &self.settings.root);
+        let record = TestRecord {
+            name: self.test.id.clone(),
+            session: self.test.session.clone(),
+            cassette: self.tape.used().map(|path| files::relative(path, root)),
+            runs: log.runs.values().cloned().collect(),
+            judge_runs: log.judge_runs.values().cloned().collect(),
+            verdicts: log.verdicts.clone(),
+            ending,
+        };
+        (record, warnings)
+    }
+
+    fn save_conversation(&self) -> Result<()> {
+        let runs: Vec<String> = self.log.lock().runs.values().map(Run::conversation).collect();
+        if runs.is_empty() {
+            return Ok(());
+        }
+        let folder = layout::state_folder(&self.settings.root)?.join("conversations");
+        files::write_atomic(&folder.join(layout::file_name(&self.test.id, "txt")), &runs.join("\n"))
+    }
+}

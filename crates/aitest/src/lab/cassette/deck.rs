@@ -1,0 +1,282 @@
+//! One run's place on the tape.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use serde_json::Value;
+
+use super::Tape;
+use super::facets::{self, Facets};
+use super::format::{self, Step, Track};
+use crate::agent::{Opening, Target};
+use crate::lab::bench::Label;
+use crate::lab::paths::Bindings;
+use crate::model::{Asking, Request, Responder};
+use crate::record::{Attempt, Call, Message, Source, ToolInfo, ToolOutput};
+use crate::support::json;
+use crate::tools::{CallContext, Toolbox};
+use crate::{BoxFuture, Error, Result};
+
+pub(in crate::lab) struct Deck<'a> {
+    tape: &'a Tape,
+    label: Label,
+    /// The track to play; `None` while recording.
+    track: Option<&'a Track>,
+    recorded: &'a HashMap<String, Arc<RecordedServer>>,
+    head: Mutex<Head>,
+}
+
+struct Head {
+    step: usize,
+    /// How many messages of the conversation are accounted for.
+    messages: usize,
+    tools: Arc<[ToolInfo]>,
+    /// The calls whose results are `Tool` steps.
+    taped: HashSet<String>,
+}
+
+impl<'a> Deck<'a> {
+    pub(super) fn new(
+        tape: &'a Tape,
+        label: Label,
+        track: Option<&'a Track>,
+        request: &Request,
+        opening: &Opening,
+        recorded: &'a HashMap<String, Arc<RecordedServer>>,
+    ) -> Self {
+        let messages = request.messages.len() + usize::from(matches!(opening, Opening::Prompt(_)));
+        let head = Head { step: 0, messages, tools: request.tools.clone(), taped: HashSet::new() };
+        Self { tape, label, track, recorded, head: Mutex::new(head) }
+    }
+
+    pub(in crate::lab) async fn attempt(
+        &self,
+        asking: Asking<'_>,
+        model: &dyn Responder,
+    ) -> Result<Attempt> {
+        let request = asking.request;
+        let (told, tools) = self.news(request);
+        let attempt = match self.track {
+            Some(track) => self.replay_reply(track, told, tools)?,
+            None => {
+                let attempt = model.attempt(asking).await?;
+                let Some(mut reply) = attempt.reply.clone() else { return Ok(attempt) };
+                reply.native = None;
+                reply.calls.iter_mut().for_each(|call| call.id.clear());
+                self.record(Step::Model { told, tools, reply, cost_usd: attempt.cost_usd });
+                attempt
+            }
+        };
+        let mut head = self.head.lock();
+        (head.messages, head.tools) = (request.messages.len(), request.tools.clone());
+        Ok(attempt)
+    }
+
+    /// What the model is told beyond the taped results, and the tools if they have changed.
+    fn news(&self, request: &Request) -> (Vec<String>, Option<Vec<ToolInfo>>) {
+        let head = self.head.lock();
+        let told = request.messages().skip(head.messages).filter(|message| match message {
+            Message::Assistant(_) => false,
+            Message::Tool(result) => result.injected || !head.taped.contains(&result.call_id),
+            _ => true,
+        });
+        let tools = (head.tools != request.tools).then(|| request.tools.to_vec());
+        self.tape.hidden((told.map(format::line).collect(), tools))
+    }
+
+    fn replay_reply(
+        &self,
+        track: &Track,
+        told: Vec<String>,
+        tools: Option<Vec<ToolInfo>>,
+    ) -> Result<Attempt> {
+        let Some(Step::Model { told: was_told, tools: had_tools, reply, cost_usd }) =
+            self.next_step(track)
+        else {
+            return Err(self.off_course(track, "asks the model"));
+        };
+        let shown = |lines: &[String]| {
+            vec![("a tool result that the model was shown".to_owned(), lines.join("\n"))]
+        };
+        self.require_same(&shown(was_told), &shown(&told))?;
+        if had_tools.is_some() || tools.is_some() {
+            let unchanged = self.tape.hidden(self.head.lock().tools.to_vec());
+            let listed = |tools: &Option<Vec<ToolInfo>>| {
+                facets::of_tools(tools.as_ref().unwrap_or(&unchanged))
+            };
+            self.require_same(&listed(had_tools), &listed(&tools))?;
+        }
+        let mut reply = reply.clone();
+        reply.text = json::plain(&self.for_this_run(reply.text.into()));
+        for call in &mut reply.calls {
+            if let Value::Object(arguments) =
+                self.for_this_run(std::mem::take(&mut call.arguments).into())
+            {
+                call.arguments = arguments;
+            }
+        }
+        Ok(Attempt::replied(Source::Cassette, reply, *cost_usd))
+    }
+
+    pub(in crate::lab) async fn call(
+        &self,
+        target: Target<'_>,
+        call: &Call,
+        context: CallContext<'_>,
+    ) -> Result<ToolOutput> {
+        let Some(track) = self.track else {
+            let result = target.invoke(call, context).await?;
+            if result.source != Source::Fault {
+                self.head.lock().taped.insert(call.id.clone());
+                self.record(Step::Tool {
+                    name: call.name.clone(),
+                    arguments: call.arguments.clone(),
+                    result: result.clone(),
+                });
+            }
+            return Ok(result);
+        };
+        let live = match self.recorded.contains_key(&target.server.name) {
+            true => None,
+            false => Some(target.invoke(call, context).await?),
+        };
+        // A fault inside the tool, which the recording left out too.
+        if let Some(injected) = live.as_ref().filter(|live| live.source == Source::Fault) {
+            return Ok(injected.clone());
+        }
+        let recorded = match self.next_step(track) {
+            Some(Step::Tool { name, result, .. }) if *name == call.name => result,
+            _ => return Err(self.off_course(track, &format!("runs {}", call.name))),
+        };
+        self.head.lock().taped.insert(call.id.clone());
+        let Some(live) = live else {
+            let result = serde_json::from_value(self.for_this_run(json::value(recorded)))
+                .unwrap_or_else(|_| recorded.clone());
+            return Ok(ToolOutput { source: Source::Cassette, ..result });
+        };
+        let now = facets::of_result(&call.name, &self.tape.hidden(live.clone()));
+        match self.require_same(&facets::of_result(&call.name, recorded), &now) {
+            Ok(()) => Ok(live),
+            Err(error) => {
+                // The run ends here, and its record should show what the tool really returned.
+                context.recorder.push(crate::record::EventKind::ToolFinished {
+                    id: call.id.clone(),
+                    output: live,
+                });
+                Err(error)
+            }
+        }
+    }
+
+    fn record(&self, step: Step) {
+        let step = self.tape.hidden(step);
+        self.tape
+            .state
+            .lock()
+            .recorded
+            .entry(self.label.clone())
+            .and_modify(|track| track.steps.push(step));
+    }
+
+    fn next_step<'t>(&self, track: &'t Track) -> Option<&'t Step> {
+        let mut head = self.head.lock();
+        head.step += 1;
+        if let Some(Step::Model { tools: Some(tools), .. }) = track.steps.get(head.step) {
+            self.recorded.values().for_each(|server| server.offer(tools));
+        }
+        track.steps.get(head.step - 1)
+    }
+
+    fn off_course(&self, track: &Track, now: &str) -> Error {
+        let then = match track.steps.get(self.head.lock().step - 1) {
+            Some(Step::Model { .. }) => "asked the model".to_owned(),
+            Some(Step::Tool { name, .. }) => format!("ran {name}"),
+            None => "had ended".to_owned(),
+        };
+        self.tape.error(&format!("the run now {now} where the recording {then}. A fault, a policy or a limit has changed."))
+    }
+
+    fn require_same(&self, recorded: &Facets, live: &Facets) -> Result<()> {
+        let misses = facets::compare(
+            recorded,
+            live,
+            &mut self.tape.state.lock().bindings,
+            &self.tape.volatile,
+        );
+        misses.first().map_or(Ok(()), |miss| Err(self.tape.stale(miss)))
+    }
+
+    /// A recorded value with this run's volatile values, folders and secrets in it.
+    fn for_this_run(&self, mut value: Value) -> Value {
+        let state = self.tape.state.lock();
+        rebind_numbers(&mut value, &state.bindings);
+        json::map_strings(&mut value, &|text| {
+            self.tape.places.restore(&state.bindings.apply(text)).into_owned().into()
+        });
+        value
+    }
+}
+
+fn rebind_numbers(value: &mut Value, bindings: &Bindings) {
+    match value {
+        Value::Number(number) => {
+            if let Some(new) = bindings.get(&number.to_string()).and_then(|new| new.parse().ok()) {
+                *number = new;
+            }
+        }
+        Value::Array(items) => items.iter_mut().for_each(|item| rebind_numbers(item, bindings)),
+        Value::Object(fields) => {
+            fields.values_mut().for_each(|item| rebind_numbers(item, bindings))
+        }
+        _ => {}
+    }
+}
+
+/// Lists the recorded tools of a server that replay does not contact. The deck answers its calls.
+pub(in crate::lab) struct RecordedServer {
+    name: String,
+    tools: Mutex<Vec<ToolInfo>>,
+}
+
+impl RecordedServer {
+    pub(super) fn new(name: &str, offered: &[ToolInfo]) -> Self {
+        let server = Self { name: name.to_owned(), tools: Mutex::default() };
+        server.offer(offered);
+        server
+    }
+
+    fn offer(&self, offered: &[ToolInfo]) {
+        let own = offered.iter().filter(|tool| tool.server_name == self.name);
+        *self.tools.lock() = own
+            .map(|tool| ToolInfo {
+                name: tool.own_name().to_owned(),
+                bare_name: None,
+                ..tool.clone()
+            })
+            .collect();
+    }
+}
+
+impl Toolbox for RecordedServer {
+    fn name(&self) -> String {
+        self.name.clone()
+    }
+
+    fn list(&self) -> BoxFuture<'_, Result<Vec<ToolInfo>>> {
+        Box::pin(async { Ok(self.tools.lock().clone()) })
+    }
+
+    fn call<'a>(&'a self, call: &'a Call, _: CallContext<'a>) -> BoxFuture<'a, Result<ToolOutput>> {
+        Box::pin(async {
+            Err(Error::new(
+                crate::ErrorKind::Replay,
+                format!("no result of {} was recorded", call.name),
+            ))
+        })
+    }
+
+    fn may_have_changed(&self) -> bool {
+        true
+    }
+}

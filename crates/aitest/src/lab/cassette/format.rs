@@ -1,0 +1,139 @@
+//! The cassette file. It holds meaning only: no headers, no timings, no ids of a provider's, no faults.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::agent::{Agent, Opening};
+use crate::model::Request;
+use crate::record::{Message, Reply, ToolInfo, ToolOutput, store};
+use crate::support::json::{self, Object};
+use crate::support::{files, limits};
+
+const FORMAT: u32 = 1;
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Cassette {
+    pub(super) test: String,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub(super) values: BTreeMap<String, Vec<String>>,
+    pub(super) runs: Vec<Track>,
+}
+
+/// One run of an agent, a sub-agent or a judge.
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Track {
+    pub(super) run: String,
+    pub(super) agent: String,
+    pub(super) model: String,
+    pub(super) parameters: Value,
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub(super) system_prompt: String,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(super) tools: Vec<ToolInfo>,
+    /// In the file, stands in for `tools` when an earlier run had the same.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    same_tools_as: Option<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(super) history: Vec<String>,
+    pub(super) prompt: String,
+    pub(super) steps: Vec<Step>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub(super) enum Step {
+    Model {
+        /// What the model was told since its last reply, apart from the results in `Tool` steps.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        told: Vec<String>,
+        /// The tools on offer, if they had changed.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        tools: Option<Vec<ToolInfo>>,
+        reply: Reply,
+        cost_usd: Option<f64>,
+    },
+    Tool {
+        name: String,
+        arguments: Object,
+        result: ToolOutput,
+    },
+}
+
+pub(super) fn label_text(label: &[u32]) -> String {
+    label.iter().map(u32::to_string).collect::<Vec<_>>().join(".")
+}
+
+/// A message as one comparable text. An injected result is not kept, only a hash that notices a change.
+pub(super) fn line(message: &Message) -> String {
+    match message {
+        Message::Tool(result) if result.injected => {
+            // A crashed server's last words differ from run to run.
+            let first_line = result.text.lines().next().unwrap_or_default();
+            format!("tool {}: (injected, {})", result.name, &json::digest(first_line)[..8])
+        }
+        Message::Tool(result) => format!("tool {}: {}", result.name, message.in_full()),
+        _ => format!("{}: {}", message.role(), message.in_full()),
+    }
+}
+
+impl Track {
+    pub(super) fn opened(
+        label: &[u32],
+        agent: &Agent,
+        request: &Request,
+        opening: &Opening,
+    ) -> Self {
+        Self {
+            run: label_text(label),
+            agent: agent.label(),
+            model: agent.model.name(),
+            parameters: agent.model.parameters(),
+            system_prompt: request.system_prompt().to_owned(),
+            tools: request.tools().to_vec(),
+            same_tools_as: None,
+            history: request.messages().map(line).collect(),
+            prompt: match opening {
+                Opening::Prompt(message) => message.in_full(),
+                Opening::Resume { approve, .. } => format!(
+                    "(the pending call is {})",
+                    if *approve { "approved" } else { "denied" }
+                ),
+            },
+            steps: Vec::new(),
+        }
+    }
+}
+
+impl Cassette {
+    pub(super) fn read(path: &Path) -> Result<Self, String> {
+        let text =
+            files::read_text(path, limits::STORED_FILE_BYTES).map_err(|error| error.to_string())?;
+        let mut cassette: Self = store::read(store::parse(&text)?, FORMAT)?;
+        for index in 0..cassette.runs.len() {
+            if let Some(run) = cassette.runs[index].same_tools_as.take() {
+                let earlier = cassette.runs[..index].iter().find(|track| track.run == run);
+                cassette.runs[index].tools = earlier
+                    .ok_or(format!("runs[{index}] refers to the run {run}, which is missing"))?
+                    .tools
+                    .clone();
+            }
+        }
+        Ok(cassette)
+    }
+
+    pub(super) fn into_text(mut self) -> String {
+        for index in (0..self.runs.len()).rev() {
+            let (earlier, [track, ..]) = self.runs.split_at_mut(index) else { continue };
+            if let Some(first) =
+                earlier.iter().find(|first| !first.tools.is_empty() && first.tools == track.tools)
+            {
+                track.same_tools_as = Some(first.run.clone());
+                track.tools.clear();
+            }
+        }
+        format!("{:#}\n", store::write(&self, FORMAT))
+    }
+}

@@ -1,0 +1,263 @@
+//! Record and replay. A test has one [`Tape`], and each of its runs one [`Deck`] on it.
+
+mod deck;
+mod facets;
+mod format;
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
+
+use parking_lot::Mutex;
+use serde::Deserialize;
+
+pub(super) use deck::{Deck, RecordedServer};
+use facets::Miss;
+use format::{Cassette, Track};
+
+use super::bench::Label;
+use super::options::{Settings, Test};
+use super::paths::{Bindings, Places, Volatile};
+use crate::agent::{Agent, Opening};
+use crate::model::Request;
+use crate::report::layout;
+use crate::support::{env, files, json, text};
+use crate::{Error, ErrorKind, Result};
+
+/// Whether models are asked or replayed.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Mode {
+    /// Ask the model, and leave cassettes alone.
+    #[default]
+    Live,
+    /// Ask the model, and write the test's cassette.
+    Record,
+    /// Take the model's replies from the cassette. No model is ever asked.
+    Replay,
+    /// Record if the test has no cassette, and replay if it has. With `CI` set, always replay.
+    Auto,
+}
+
+pub(super) struct Tape {
+    /// Never `Auto`.
+    mode: Mode,
+    /// Whether recording was asked for by name, as opposed to following from `Auto`.
+    told_to_record: bool,
+    path: PathBuf,
+    test: String,
+    record_command: String,
+    places: Arc<Places>,
+    volatile: Arc<Volatile>,
+    stored: OnceLock<Result<Cassette>>,
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    used: bool,
+    /// Why what was recorded must not be saved.
+    spoiled: Option<String>,
+    recorded: BTreeMap<Label, Track>,
+    /// The template values made up so far, by helper.
+    values: BTreeMap<String, Vec<String>>,
+    claimed: HashSet<usize>,
+    bindings: Bindings,
+}
+
+impl Tape {
+    pub(super) fn new(
+        settings: &Settings,
+        test: &Test,
+        places: Arc<Places>,
+        volatile: Arc<Volatile>,
+    ) -> Self {
+        let folder =
+            layout::cassette_folder(&test.file, &settings.root, settings.cassettes.as_deref());
+        let path = folder.join(layout::file_name(&test.name, "json"));
+        let mode = match settings.mode {
+            Mode::Auto if env::is_on("CI") || path.exists() => Mode::Replay,
+            Mode::Auto => Mode::Record,
+            mode => mode,
+        };
+        Self {
+            mode,
+            told_to_record: settings.mode == Mode::Record,
+            path,
+            test: test.name.clone(),
+            record_command: settings.rerun(test, "--aitest-mode=record", "AITEST_MODE=record"),
+            places,
+            volatile,
+            stored: OnceLock::new(),
+            state: Mutex::default(),
+        }
+    }
+
+    pub(super) fn is_replaying(&self) -> bool {
+        self.mode == Mode::Replay
+    }
+
+    pub(super) fn used(&self) -> Option<&Path> {
+        self.state.lock().used.then_some(&self.path)
+    }
+
+    pub(super) fn spoil(&self, reason: String) {
+        self.state.lock().spoiled.get_or_insert(reason);
+    }
+
+    /// The value for a random or clock helper: `fresh`, or in replay the one that was recorded.
+    pub(super) fn invent(&self, label: &str, fresh: String) -> String {
+        let stored = self.is_replaying().then(|| self.stored().ok()?.values.get(label)).flatten();
+        let mut state = self.state.lock();
+        let earlier = state.values.entry(label.to_owned()).or_default();
+        let value = stored.and_then(|values| values.get(earlier.len())).cloned().unwrap_or(fresh);
+        earlier.push(value.clone());
+        value
+    }
+
+    fn stored(&self) -> Result<&Cassette> {
+        self.state.lock().used = true;
+        let read = || match self.path.exists() {
+            true => Cassette::read(&self.path)
+                .map_err(|problem| self.error(&format!("the cassette cannot be read: {problem}"))),
+            false => {
+                Err(self.error("this test has no cassette yet, and replay never calls a model"))
+            }
+        };
+        self.stored.get_or_init(read).as_ref().map_err(Clone::clone)
+    }
+
+    fn error(&self, problem: &str) -> Error {
+        let message = format!(
+            "{problem}\ncassette: {}\nrecord it with: {}",
+            self.path.display(),
+            self.record_command
+        );
+        Error::new(ErrorKind::Replay, message)
+    }
+
+    fn stale(&self, miss: &Miss) -> Error {
+        let advice = if miss.what.contains("result") {
+            "\nIf only an id or a time differs, name it in volatile."
+        } else {
+            ""
+        };
+        let diff = text::indent(&text::diff(&miss.recorded, &miss.live), "  ");
+        self.error(&format!(
+            "{} changed since the recording (- recorded, + now):\n{diff}{advice}",
+            miss.what
+        ))
+    }
+
+    /// The stored form of something: no secrets, and placeholders for folders.
+    fn hidden<T: serde::Serialize + serde::de::DeserializeOwned>(&self, item: T) -> T {
+        let mut value = json::value(&item);
+        json::map_strings(&mut value, &|text| self.places.hide(text));
+        serde_json::from_value(value).unwrap_or(item)
+    }
+
+    /// A stand-in for a server that replay does not contact, with the tools that it had.
+    pub(super) fn recorded_server(
+        &self,
+        server: &str,
+        agent: &str,
+        label: &[u32],
+    ) -> Result<RecordedServer> {
+        let tracks = self
+            .stored()?
+            .runs
+            .iter()
+            .filter(|track| track.tools.iter().any(|tool| tool.server_name == server));
+        let this_run = format::label_text(label);
+        let track = tracks.min_by_key(|track| {
+            (track.agent != agent, track.run.split('.').next() != Some(&this_run))
+        });
+        let track = track.ok_or_else(|| {
+            self.error(&format!("the cassette has no tools of the server {server:?}"))
+        })?;
+        Ok(RecordedServer::new(server, &track.tools))
+    }
+
+    /// The run's place on the tape; `None` if it has nothing to do with cassettes.
+    pub(super) fn deck<'a>(
+        &'a self,
+        label: &Label,
+        agent: &Agent,
+        request: &Request,
+        opening: &Opening,
+        recorded: &'a HashMap<String, Arc<RecordedServer>>,
+    ) -> Result<Option<Deck<'a>>> {
+        if self.mode == Mode::Live || agent.model.is_script() {
+            return Ok(None);
+        }
+        let live = self.hidden(Track::opened(label, agent, request, opening));
+        let track = if self.is_replaying() {
+            Some(self.claim(&live)?)
+        } else {
+            let mut state = self.state.lock();
+            state.used = true;
+            state.recorded.insert(label.clone(), live);
+            None
+        };
+        Ok(Some(Deck::new(self, label.clone(), track, request, opening, recorded)))
+    }
+
+    /// The first unplayed track that opens as `live` does. Runs that open alike go by their place in the test.
+    fn claim(&self, live: &Track) -> Result<&Track> {
+        let tracks = &self.stored()?.runs;
+        let mut state = self.state.lock();
+        let mut candidates: Vec<usize> =
+            (0..tracks.len()).filter(|index| !state.claimed.contains(index)).collect();
+        candidates.sort_by_key(|index| tracks[*index].run != live.run);
+        let wanted = facets::of_opening(live);
+        let mut nearest: Option<Vec<Miss>> = None;
+        for index in candidates {
+            let mut bindings = state.bindings.clone();
+            let misses = facets::compare(
+                &facets::of_opening(&tracks[index]),
+                &wanted,
+                &mut bindings,
+                &self.volatile,
+            );
+            if misses.is_empty() {
+                state.bindings = bindings;
+                state.claimed.insert(index);
+                return Ok(&tracks[index]);
+            }
+            nearest =
+                Some(nearest.filter(|nearest| nearest.len() <= misses.len()).unwrap_or(misses));
+        }
+        Err(match nearest.iter().flatten().next() {
+            Some(miss) => self.stale(miss),
+            None => self.error(&format!(
+                "the test makes more runs than the {} that the cassette holds",
+                tracks.len()
+            )),
+        })
+    }
+
+    /// Writes the recording, unless that could put a bad cassette in place of a good one.
+    pub(super) fn save(&self, passed: bool) -> Result<()> {
+        let mut state = self.state.lock();
+        if self.mode != Mode::Record || state.recorded.is_empty() {
+            return Ok(());
+        }
+        // A failing test's first recording is kept on request, so that it can be debugged for free.
+        let keeps_failure = self.told_to_record && !self.path.exists();
+        let refusal = state
+            .spoiled
+            .clone()
+            .or((!passed && !keeps_failure).then(|| "the test did not pass".to_owned()));
+        if let Some(reason) = refusal {
+            return Err(Error::new(
+                ErrorKind::Replay,
+                format!("the recording was not saved to {}, because {reason}", self.path.display()),
+            ));
+        }
+        let runs = std::mem::take(&mut state.recorded).into_values().collect();
+        let cassette =
+            Cassette { test: self.test.clone(), values: std::mem::take(&mut state.values), runs };
+        files::write_atomic(&self.path, &cassette.into_text())
+    }
+}

@@ -1,0 +1,256 @@
+//! Asks a judge. Each question is a run of its own, so retries, faults and cassettes apply to it.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde_json::{Value, json};
+use tokio_util::sync::CancellationToken;
+
+use super::Lab;
+use super::bench::{Bench, Label};
+use super::scene::{Order, Role};
+use crate::agent::{Agent, Budget, Opening};
+use crate::judge::{
+    self, AssertionResult, InstructionSuggestion, Question, Rubric, ScoreResult, Subject,
+};
+use crate::model::{AnyModel, Provider};
+use crate::record::{
+    Assertion, ClarificationLevel, EventKind, Image, Message, Recorder, Run, StopReason,
+};
+use crate::support::{secrets, text};
+use crate::{BoxFuture, Error, ErrorKind, Result};
+
+const DEFAULT_MODEL: &str = "openai/gpt-5-mini";
+const DEFAULT_OPTIMIZER: &str = "azure/gpt-5.2-chat";
+const SHORTEST_TIMEOUT: Duration = Duration::from_secs(120);
+
+/// A model that grades text, runs and images. Whatever keeps it from a clear verdict is an error.
+#[derive(Clone)]
+pub struct Judge {
+    bench: Arc<Bench>,
+    model: Option<AnyModel>,
+}
+
+/// What a judge is going to say.
+type Pending<T> = BoxFuture<'static, Result<T>>;
+
+impl Judge {
+    /// A judge with a model of its own. [`Lab::judge`] gives the suite's.
+    pub fn new(lab: &Lab, model: impl Into<AnyModel>) -> Self {
+        Self::on(&lab.bench, Some(model.into()))
+    }
+
+    pub(crate) fn on(bench: &Arc<Bench>, model: Option<AnyModel>) -> Self {
+        Self { bench: bench.clone(), model }
+    }
+
+    /// Whether `criterion` holds for a text or a run. A bulleted criterion needs every point.
+    pub fn llm_assert(
+        &self,
+        subject: impl Into<Subject>,
+        criterion: &str,
+    ) -> Pending<AssertionResult> {
+        self.ask(judge::criterion(subject.into(), criterion), None, DEFAULT_MODEL, |verdict| {
+            Some(verdict.to_assertion())
+        })
+    }
+
+    /// Whether `criterion` holds for an image.
+    pub fn llm_assert_image(&self, image: &Image, criterion: &str) -> Pending<AssertionResult> {
+        let vision = self.bench.settings.vision_model.clone();
+        self.ask(judge::image_criterion(image, criterion), vision, DEFAULT_MODEL, |verdict| {
+            Some(verdict.to_assertion())
+        })
+    }
+
+    /// A score from 0 to 1 for one aspect.
+    pub fn score(&self, subject: impl Into<Subject>, aspect: &str) -> Pending<f64> {
+        let rated =
+            self.ask(judge::rating(subject.into(), aspect), None, DEFAULT_MODEL, |rating| {
+                let message = format!(
+                    "judge: {:.2} for {:?}\n  {}",
+                    rating.score,
+                    rating.aspect,
+                    text::brief(&rating.reasoning, 600)
+                );
+                Some(graded(
+                    "score",
+                    message,
+                    json!({"score": rating.score, "reasoning": rating.reasoning}),
+                ))
+            });
+        Box::pin(async { Ok(rated.await?.score) })
+    }
+
+    /// A score for each dimension of a rubric.
+    pub fn llm_score(&self, subject: impl Into<Subject>, rubric: &Rubric) -> Pending<ScoreResult> {
+        self.ask(judge::rubric(subject.into(), rubric), None, DEFAULT_MODEL, |scored| {
+            Some(graded("llm_score", format!("judge: {scored}"), json!(scored)))
+        })
+    }
+
+    /// Whether the agent acted, as opposed to asking the user something.
+    pub fn no_clarification_questions(&self, run: &Run) -> Pending<bool> {
+        let question = run.require_reply().and_then(|()| {
+            judge::clarification(run.prompt().unwrap_or_default(), run.final_response())
+        });
+        let asked = self.ask(question, None, DEFAULT_MODEL, |asked| {
+            let finding = if asked.passed {
+                "asked instead of acting"
+            } else {
+                "asked no clarifying question"
+            };
+            let message =
+                format!("judge: the agent {finding}\n  {}", text::brief(&asked.reasoning, 600));
+            Some(Assertion {
+                passed: !asked.passed,
+                ..graded(
+                    "no_clarification_questions",
+                    message,
+                    json!({"reasoning": asked.reasoning}),
+                )
+            })
+        });
+        Box::pin(async { Ok(!asked.await?.passed) })
+    }
+
+    /// A better instruction, given a run in which the agent did not do what `criterion` says.
+    pub fn optimize_instruction(
+        &self,
+        current_instruction: &str,
+        run: &Run,
+        criterion: &str,
+    ) -> Pending<InstructionSuggestion> {
+        self.ask(
+            judge::improvement(current_instruction, run, criterion),
+            None,
+            DEFAULT_OPTIMIZER,
+            |_| None,
+        )
+    }
+
+    fn ask<T: Send + 'static>(
+        &self,
+        question: Result<Question<T>>,
+        preferred: Option<String>,
+        fallback: &str,
+        to_record: fn(&T) -> Option<Assertion>,
+    ) -> Pending<T> {
+        secrets::register_environment();
+        let settings = &self.bench.settings;
+        let named = preferred.or(settings.judge_model.clone()).or(settings.model.clone());
+        let model = self
+            .model
+            .clone()
+            .unwrap_or_else(|| Provider::new(named.as_deref().unwrap_or(fallback)).into());
+        let (bench, label) = (self.bench.clone(), self.bench.next_label());
+        self.bench.spawn(|stop| async move {
+            let answer = consult(&bench, model, &question?, label, &stop).await?;
+            bench.log.lock().verdicts.extend(to_record(&answer));
+            Ok(answer)
+        })
+    }
+}
+
+fn graded(kind: &str, message: String, details: Value) -> Assertion {
+    Assertion { kind: kind.into(), passed: true, message, details }
+}
+
+/// Asks, and once more if the answer cannot be used.
+async fn consult<T>(
+    bench: &Bench,
+    model: AnyModel,
+    question: &Question<T>,
+    mut label: Label,
+    stop: &CancellationToken,
+) -> Result<T> {
+    let agent = Agent::new(model)
+        .name("judge")
+        .system_prompt(question.instructions())
+        .checked(bench.settings.model.as_deref())?;
+    let failed = |problem: String| {
+        Error::new(ErrorKind::Judge, format!("the judge ({}) {problem}", agent.model.name()))
+    };
+    let (mut history, mut message) = (Vec::new(), question.message.clone());
+    loop {
+        let order = Order {
+            label: label.clone(),
+            role: Role::Judge(question.schema.clone()),
+            agent: agent.clone(),
+            opening: Opening::Prompt(message),
+            timeout: bench
+                .test
+                .timeout
+                .or(bench.settings.timeout)
+                .unwrap_or_default()
+                .max(SHORTEST_TIMEOUT),
+            budget: Budget::default(),
+            faults: bench.log.lock().latest_faults.clone(),
+            history: history.clone(),
+            observer: Default::default(),
+            listener: None,
+            origin: None,
+        };
+        let run = order.carry_out(bench, stop).await?;
+        let problem = match run.stop_reason() {
+            StopReason::Done => match question.read(run.final_response()) {
+                Ok(answer) => return Ok(answer),
+                Err(problem) => problem,
+            },
+            StopReason::Truncated => "it was cut off at the output limit".to_owned(),
+            reason => {
+                return Err(failed(format!(
+                    "gave no verdict ({reason}): {}",
+                    run.error().unwrap_or_default()
+                )));
+            }
+        };
+        if !history.is_empty() {
+            let said = text::brief(run.final_response(), 300);
+            return Err(failed(format!(
+                "gave no usable verdict in two tries: {problem}. It said: {said}\nUse a more capable judge model."
+            )));
+        }
+        history = run.messages();
+        message = Message::user(format!(
+            "That answer cannot be used: {problem}. Answer again, briefly, with only the JSON object."
+        ));
+        label.push(1);
+    }
+}
+
+/// Records whether the agent's answer is a question. Gives the run's error if that fails the run.
+pub(super) async fn detect_clarification(
+    bench: &Bench,
+    order: &Order,
+    recorder: &Recorder,
+    stop: &CancellationToken,
+) -> Result<Option<String>> {
+    let Some(detection) = &order.agent.clarification_detection else { return Ok(None) };
+    let answer = recorder.edit(|data| {
+        data.events.iter().rev().find_map(|event| match &event.kind {
+            EventKind::Model(attempt) => attempt.reply.as_ref().map(|reply| reply.text.clone()),
+            _ => None,
+        })
+    });
+    let answer = answer.unwrap_or_default();
+    let request = match &order.opening {
+        Opening::Prompt(message) => Some(message),
+        Opening::Resume { .. } => order.history.iter().rfind(|message| message.role() == "user"),
+    };
+    let question = judge::clarification(request.map_or("", Message::content), &answer)?;
+    let model = detection.judge_model.clone().unwrap_or_else(|| order.agent.model.clone());
+    let verdict = consult(bench, model, &question, [&order.label[..], &[0]].concat(), stop).await?;
+    recorder.push(EventKind::Clarification {
+        asked: verdict.passed,
+        level: detection.level,
+        reasoning: verdict.reasoning,
+    });
+    let fails = verdict.passed && detection.level == ClarificationLevel::Error;
+    Ok(fails.then(|| {
+        format!(
+            "the agent asked for clarification instead of acting: {}",
+            text::brief(&answer, 300)
+        )
+    }))
+}

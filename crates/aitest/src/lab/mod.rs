@@ -1,0 +1,122 @@
+//! One test's context: its servers, workspace, scripts, faults and cassette.
+
+mod bench;
+mod cassette;
+mod conversation;
+mod fault;
+mod harness;
+mod inject;
+mod judging;
+mod options;
+mod paths;
+mod plan;
+mod scene;
+mod snapshot;
+mod stage;
+mod workspace;
+
+use std::path::Path;
+use std::sync::Arc;
+
+pub(crate) use bench::Bench;
+#[cfg(feature = "bridge")]
+pub(crate) use bench::close_scope;
+pub use cassette::Mode;
+pub use conversation::Conversation;
+#[cfg(feature = "bridge")]
+pub(crate) use fault::Effect;
+pub use fault::Fault;
+pub use harness::{TestResult, run_test};
+pub use judging::Judge;
+pub use options::LabOptions;
+#[cfg(feature = "bridge")]
+pub(crate) use options::{Settings, Test};
+#[cfg(feature = "bridge")]
+pub(crate) use plan::Observer;
+pub use plan::{RunPlan, UserPrompt};
+
+use crate::agent::Agent;
+use crate::model::{Script, ScriptLog};
+use crate::record::{Call, Message, Run};
+use crate::report::{Ending, Outcome};
+use crate::{Error, Result};
+
+/// Runs agents for one test. When it ends, so do its servers and its workspace.
+///
+/// [`#[aitest::test]`](crate::test) makes one for you.
+pub struct Lab {
+    pub(crate) bench: Arc<Bench>,
+}
+
+impl Lab {
+    /// A lab with the settings of the `AITEST_*` variables. `name` names its cassette and snapshots.
+    #[track_caller]
+    pub fn new(name: impl Into<String>) -> Result<Self> {
+        Self::options(name).open()
+    }
+
+    /// Like [`new`](Self::new), with settings of its own.
+    #[track_caller]
+    pub fn options(name: impl Into<String>) -> LabOptions {
+        LabOptions::new(name.into(), std::panic::Location::caller().file())
+    }
+
+    /// Plans a run. Add options if you like, and `.await` it.
+    pub fn run(&self, agent: &Agent, prompt: impl Into<UserPrompt>) -> RunPlan {
+        RunPlan::prompted(&self.bench, agent.clone(), prompt.into())
+    }
+
+    /// Runs or denies the one call that `paused` is waiting on, and goes on.
+    pub fn resume(&self, paused: &Run, approve: bool) -> RunPlan {
+        RunPlan::resumed(&self.bench, None, paused, approve)
+    }
+
+    /// Like [`resume`](Self::resume), from the stored messages and pending call of a run.
+    pub fn resume_from(
+        &self,
+        agent: &Agent,
+        messages: Vec<Message>,
+        pending: Call,
+        approve: bool,
+    ) -> RunPlan {
+        RunPlan::resumed_from(&self.bench, agent.clone(), messages, pending, approve)
+    }
+
+    /// Starts a conversation, whose turns share their history.
+    pub fn conversation(&self, agent: &Agent) -> Conversation<'_> {
+        Conversation::new(self, agent.clone())
+    }
+
+    /// The suite's judge: `AITEST_JUDGE_MODEL`, else `AITEST_MODEL`, else `openai/gpt-5-mini`.
+    pub fn judge(&self) -> Judge {
+        Judge::on(&self.bench, None)
+    }
+
+    /// The test's own empty folder, which servers know as `${AITEST_WORKSPACE}`.
+    pub fn workspace(&self) -> Result<&Path> {
+        self.bench.workspace()
+    }
+
+    /// What this test has asked of `script` so far.
+    pub fn script(&self, script: &Script) -> ScriptLog {
+        self.bench.script_log(script).lock().clone()
+    }
+
+    /// Ends the lab as a passed test: fails if a fault never fired, and saves a recording.
+    ///
+    /// A lab that is only dropped saves nothing.
+    pub fn finish(self) -> Result<()> {
+        self.bench.verify()?;
+        let (_, warnings) = self.bench.close(Ending::new(Outcome::Passed, None));
+        match warnings.is_empty() {
+            true => Ok(()),
+            false => Err(Error::new(crate::ErrorKind::Other, warnings.join("\n"))),
+        }
+    }
+}
+
+impl Drop for Lab {
+    fn drop(&mut self) {
+        self.bench.shut_down();
+    }
+}

@@ -1,0 +1,398 @@
+//! A run that has been asked for: from its options to its record.
+
+use std::any::Any;
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+use std::time::Duration;
+
+use serde_json::{Value, json};
+
+use super::bench::Bench;
+use super::inject::Armed;
+use super::scene::{Order, Role};
+use super::snapshot::Snapshots;
+use super::{Fault, workspace};
+use crate::agent::{Agent, Budget, Opening};
+use crate::prompt::{self, Prompt};
+use crate::record::{
+    Call, ErrorCode, Listener, Message, Origin, Reply, Run, StopReason, ToolOutput, ToolResult,
+    event_line, unanswered, whole_call,
+};
+use crate::support::json::{self, Object};
+use crate::support::{Callback, secrets, setters};
+use crate::{BoxFuture, Error, Result};
+
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
+
+/// What a user says: plain text, or a [`Prompt`] with a template.
+#[derive(Clone, Debug)]
+pub struct UserPrompt {
+    text: String,
+    /// `None` for plain text, which is expanded only if the run has variables.
+    defaults: Option<Object>,
+}
+
+impl From<String> for UserPrompt {
+    fn from(text: String) -> Self {
+        Self { text, defaults: None }
+    }
+}
+
+impl From<&str> for UserPrompt {
+    fn from(text: &str) -> Self {
+        text.to_owned().into()
+    }
+}
+
+impl From<&String> for UserPrompt {
+    fn from(text: &String) -> Self {
+        text.clone().into()
+    }
+}
+
+impl From<&Prompt> for UserPrompt {
+    fn from(prompt: &Prompt) -> Self {
+        Self { text: prompt.prompt.clone(), defaults: Some(prompt.variables.clone()) }
+    }
+}
+
+/// A front end's hooks into a run.
+#[derive(Clone, Default)]
+pub(crate) struct Observer {
+    pub(crate) line: Option<Arc<dyn Fn(String) + Send + Sync>>,
+    pub(crate) started: Option<Callback<Value, ()>>,
+    pub(crate) tool_call: Option<Callback<Value, ()>>,
+}
+
+enum Start {
+    Prompt(UserPrompt),
+    Resume { pending: Call, approve: bool, paused: Option<Run> },
+}
+
+/// What a run keeps of the test that made it.
+struct Made {
+    agent: Agent,
+    snapshots: Arc<Snapshots>,
+}
+
+impl Origin for Made {
+    fn compare_snapshot(&self, calls: Vec<String>) -> Result<Option<String>> {
+        self.snapshots.compare(calls)
+    }
+}
+
+/// A run that starts when it is awaited. A setting given here wins over the test's, the suite's and the agent's.
+#[must_use = "a run starts only when it is awaited"]
+pub struct RunPlan {
+    bench: Arc<Bench>,
+    subject: Result<(Agent, Start)>,
+    pub(crate) variables: Option<Value>,
+    pub(crate) messages: Option<Vec<Message>>,
+    pub(crate) files: Vec<(String, Vec<u8>)>,
+    pub(crate) faults: Vec<Fault>,
+    pub(crate) budget: Budget,
+    pub(crate) timeout: Option<Duration>,
+    pub(crate) max_turns: Option<u32>,
+    pub(crate) observer: Observer,
+    /// Told of the finished run.
+    pub(super) on_end: Option<Box<dyn FnOnce(&Run) + Send>>,
+}
+
+impl RunPlan {
+    fn new(
+        bench: &Arc<Bench>,
+        subject: Result<(Agent, Start)>,
+        messages: Option<Vec<Message>>,
+    ) -> Self {
+        Self {
+            bench: bench.clone(),
+            subject,
+            messages,
+            variables: None,
+            files: Vec::new(),
+            faults: Vec::new(),
+            budget: Budget::default(),
+            timeout: None,
+            max_turns: None,
+            observer: Observer::default(),
+            on_end: None,
+        }
+    }
+
+    pub(crate) fn prompted(bench: &Arc<Bench>, agent: Agent, prompt: UserPrompt) -> Self {
+        Self::new(bench, Ok((agent, Start::Prompt(prompt))), None)
+    }
+
+    pub(crate) fn resumed(
+        bench: &Arc<Bench>,
+        agent: Option<Agent>,
+        paused: &Run,
+        approve: bool,
+    ) -> Self {
+        let subject = || {
+            let pending = paused.pending().first().ok_or_else(|| {
+                Error::config(format!(
+                    "there is nothing to resume: the run ended as {}, with no pending call",
+                    paused.stop_reason()
+                ))
+            })?;
+            let origin = paused
+                .0
+                .origin
+                .as_deref()
+                .and_then(|origin| (origin as &dyn Any).downcast_ref::<Made>());
+            let agent = agent.or_else(|| Some(origin?.agent.clone()));
+            let agent = agent.ok_or_else(|| {
+                Error::config("a stored run does not hold its agent; resume it from its messages")
+            })?;
+            Ok((
+                agent,
+                Start::Resume { pending: pending.to_call(), approve, paused: Some(paused.clone()) },
+            ))
+        };
+        Self::new(bench, subject(), Some(paused.messages()))
+    }
+
+    pub(crate) fn resumed_from(
+        bench: &Arc<Bench>,
+        agent: Agent,
+        messages: Vec<Message>,
+        pending: Call,
+        approve: bool,
+    ) -> Self {
+        Self::new(
+            bench,
+            Ok((agent, Start::Resume { pending, approve, paused: None })),
+            Some(messages),
+        )
+    }
+
+    setters! {
+        /// A JSON object of values for the prompt's `{{variables}}`.
+        variables: Value;
+        /// The conversation so far, such as an earlier run's [`messages`](Run::messages).
+        messages: Vec<Message>;
+        /// What the run may use.
+        budget: Budget;
+        /// The time limit, without the start of servers. The default is 60 s.
+        timeout: Duration;
+        /// The most replies.
+        max_turns: u32;
+    }
+
+    /// Writes these files into the workspace first.
+    pub fn files(
+        mut self,
+        files: impl IntoIterator<Item = (impl Into<String>, impl Into<Vec<u8>>)>,
+    ) -> Self {
+        self.files.extend(files.into_iter().map(|(path, content)| (path.into(), content.into())));
+        self
+    }
+
+    /// Injects these faults.
+    pub fn faults(mut self, faults: impl IntoIterator<Item = Fault>) -> Self {
+        self.faults.extend(faults);
+        self
+    }
+
+    /// Everything that can be refused before a server starts or a file is written.
+    fn into_order(self) -> Result<Order> {
+        secrets::register_environment();
+        let (bench, (mut agent, start)) = (&self.bench, self.subject?);
+        let Bench { settings, test, .. } = &**bench;
+        agent.max_turns =
+            self.max_turns.or(test.max_turns).or(settings.max_turns).unwrap_or(agent.max_turns);
+        let agent = agent.checked(settings.model.as_deref())?;
+        self.budget.check()?;
+        let faults = Arc::new(Armed::new(self.faults)?);
+        let mut history = self.messages.or_else(|| bench.session_history()).unwrap_or_default();
+        let opening = match start {
+            Start::Prompt(prompt) => {
+                history = with_every_call_answered(history);
+                Opening::Prompt(Message::user(expand(bench, &agent, prompt, self.variables)?))
+            }
+            Start::Resume { pending, approve, paused } => {
+                let calls = open_calls(&mut history, pending)?;
+                claim_pause(bench, &history, paused)?;
+                Opening::Resume { calls, approve }
+            }
+        };
+        if !self.files.is_empty() {
+            workspace::seed(bench.workspace()?, &self.files)?;
+        }
+        bench.log.lock().latest_faults = faults.clone();
+
+        let verbose = settings.verbose.then(|| {
+            Arc::new(|line: String| eprintln!("{line}")) as Arc<dyn Fn(String) + Send + Sync>
+        });
+        let listener = self.observer.line.clone().or(verbose).map(|show| -> Listener {
+            Arc::new(move |agent, event| event_line(agent, event).into_iter().for_each(&*show))
+        });
+        Ok(Order {
+            label: bench.next_label(),
+            role: Role::Agent,
+            origin: Some(Arc::new(Made {
+                agent: agent.clone(),
+                snapshots: bench.snapshots.clone(),
+            })),
+            timeout: self.timeout.or(test.timeout).or(settings.timeout).unwrap_or(DEFAULT_TIMEOUT),
+            budget: self.budget,
+            observer: self.observer,
+            agent,
+            history,
+            opening,
+            faults,
+            listener,
+        })
+    }
+}
+
+impl IntoFuture for RunPlan {
+    type Output = Result<Run>;
+    type IntoFuture = BoxFuture<'static, Result<Run>>;
+
+    fn into_future(mut self) -> Self::IntoFuture {
+        let (bench, on_end) = (self.bench.clone(), self.on_end.take());
+        let order = match self.into_order() {
+            Ok(order) => order,
+            Err(error) => return Box::pin(std::future::ready(Err(error))),
+        };
+        bench.clone().spawn(|stop| async move {
+            let run = order.carry_out(&bench, &stop).await?;
+            if run.stop_reason() == StopReason::ConfirmationRequired {
+                bench.log.lock().pauses.entry(pause_key(&run.messages())).or_default().0 += 1;
+            }
+            bench.carry_in_session(&run);
+            on_end.into_iter().for_each(|on_end| on_end(&run));
+            Ok(run)
+        })
+    }
+}
+
+fn expand(
+    bench: &Bench,
+    agent: &Agent,
+    prompt: UserPrompt,
+    variables: Option<Value>,
+) -> Result<String> {
+    let UserPrompt { text, defaults } = prompt;
+    if text.trim().is_empty() {
+        let advice = if defaults.is_some() {
+            "; this one has only a system_prompt, which goes to the agent"
+        } else {
+            ""
+        };
+        return Err(Error::config(format!("the prompt is empty{advice}")));
+    }
+    let given = match variables {
+        None if defaults.is_none() => return Ok(text),
+        None => Object::new(),
+        Some(Value::Object(given)) => given,
+        Some(_) => return Err(Error::config("variables must be an object of names and values")),
+    };
+    let invent = |label: &str, fresh: String| {
+        if agent.model.is_script() { fresh } else { bench.tape.invent(label, fresh) }
+    };
+    let mut all = Object::from_iter([
+        ("TEST_DIR".to_owned(), json!(bench.test_folder().to_string_lossy())),
+        ("AGENT_NAME".to_owned(), json!(agent.label())),
+    ]);
+    if text.contains("RUN_ID") {
+        all.insert("RUN_ID".into(), json!(invent("RUN_ID", bench.settings.suite_id.clone())));
+    }
+    if text.contains("TEMP_DIR") {
+        bench.places.add("temp", &std::env::temp_dir());
+        all.insert("TEMP_DIR".into(), json!(std::env::temp_dir().to_string_lossy()));
+    }
+    if text.contains("AITEST_WORKSPACE") {
+        all.insert("AITEST_WORKSPACE".into(), json!(bench.workspace()?.to_string_lossy()));
+    }
+    all.extend(defaults.into_iter().flatten().chain(given));
+    for (name, value) in &all {
+        secrets::register_if_named_so(name, json::text(value));
+    }
+    prompt::render(&text, all, &invent)
+}
+
+/// Providers refuse a conversation in which a call has no answer.
+fn with_every_call_answered(given: Vec<Message>) -> Vec<Message> {
+    let close = |history: &mut Vec<Message>| {
+        let never_ran =
+            ToolOutput::refused(ErrorCode::Denied, "this call was not confirmed, and did not run");
+        history.extend(
+            unanswered(history).iter().map(|call| Message::Tool(ToolResult::new(call, &never_ran))),
+        );
+    };
+    let mut history = Vec::with_capacity(given.len());
+    for message in given {
+        if !matches!(message, Message::Tool(_)) {
+            close(&mut history);
+        }
+        history.push(message);
+    }
+    close(&mut history);
+    history
+}
+
+/// The calls that are still open, of which `pending` must be the first. Its message is rebuilt if it is missing.
+fn open_calls(history: &mut Vec<Message>, mut pending: Call) -> Result<Vec<Call>> {
+    if pending.name.is_empty() {
+        return Err(Error::config(
+            "pending needs the call's name and arguments; store the whole of result.pending",
+        ));
+    }
+    if unanswered(history).is_empty() {
+        if history
+            .iter()
+            .any(|message| matches!(message, Message::Tool(result) if result.call_id == pending.id))
+        {
+            return Err(already_resumed());
+        }
+        if pending.id.is_empty() {
+            pending.id = format!("call_resumed_{}", history.len());
+        }
+        history.push(Message::Assistant(Reply::from(pending.clone())));
+    }
+    let calls = unanswered(history);
+    let same_arguments =
+        |call: &Call| json::same(&json!(call.arguments), &json!(pending.arguments));
+    match calls.first() {
+        Some(first) if first.name != pending.name || !same_arguments(first) => {
+            Err(Error::config(format!(
+                "the pending call is {}, but the messages are waiting on {}. An approval holds only for the call that was asked about.",
+                whole_call(&pending.name, &pending.arguments),
+                whole_call(&first.name, &first.arguments)
+            )))
+        }
+        _ => Ok(calls),
+    }
+}
+
+fn pause_key(messages: &[Message]) -> String {
+    // The waiting reply itself is left out, since a rebuilt one has only the pending call.
+    let said = messages
+        .iter()
+        .filter(|message| !matches!(message, Message::Assistant(_)))
+        .map(Message::content);
+    let waiting = unanswered(messages).first().map(|call| whole_call(&call.name, &call.arguments));
+    json::digest(json!([said.collect::<Vec<_>>(), waiting]).to_string())
+}
+
+/// A pause is resumed once, whether from its run or from a stored copy.
+fn claim_pause(bench: &Bench, history: &[Message], paused: Option<Run>) -> Result<()> {
+    let mut log = bench.log.lock();
+    let (happened, resumed) = log.pauses.entry(pause_key(history)).or_default();
+    if *resumed >= (*happened).max(1)
+        || paused.is_some_and(|run| run.0.resumed.swap(true, Ordering::Relaxed))
+    {
+        return Err(already_resumed());
+    }
+    *resumed += 1;
+    Ok(())
+}
+
+fn already_resumed() -> Error {
+    Error::config(
+        "this run was already resumed, and its call must not run twice. Go on from the result of that resume.",
+    )
+}

@@ -1,0 +1,103 @@
+//! The calls that a test has been seen to make, kept in a file beside it.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
+
+use super::options::{Settings, Test};
+use super::paths::{Places, Volatile};
+use crate::record::store;
+use crate::report::layout;
+use crate::support::{files, limits, text};
+use crate::{Error, Result};
+
+const FORMAT: u32 = 1;
+
+#[derive(Default, Serialize, Deserialize)]
+struct Stored {
+    test: String,
+    /// One list of calls for each `matches_snapshot` in the test, in order.
+    snapshots: Vec<Vec<String>>,
+}
+
+pub(super) struct Snapshots {
+    path: PathBuf,
+    test: String,
+    update: bool,
+    update_command: String,
+    places: Arc<Places>,
+    volatile: Arc<Volatile>,
+    taken: Mutex<usize>,
+}
+
+impl Snapshots {
+    pub(super) fn new(
+        settings: &Settings,
+        test: &Test,
+        places: Arc<Places>,
+        volatile: Arc<Volatile>,
+    ) -> Self {
+        Self {
+            path: layout::beside(&test.file, "snapshots")
+                .join(layout::file_name(&test.name, "json")),
+            test: test.name.clone(),
+            update: settings.update_snapshots,
+            update_command: settings.rerun(
+                test,
+                "--aitest-update-snapshots",
+                "AITEST_UPDATE_SNAPSHOTS=1",
+            ),
+            places,
+            volatile,
+            taken: Mutex::new(0),
+        }
+    }
+
+    pub(super) fn compare(&self, calls: Vec<String>) -> Result<Option<String>> {
+        let calls: Vec<String> =
+            calls.iter().map(|call| self.volatile.mask(&self.places.hide(call)).0).collect();
+        let mut taken = self.taken.lock();
+        let index = *taken;
+        *taken += 1;
+        let (path, command) = (self.path.display(), &self.update_command);
+        let mut stored = match self.read() {
+            Ok(stored) => stored,
+            Err(_) if self.update => Stored::default(),
+            Err(problem) => {
+                return Err(Error::config(format!(
+                    "the snapshot {path} cannot be read: {problem}\nWrite it again with: {command}"
+                )));
+            }
+        };
+        match stored.snapshots.get(index) {
+            Some(expected) if *expected == calls => Ok(None),
+            _ if self.update => {
+                stored.test = self.test.clone();
+                stored.snapshots.resize(stored.snapshots.len().max(index + 1), Vec::new());
+                stored.snapshots[index] = calls;
+                files::write_atomic(&self.path, &format!("{:#}\n", store::write(&stored, FORMAT)))
+                    .map(|()| None)
+            }
+            Some(expected) => {
+                let diff = text::diff(&expected.join("\n"), &calls.join("\n"));
+                Ok(Some(format!(
+                    "they differ from {path} (- snapshot, + now):\n{diff}\nIf the change is right: {command}"
+                )))
+            }
+            None => {
+                Ok(Some(format!("there is no snapshot yet in {path}\nWrite it with: {command}")))
+            }
+        }
+    }
+
+    fn read(&self) -> Result<Stored, String> {
+        if !self.path.exists() {
+            return Ok(Stored::default());
+        }
+        let text = files::read_text(&self.path, limits::STORED_FILE_BYTES)
+            .map_err(|error| error.to_string())?;
+        store::read(store::parse(&text)?, FORMAT)
+    }
+}

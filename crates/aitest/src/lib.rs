@@ -1,0 +1,67 @@
+//! Tests for AI agents and the tools they use. Give an agent a prompt and the real tools, then check
+//! what it did.
+//!
+//! ```no_run
+//! use aitest::{Agent, Lab, McpServer, Provider, json};
+//!
+//! #[aitest::test]
+//! async fn stores_a_greeting(lab: &Lab) -> aitest::Result<()> {
+//!     let agent = Agent::new(Provider::new("openai/gpt-5-mini")).server(McpServer::stdio(["aitest", "serve", "kv"]));
+//!     let run = lab.run(&agent, "Store 'hello' under 'greeting'").await?;
+//!     run.expect().called_with("set", json!({"key": "greeting"})).no_errors();
+//!     Ok(())
+//! }
+//! ```
+//!
+//! Start at [`Lab`], [`Agent`], [`Run`] and [`Expect`]. `AITEST_MODE=record` keeps the model's replies,
+//! and `AITEST_MODE=replay` then runs the test with no key and no cost, while the tools still run.
+
+mod agent;
+#[cfg(feature = "bridge")]
+#[doc(hidden)]
+pub mod bridge;
+mod check;
+#[cfg(feature = "cli")]
+mod cli;
+#[cfg(feature = "cli")]
+mod demo;
+mod error;
+mod judge;
+mod lab;
+mod model;
+mod prompt;
+mod record;
+mod report;
+mod support;
+mod tools;
+
+pub use agent::{Agent, AnyServer, Budget, ClarificationDetection, Policy};
+pub use aitest_macros::test;
+pub use check::{Expect, ExpectedCall, Limits, Matcher};
+pub use error::{Error, ErrorKind, Result};
+pub use judge::{
+    AssertionResult, InstructionSuggestion, Rubric, ScoreResult, ScoringDimension, Subject,
+    Thresholds, assert_score,
+};
+pub use lab::{Conversation, Fault, Judge, Lab, LabOptions, Mode, RunPlan, UserPrompt};
+pub use model::{AnyModel, Api, Model, Provider, Request, Script, ScriptLog, Step};
+pub use prompt::{
+    Prompt, Skill, SkillMetadata, load_prompt, load_prompts, load_skill, load_system_prompts,
+};
+pub use record::{
+    Assertion, Call, ClarificationLevel, Decision, Elicitation, ErrorCode, Image, Message,
+    RateLimitStats, Reply, Run, Source, StopReason, ToolCall, ToolInfo, ToolOutput, ToolResult,
+    Turn, Usage, call,
+};
+/// Arguments and results are JSON, so these two come along.
+pub use serde_json::{Value, json};
+pub use support::BoxFuture;
+pub use tools::{CallContext, CliServer, McpServer, Replay, Scope, Shell, Tool, Toolbox, Wait};
+
+/// For the attribute and the program. Not a part of the interface.
+#[doc(hidden)]
+pub mod __private {
+    #[cfg(feature = "cli")]
+    pub use crate::cli::main;
+    pub use crate::lab::{TestResult, run_test};
+}

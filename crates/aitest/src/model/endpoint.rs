@@ -1,0 +1,195 @@
+//! A provider's address and credentials, worked out at its first live request.
+
+use reqwest::Url;
+use reqwest::header::{HeaderMap, HeaderValue};
+
+use super::Provider;
+use super::auth::{self, Auth};
+use super::vendor::{self, Family, Route};
+use super::wire::Wire;
+use crate::support::http::{self, percent_encode};
+use crate::support::{env, json, secrets};
+use crate::{Error, Result};
+
+pub(super) struct Endpoint {
+    pub(super) route: Route,
+    pub(super) url: Url,
+    pub(super) auth: Auth,
+    pub(super) headers: HeaderMap,
+    /// Tells accounts apart in files that workers share, without holding the key.
+    pub(super) account: String,
+}
+
+impl Endpoint {
+    pub(super) async fn resolve(provider: &Provider) -> Result<Self> {
+        let mut route = vendor::route(provider)?;
+        let vendor = route.vendor;
+        let expand = |value: &Option<String>, field: &str| {
+            let place = format!("the provider's {field}");
+            value.as_deref().map(|value| env::expand(value, &place)).transpose()
+        };
+        route.model = env::expand(&route.model, "the provider's model")?;
+        let key = expand(&provider.api_key, "api_key")?.filter(|key| !key.trim().is_empty());
+        let key = key.or_else(|| env::first(vendor.key_variables));
+        key.iter().for_each(|key| secrets::register("api_key", key));
+        let own_base =
+            expand(&provider.api_base, "api_base")?.or_else(|| env::first(vendor.base_variables));
+        let mut headers = http::headers(&provider.headers, "the provider")?;
+
+        // A server of the user's own may need no key, and a header may carry one.
+        let keyless = own_base.is_some() || !headers.is_empty() || vendor.family == Family::Ollama;
+        let key_in = |header, scheme: &str| match &key {
+            Some(key) => Ok(Auth::Header(
+                header,
+                http::header_value(&format!("{scheme}{}", key.trim()), "the API key")?,
+            )),
+            None if keyless => Ok(Auth::None),
+            None => Err(Error::config(format!(
+                "no API key for {}/{}. Set {}, or give the provider an api_key.",
+                vendor.prefix,
+                route.model,
+                vendor.key_variables.join(" or ")
+            ))),
+        };
+        let bearer = || key_in("authorization", "Bearer ");
+        let base = own_base.as_deref().unwrap_or(vendor.base);
+        let model = percent_encode(&route.model);
+        let operation =
+            if route.wire == Wire::Responses { "responses" } else { "chat/completions" };
+
+        let (url, auth) = match vendor.family {
+            Family::OpenAi | Family::Compatible => (join(base, "", operation)?, bearer()?),
+            Family::Ollama => (join(&ollama_base(base), "/v1", operation)?, bearer()?),
+            Family::Anthropic => {
+                headers
+                    .entry("anthropic-version")
+                    .or_insert(HeaderValue::from_static("2023-06-01"));
+                (join(base, "/v1", "messages")?, key_in("x-api-key", "")?)
+            }
+            Family::Gemini => {
+                let model = percent_encode(route.model.trim_start_matches("models/"));
+                (
+                    join(base, "/v1beta", &format!("models/{model}:generateContent"))?,
+                    key_in("x-goog-api-key", "")?,
+                )
+            }
+            Family::Azure => {
+                let version = expand(&provider.api_version, "api_version")?
+                    .or_else(|| env::var("AZURE_API_VERSION"));
+                let auth = if key.is_some() { key_in("api-key", "")? } else { Auth::Entra };
+                (azure_url(base, &route, operation, version)?, auth)
+            }
+            Family::Vertex => {
+                let auth = if key.is_some() { bearer()? } else { Auth::Google };
+                (vertex_url(own_base.as_deref(), &route, key.is_none()).await?, auth)
+            }
+            Family::Bedrock => {
+                let region = expand(&provider.aws_region_name, "aws_region_name")?
+                    .or_else(|| {
+                        env::first(&["AWS_REGION_NAME", "AWS_REGION", "AWS_DEFAULT_REGION"])
+                    })
+                    .ok_or_else(|| {
+                        Error::config("Bedrock needs a region. Set aws_region_name or AWS_REGION.")
+                    })?;
+                let base = own_base
+                    .clone()
+                    .unwrap_or_else(|| format!("https://bedrock-runtime.{region}.amazonaws.com"));
+                let auth = if key.is_some() { bearer()? } else { Auth::Aws { region } };
+                (join(&base, "", &format!("model/{model}/converse"))?, auth)
+            }
+        };
+        let origin = url.origin().ascii_serialization();
+        let account =
+            json::digest(format!("{} {origin} {}", vendor.prefix, key.unwrap_or_default()));
+        Ok(Self { route, url, auth, headers, account })
+    }
+
+    /// The address without its credentials and its query, for messages.
+    pub(super) fn address(&self) -> String {
+        format!("{}{}", self.url.origin().ascii_serialization(), self.url.path())
+    }
+
+    /// What to look at when the provider rejects the credentials.
+    pub(super) fn credentials_advice(&self) -> String {
+        let places = [&["api_key"], self.route.vendor.key_variables].concat().join(" or ");
+        match &self.auth {
+            Auth::None => format!("No key was sent; set {places}."),
+            Auth::Header(..) => {
+                format!("Check the key in {places}, and that it may use this model.")
+            }
+            Auth::Entra => "Check that the Entra identity has a role on this resource.".into(),
+            Auth::Google => {
+                "Check that the Google account may use Vertex AI in this project.".into()
+            }
+            Auth::Aws { region } => {
+                format!("Check the AWS credentials, and access to this model in {region}.")
+            }
+        }
+    }
+}
+
+/// `base`, then `version` unless the base already ends with it, then `operation`.
+fn join(base: &str, version: &str, operation: &str) -> Result<Url> {
+    let mut url = http::parse_url(base.trim(), "the provider's address")?;
+    let path = url.path().trim_end_matches('/');
+    let path = path.strip_suffix(operation).unwrap_or(path).trim_end_matches('/');
+    let path = format!("{}{version}/{operation}", path.strip_suffix(version).unwrap_or(path));
+    url.set_path(&path);
+    Ok(url)
+}
+
+/// `OLLAMA_HOST` is the server's own setting, so it may lack a scheme or a port, or name every interface.
+fn ollama_base(host: &str) -> String {
+    let host = host.replace("0.0.0.0", "127.0.0.1");
+    match host.rsplit_once(':') {
+        _ if host.contains("://") => host,
+        Some(("", port)) => format!("http://127.0.0.1:{port}"),
+        Some(_) => format!("http://{host}"),
+        None => format!("http://{host}:11434"),
+    }
+}
+
+fn azure_url(base: &str, route: &Route, operation: &str, version: Option<String>) -> Result<Url> {
+    if base.is_empty() {
+        return Err(Error::config(
+            "Azure needs its endpoint. Set AZURE_API_BASE, AZURE_OPENAI_ENDPOINT or api_base to \
+             https://<resource>.openai.azure.com.",
+        ));
+    }
+    let base =
+        base.trim().trim_end_matches('/').trim_end_matches("/v1").trim_end_matches("/openai");
+    let Some(version) =
+        version.filter(|version| !["v1", "preview", "latest"].contains(&&**version))
+    else {
+        return join(base, "/openai/v1", operation);
+    };
+    let deployment = format!("/openai/deployments/{}", percent_encode(&route.model));
+    let mut url =
+        join(base, if route.wire == Wire::Responses { "/openai" } else { &deployment }, operation)?;
+    url.query_pairs_mut().append_pair("api-version", &version);
+    Ok(url)
+}
+
+async fn vertex_url(base: Option<&str>, route: &Route, has_account: bool) -> Result<Url> {
+    let mut project = env::first(&["VERTEXAI_PROJECT", "GOOGLE_CLOUD_PROJECT"]);
+    if project.is_none() && has_account {
+        project = auth::google::project().await?;
+    }
+    let project = project
+        .ok_or_else(|| Error::config("Vertex AI needs a project. Set GOOGLE_CLOUD_PROJECT."))?;
+    let location = env::first(&["VERTEXAI_LOCATION", "GOOGLE_CLOUD_LOCATION"])
+        .unwrap_or_else(|| "global".into());
+    let host = match location.as_str() {
+        "global" => "https://aiplatform.googleapis.com".to_owned(),
+        region => format!("https://{region}-aiplatform.googleapis.com"),
+    };
+    let (publisher, method) = match route.wire {
+        Wire::Anthropic => ("anthropic", "rawPredict"),
+        _ => ("google", "generateContent"),
+    };
+    let model = &route.model;
+    let operation = format!(
+        "projects/{project}/locations/{location}/publishers/{publisher}/models/{model}:{method}"
+    );
+    join(base.unwrap_or(&host), "/v1", &operation)
+}

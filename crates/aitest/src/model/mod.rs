@@ -1,0 +1,174 @@
+//! What answers a request: a provider over HTTP, a script, or the user's own [`Model`].
+
+mod adapt;
+mod auth;
+mod clock;
+mod endpoint;
+mod failure;
+mod ledger;
+mod live;
+mod prices;
+mod provider;
+mod rate;
+pub(crate) mod retry;
+mod script;
+mod vendor;
+mod wire;
+
+use std::sync::Arc;
+
+use serde_json::Value;
+
+pub(crate) use clock::Clock;
+pub(crate) use failure::http_failure;
+pub(crate) use ledger::SuiteLedger;
+pub(crate) use live::{Live, LiveSettings};
+pub use provider::{Api, Provider};
+pub(crate) use script::{Playback, Route};
+pub use script::{Script, ScriptLog, Step};
+pub(crate) use vendor::is_provider_key;
+
+use crate::record::{Attempt, Message, Recorder, Reply, Source, ToolInfo};
+use crate::{BoxFuture, Result};
+
+/// A model of your own. Cassettes and faults treat it as they treat a provider.
+pub trait Model: Send + Sync + 'static {
+    /// The name shown in reports.
+    fn name(&self) -> String;
+
+    /// Answers one request. An error ends the run as a harness error.
+    fn respond<'a>(&'a self, request: &'a Request) -> BoxFuture<'a, Result<Reply>>;
+}
+
+/// What a model is asked.
+#[derive(Clone, Debug, Default)]
+pub struct Request {
+    pub(crate) system_prompt: Arc<str>,
+    pub(crate) messages: Vec<Arc<Message>>,
+    pub(crate) tools: Arc<[ToolInfo]>,
+    pub(crate) output_schema: Option<Value>,
+}
+
+impl Request {
+    /// The system prompt; empty if there is none.
+    pub fn system_prompt(&self) -> &str {
+        &self.system_prompt
+    }
+
+    /// The conversation so far.
+    pub fn messages(&self) -> impl DoubleEndedIterator<Item = &Message> + ExactSizeIterator {
+        self.messages.iter().map(|message| &**message)
+    }
+
+    /// The tools on offer.
+    pub fn tools(&self) -> &[ToolInfo] {
+        &self.tools
+    }
+
+    /// The JSON Schema that the reply's text must follow, when a judge is asking.
+    pub fn output_schema(&self) -> Option<&Value> {
+        self.output_schema.as_ref()
+    }
+
+    /// Gives each call an id that is usable and new to the conversation. The ids are derived, not
+    /// random, so that recordings stay stable.
+    pub(crate) fn assign_ids(&self, reply: &mut Reply) {
+        let earlier = self.messages().filter_map(|message| match message {
+            Message::Assistant(reply) => Some(reply),
+            _ => None,
+        });
+        let earlier: Vec<&Reply> = earlier.collect();
+        for index in 0..reply.calls.len() {
+            let taken = |id: &str| {
+                let calls = earlier.iter().flat_map(|reply| &reply.calls);
+                calls.chain(&reply.calls[..index]).any(|call| call.id == id)
+            };
+            let mut id = reply.calls[index].id.clone();
+            let mut turn = earlier.len();
+            while id.trim().is_empty() || taken(&id) {
+                turn += 1;
+                id = format!("call_{turn}_{}", index + 1);
+            }
+            reply.calls[index].id = id;
+        }
+    }
+}
+
+/// Anything that can be an agent's or a judge's model: a [`Provider`], a [`Script`] or a [`Model`].
+#[derive(Clone)]
+pub struct AnyModel(pub(crate) ModelKind);
+
+#[derive(Clone)]
+pub(crate) enum ModelKind {
+    Provider(Box<Provider>),
+    Script(Script),
+    Custom(Arc<dyn Model>),
+}
+
+impl From<Provider> for AnyModel {
+    fn from(provider: Provider) -> Self {
+        Self(ModelKind::Provider(Box::new(provider)))
+    }
+}
+
+impl From<Script> for AnyModel {
+    fn from(script: Script) -> Self {
+        Self(ModelKind::Script(script))
+    }
+}
+
+impl<M: Model> From<M> for AnyModel {
+    fn from(model: M) -> Self {
+        Self(ModelKind::Custom(Arc::new(model)))
+    }
+}
+
+impl AnyModel {
+    pub(crate) fn name(&self) -> String {
+        match &self.0 {
+            ModelKind::Provider(provider) => provider.model.clone().unwrap_or_default(),
+            ModelKind::Script(_) => "script".into(),
+            ModelKind::Custom(model) => model.name(),
+        }
+    }
+
+    /// The settings that shape a reply, as opposed to those that say where to ask.
+    pub(crate) fn parameters(&self) -> Value {
+        match &self.0 {
+            ModelKind::Provider(provider) => provider.parameters(),
+            _ => serde_json::json!({}),
+        }
+    }
+
+    pub(crate) fn max_retries(&self) -> u32 {
+        match &self.0 {
+            ModelKind::Provider(provider) => provider.max_retries,
+            _ => None,
+        }
+        .unwrap_or(2)
+    }
+
+    pub(crate) fn is_script(&self) -> bool {
+        matches!(self.0, ModelKind::Script(_))
+    }
+}
+
+/// One layer between the loop and the model.
+pub(crate) trait Responder: Send + Sync {
+    fn attempt<'a>(&'a self, asking: Asking<'a>) -> BoxFuture<'a, Result<Attempt>>;
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Asking<'a> {
+    pub(crate) request: &'a Request,
+    pub(crate) recorder: &'a Recorder,
+    pub(crate) clock: &'a Clock,
+}
+
+impl Responder for Arc<dyn Model> {
+    fn attempt<'a>(&'a self, asking: Asking<'a>) -> BoxFuture<'a, Result<Attempt>> {
+        Box::pin(async move {
+            Ok(Attempt::replied(Source::Live, self.respond(asking.request).await?, None))
+        })
+    }
+}

@@ -1,0 +1,55 @@
+//! Asks until there is a reply or no hope of one, and records every attempt.
+
+use std::time::{Duration, Instant};
+
+use super::{Asking, Responder};
+use crate::record::{Attempt, EventKind, Failure, Source};
+use crate::support::duration;
+use crate::{Error, Result};
+
+/// A provider that asks for a longer pause is treated as down.
+const LONGEST_PAUSE: Duration = Duration::from_secs(120);
+
+/// The last attempt. `count` is told of each one, since failed attempts can cost money too.
+pub(crate) async fn ask(
+    responder: &dyn Responder,
+    asking: Asking<'_>,
+    max_retries: u32,
+    count: impl Fn(&Attempt),
+) -> Result<Attempt> {
+    let mut retries = 0;
+    loop {
+        let started = Instant::now();
+        let mut attempt = responder.attempt(asking).await?;
+        attempt.duration_ms = (duration::to_ms(started.elapsed()) - attempt.throttled_ms).max(0.0);
+        if let Some(reply) = &mut attempt.reply {
+            asking.request.assign_ids(reply);
+        }
+        let injected = attempt.source == Source::Fault;
+        let pause = (attempt.failure.as_ref())
+            .filter(|failure| failure.transient && retries < max_retries)
+            .map(|failure| pause_after(failure, retries))
+            .filter(|pause| {
+                *pause <= LONGEST_PAUSE && (injected || *pause < asking.clock.remaining())
+            });
+        attempt.backoff_ms = pause.map(duration::to_ms);
+        count(&attempt);
+        asking.recorder.push(EventKind::Model(attempt.clone()));
+        match (pause, &attempt.failure) {
+            (_, Some(Failure { fatal: Some(kind), message, .. })) => {
+                return Err(Error::new(*kind, message));
+            }
+            (None, _) => return Ok(attempt),
+            (Some(_), _) if injected => {}
+            (Some(pause), _) => tokio::time::sleep(pause).await,
+        }
+        retries += 1;
+    }
+}
+
+fn pause_after(failure: &Failure, retries: u32) -> Duration {
+    failure.retry_after_ms.map_or_else(
+        || Duration::from_millis(500 << retries.min(4)).mul_f64(rand::random_range(0.75..=1.0)),
+        duration::from_ms,
+    )
+}

@@ -1,0 +1,89 @@
+//! Amazon Bedrock's Converse.
+
+use serde_json::{Value, json};
+
+use super::{Decoded, Options, alternating, calls_in, nonblank, nonempty, tokens};
+use crate::model::Request;
+use crate::record::{Image, Message, Usage};
+use crate::support::json::{compact, items, text};
+
+pub(super) fn encode(request: &Request, options: &Options) -> Value {
+    let specification = |name: &str, description: &str, schema: &Value| json!({"toolSpec": compact(json!({"name": name, "description": nonblank(description), "inputSchema": {"json": schema}}))});
+    let mut tools: Vec<Value> = request
+        .tools()
+        .iter()
+        .map(|tool| specification(&tool.name, &tool.description, &tool.input_schema))
+        .collect();
+    // Bedrock refuses a history with calls unless some tool is on offer.
+    if tools.is_empty() && request.messages().any(|message| matches!(message, Message::Tool(_))) {
+        tools.push(specification(
+            "no_tools",
+            "No tool is available. Do not call this.",
+            &json!({"type": "object"}),
+        ));
+    }
+    let config =
+        compact(json!({"maxTokens": options.max_tokens, "temperature": options.temperature}));
+    json!({
+        "system": nonblank(request.system_prompt()).map(|words| json!([{"text": words}])),
+        "messages": alternating(request, "assistant", "content", blocks),
+        "toolConfig": nonempty(tools).map(|tools| json!({"tools": tools})),
+        "inferenceConfig": (config != json!({})).then_some(config),
+        "outputConfig": options.schema(request).map(|schema| json!({
+            "textFormat": {"type": "json_schema", "structure": {"jsonSchema": {"name": "answer", "schema": schema.to_string()}}},
+        })),
+    })
+}
+
+fn blocks(message: &Message) -> Vec<Value> {
+    match message {
+        Message::System { .. } => Vec::new(),
+        Message::User { text, images } => content(text, images),
+        Message::Assistant(reply) => {
+            let calls = reply.calls.iter();
+            let calls = calls.map(|call| json!({"toolUse": {"toolUseId": call.id, "name": call.name, "input": call.arguments}}));
+            content(&reply.text, &[]).into_iter().chain(calls).collect()
+        }
+        Message::Tool(result) => {
+            let content = nonempty(content(&result.text, &result.images))
+                .unwrap_or_else(|| content("(no output)", &[]));
+            let status = result.is_error.then_some("error");
+            vec![
+                json!({"toolResult": compact(json!({"toolUseId": result.call_id, "content": content, "status": status}))}),
+            ]
+        }
+    }
+}
+
+fn content(words: &str, images: &[Image]) -> Vec<Value> {
+    let images = images.iter().map(|image| {
+        json!({"image": {"format": image.media_type.trim_start_matches("image/"), "source": {"bytes": image.base64}}})
+    });
+    nonblank(words).map(|words| json!({"text": words})).into_iter().chain(images).collect()
+}
+
+pub(super) fn decode(body: &Value) -> Decoded {
+    let blocks = items(&body["output"]["message"]["content"]).iter();
+    let native: Value = blocks
+        .filter(|block| block["text"].as_str().is_none_or(|t| nonblank(t).is_some()))
+        .cloned()
+        .collect();
+    let usage = &body["usage"];
+    Decoded {
+        text: items(&native).iter().map(|block| text(&block["text"])).collect(),
+        stop: text(&body["stopReason"]).to_owned(),
+        calls: calls_in(
+            &native,
+            |block| block["toolUse"].is_object().then_some("/toolUse"),
+            ["toolUseId", "name", "input"],
+        ),
+        usage: usage["inputTokens"].is_number().then(|| Usage {
+            input: tokens(&usage["inputTokens"]),
+            cache_read: tokens(&usage["cacheReadInputTokens"]),
+            cache_write: tokens(&usage["cacheWriteInputTokens"]),
+            output: tokens(&usage["outputTokens"]),
+            reasoning: 0,
+        }),
+        native,
+    }
+}

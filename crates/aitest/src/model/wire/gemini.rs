@@ -1,0 +1,112 @@
+//! Gemini's generateContent, also as Vertex AI serves it.
+
+use serde_json::{Value, json};
+
+use super::{Decoded, Options, alternating, calls_in, inclusive_usage, nonblank, nonempty, tokens};
+use crate::model::Request;
+use crate::record::{Image, Message, Reply};
+use crate::support::json::{compact, items, text};
+
+/// Google's documented stand-in for a call that no Gemini model made, such as a scripted one.
+const UNSIGNED: &str = "skip_thought_signature_validator";
+
+pub(super) fn encode(request: &Request, options: &Options) -> Value {
+    let declarations = request.tools().iter().map(|tool| {
+        json!({"name": tool.name, "description": tool.description, "parametersJsonSchema": tool.input_schema})
+    });
+    // An id is echoed only if Gemini gave it.
+    let natives = request.messages().filter_map(|message| match message {
+        Message::Assistant(Reply { native: Some(native), .. }) => Some(items(&native.data)),
+        _ => None,
+    });
+    let given_ids: Vec<&str> =
+        natives.flatten().filter_map(|part| part["functionCall"]["id"].as_str()).collect();
+    let mut contents = alternating(request, "model", "parts", |message| parts(message, &given_ids));
+    for parts in contents
+        .iter_mut()
+        .filter(|turn| turn["role"] == "user")
+        .filter_map(|turn| turn["parts"].as_array_mut())
+    {
+        parts.sort_by_key(|part| part.get("functionResponse").is_none());
+    }
+    let config = compact(json!({
+        "temperature": options.temperature,
+        "maxOutputTokens": options.max_tokens,
+        "responseMimeType": options.schema(request).map(|_| "application/json"),
+        "responseJsonSchema": options.schema(request),
+    }));
+    json!({
+        "systemInstruction": nonblank(request.system_prompt()).map(|words| json!({"parts": [{"text": words}]})),
+        "contents": contents,
+        "tools": nonempty(declarations.collect()).map(|all| json!([{"functionDeclarations": all}])),
+        "generationConfig": (config != json!({})).then_some(config),
+    })
+}
+
+fn parts(message: &Message, given_ids: &[&str]) -> Vec<Value> {
+    match message {
+        Message::System { .. } => Vec::new(),
+        Message::User { text, images } => content(text, images),
+        Message::Assistant(reply) => {
+            let calls = reply.calls.iter().map(|call| {
+                json!({"functionCall": {"name": call.name, "args": call.arguments}, "thoughtSignature": UNSIGNED})
+            });
+            content(&reply.text, &[]).into_iter().chain(calls).collect()
+        }
+        Message::Tool(result) => {
+            let response = compact(json!({
+                "id": given_ids.contains(&&*result.call_id).then_some(&result.call_id),
+                "name": result.name,
+                "response": {if result.is_error { "error" } else { "output" }: result.text},
+            }));
+            std::iter::once(json!({"functionResponse": response}))
+                .chain(content("", &result.images))
+                .collect()
+        }
+    }
+}
+
+fn content(words: &str, images: &[Image]) -> Vec<Value> {
+    let images = images
+        .iter()
+        .map(|image| json!({"inlineData": {"mimeType": image.media_type, "data": image.base64}}));
+    nonblank(words).map(|words| json!({"text": words})).into_iter().chain(images).collect()
+}
+
+pub(super) fn decode(body: &Value) -> Decoded {
+    let candidate = &body["candidates"][0];
+    let native: Value = items(&candidate["content"]["parts"])
+        .iter()
+        .filter(|part| **part != json!({"text": ""}))
+        .cloned()
+        .collect();
+    let blocked = body["promptFeedback"]["blockReason"].as_str().map(|_| "refusal");
+    let usage = &body["usageMetadata"];
+    let thoughts = tokens(&usage["thoughtsTokenCount"]);
+    let output = tokens(&usage["candidatesTokenCount"]).saturating_add(thoughts);
+    let mut counted = inclusive_usage(
+        &usage["promptTokenCount"],
+        tokens(&usage["cachedContentTokenCount"]),
+        0,
+        output,
+        thoughts,
+    );
+    if let Some(counted) = &mut counted {
+        counted.input = counted.input.saturating_add(tokens(&usage["toolUsePromptTokenCount"]));
+    }
+    Decoded {
+        text: items(&native)
+            .iter()
+            .filter(|part| part["thought"] != true)
+            .map(|part| text(&part["text"]))
+            .collect(),
+        stop: blocked.unwrap_or(text(&candidate["finishReason"])).to_owned(),
+        calls: calls_in(
+            &native,
+            |part| part["functionCall"].is_object().then_some("/functionCall"),
+            ["id", "name", "args"],
+        ),
+        usage: counted,
+        native,
+    }
+}

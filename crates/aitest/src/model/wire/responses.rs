@@ -1,0 +1,107 @@
+//! OpenAI Responses, used without server-side storage.
+
+use serde_json::{Value, json};
+
+use super::{
+    Decoded, Options, calls_in, flagged_text, inclusive_usage, nonblank, nonempty, tokens,
+};
+use crate::model::Request;
+use crate::record::{Image, Message, Reply};
+use crate::support::json::{self, items, text};
+
+pub(super) fn encode(request: &Request, options: &Options) -> Value {
+    let tools = request.tools().iter().map(|tool| {
+        json!({
+            "type": "function",
+            "name": tool.name,
+            "description": tool.description,
+            "parameters": tool.input_schema,
+            // Strict mode would rewrite the schema that is under test.
+            "strict": false,
+        })
+    });
+    json!({
+        "model": options.model,
+        "instructions": nonblank(request.system_prompt()),
+        "input": request.messages().flat_map(input).collect::<Value>(),
+        "tools": nonempty(tools.collect()),
+        "temperature": options.temperature,
+        "max_output_tokens": options.max_tokens,
+        "store": false,
+        "include": ["reasoning.encrypted_content"],
+        "text": options.schema(request).map(|schema| json!({
+            "format": {"type": "json_schema", "name": "answer", "strict": true, "schema": schema},
+        })),
+    })
+}
+
+fn input(message: &Message) -> Vec<Value> {
+    match message {
+        Message::System { .. } => Vec::new(),
+        Message::User { text, images } => {
+            vec![json!({"role": "user", "content": content(text, images)})]
+        }
+        Message::Assistant(Reply { native: Some(native), .. }) => items(&native.data).to_vec(),
+        Message::Assistant(reply) => {
+            let said =
+                nonblank(&reply.text).map(|words| json!({"role": "assistant", "content": words}));
+            let calls = reply.calls.iter().map(|call| {
+                let arguments = json!(call.arguments).to_string();
+                json!({"type": "function_call", "call_id": call.id, "name": call.name, "arguments": arguments})
+            });
+            said.into_iter().chain(calls).collect()
+        }
+        Message::Tool(result) => {
+            let output = content(&flagged_text(result), &result.images);
+            vec![
+                json!({"type": "function_call_output", "call_id": result.call_id, "output": output}),
+            ]
+        }
+    }
+}
+
+fn content(words: &str, images: &[Image]) -> Value {
+    if images.is_empty() {
+        return json!(words);
+    }
+    let images = images.iter().map(
+        |image| json!({"type": "input_image", "image_url": image.data_url(), "detail": "auto"}),
+    );
+    nonblank(words)
+        .map(|words| json!({"type": "input_text", "text": words}))
+        .into_iter()
+        .chain(images)
+        .collect()
+}
+
+pub(super) fn decode(body: &Value) -> Decoded {
+    let native: Value = items(&body["output"]).iter().cloned().map(json::compact).collect();
+    let parts = || {
+        items(&native)
+            .iter()
+            .filter(|item| item["type"] == "message")
+            .flat_map(|item| items(&item["content"]))
+    };
+    let refusal = parts().find_map(|part| part["refusal"].as_str());
+    let stop = refusal.map(|_| "refusal").or(body["incomplete_details"]["reason"].as_str());
+    let usage = &body["usage"];
+    let details = &usage["input_tokens_details"];
+    Decoded {
+        text: refusal
+            .map_or_else(|| parts().map(|part| text(&part["text"])).collect(), str::to_owned),
+        stop: stop.unwrap_or(text(&body["status"])).to_owned(),
+        calls: calls_in(
+            &native,
+            |item| (item["type"] == "function_call").then_some(""),
+            ["call_id", "name", "arguments"],
+        ),
+        usage: inclusive_usage(
+            &usage["input_tokens"],
+            tokens(&details["cached_tokens"]),
+            tokens(&details["cache_write_tokens"]),
+            tokens(&usage["output_tokens"]),
+            tokens(&usage["output_tokens_details"]["reasoning_tokens"]),
+        ),
+        native,
+    }
+}

@@ -1,0 +1,11 @@
+//! Prompt files, their templates, and skills.
+
+mod file;
+mod helpers;
+mod skill;
+mod template;
+mod yaml;
+
+pub use file::{Prompt, load_prompt, load_prompts, load_system_prompts};
+pub use skill::{Skill, SkillMetadata, load_skill};
+pub(crate) use template::render;

@@ -1,0 +1,213 @@
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::yaml;
+use crate::record::SkillInfo;
+use crate::support::text::regex;
+use crate::support::{files, limits};
+use crate::{Error, ErrorKind, Result};
+
+/// An Agent Skill. Its instructions go before the system prompt, and its references are offered as tools.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Skill {
+    /// The skill's folder.
+    pub path: PathBuf,
+    /// The front matter of `SKILL.md`.
+    pub metadata: SkillMetadata,
+    /// The instructions after it.
+    pub content: String,
+    /// The text files in `references/`, by name.
+    pub references: BTreeMap<String, String>,
+    /// What was read leniently, each with its file and line.
+    pub warnings: Vec<String>,
+}
+
+/// The front matter of `SKILL.md`.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct SkillMetadata {
+    /// Lower-case letters, digits and single hyphens; at most 64 characters.
+    pub name: String,
+    /// What the skill is for; at most 1,024 characters.
+    pub description: String,
+    /// The version, as it was written.
+    pub version: Option<String>,
+    /// The licence.
+    pub license: Option<String>,
+    /// Words to sort skills by.
+    pub tags: Vec<String>,
+}
+
+#[derive(Deserialize)]
+struct FrontMatter {
+    name: Option<String>,
+    description: Option<String>,
+    version: Option<String>,
+    license: Option<String>,
+    tags: Option<serde_json::Value>,
+}
+
+/// The specification keeps the version under `metadata`. It is read apart, since `metadata` may be anything.
+#[derive(Deserialize)]
+struct Nested {
+    metadata: NestedVersion,
+}
+
+#[derive(Deserialize)]
+struct NestedVersion {
+    version: String,
+}
+
+impl SkillMetadata {
+    /// How this breaks the Agent Skills specification.
+    pub(crate) fn problems(&self) -> Vec<String> {
+        let name = &self.name;
+        let well_formed =
+            regex!(r"^[\p{Ll}\p{Lo}\p{Nd}\p{M}]+(-[\p{Ll}\p{Lo}\p{Nd}\p{M}]+)*$").is_match(name);
+        let rules = [
+            (
+                well_formed,
+                format!(
+                    "the name {name:?} must be lowercase letters and digits, joined by single hyphens"
+                ),
+            ),
+            (name.chars().count() <= 64, "the name must be at most 64 characters long".to_owned()),
+            (!self.description.trim().is_empty(), "the description must not be empty".to_owned()),
+            (
+                self.description.chars().count() <= 1024,
+                "the description must be at most 1024 characters long".to_owned(),
+            ),
+        ];
+        rules.into_iter().filter(|(holds, _)| !holds).map(|(_, problem)| problem).collect()
+    }
+}
+
+/// Loads a skill from its folder or its `SKILL.md`.
+pub fn load_skill(path: impl AsRef<Path>) -> Result<Skill> {
+    Skill::from_path(path)
+}
+
+impl Skill {
+    /// Loads a skill from its folder or its `SKILL.md`.
+    pub fn from_path(path: impl AsRef<Path>) -> Result<Self> {
+        Self::load(path.as_ref()).map_err(|error| error.with_kind(ErrorKind::Skill))
+    }
+
+    fn load(path: &Path) -> Result<Self> {
+        let file = if path.is_file() {
+            Some(path.to_owned())
+        } else {
+            files::find_any_case(path, "SKILL.md")
+        };
+        let file = file.ok_or_else(|| {
+            Error::config(format!(
+                "no SKILL.md was found at {}; name a skill's folder",
+                path.display()
+            ))
+        })?;
+        let folder =
+            file.parent().filter(|up| !up.as_os_str().is_empty()).unwrap_or(Path::new("."));
+        let at_top = |problem: &str| format!("{}:1: {problem}", file.display());
+        let text = files::read_text(&file, limits::TEXT_FILE_BYTES)?;
+        let (front, lines_before, body) = yaml::front_matter(&text).ok_or_else(|| {
+            Error::config(at_top("it has no frontmatter. Begin it with a name and a description between two --- lines."))
+        })?;
+        let front = yaml::fold_keys(
+            front,
+            &["name", "description", "version", "license", "tags", "metadata"],
+        );
+        let (front, mut warnings) = yaml::quote_plain_values(&front, &file, lines_before);
+        let fields: FrontMatter =
+            yaml::read(if front.trim().is_empty() { "{}" } else { &front }, &file, lines_before)?;
+        let required = |value: Option<String>, key: &str| {
+            let value =
+                value.map(|value| value.trim().to_owned()).filter(|value| !value.is_empty());
+            value.ok_or_else(|| {
+                Error::config(at_top(&format!("the frontmatter has no {key}; add one")))
+            })
+        };
+        let metadata = SkillMetadata {
+            name: required(fields.name, "name")?,
+            description: required(fields.description, "description")?,
+            version: fields
+                .version
+                .or_else(|| Some(yaml::read::<Nested>(&front, &file, 0).ok()?.metadata.version)),
+            license: fields.license,
+            tags: match fields.tags.unwrap_or_default() {
+                serde_json::Value::String(line) => {
+                    line.split(',').map(|tag| tag.trim().to_owned()).collect()
+                }
+                list => crate::support::json::items(&list)
+                    .iter()
+                    .map(crate::support::json::plain)
+                    .collect(),
+            },
+        };
+        warnings.extend(metadata.problems().iter().map(|problem| at_top(problem)));
+        let real_folder = folder.canonicalize()?;
+        if real_folder.file_name().is_some_and(|name| *name != *metadata.name) {
+            warnings.push(at_top(&format!(
+                "the name {:?} should equal the folder's name",
+                metadata.name
+            )));
+        }
+        let references = read_references(&real_folder, &mut warnings)?;
+        Ok(Self {
+            path: folder.to_owned(),
+            metadata,
+            content: body.trim().to_owned(),
+            references,
+            warnings,
+        })
+    }
+
+    pub(crate) fn info(&self) -> SkillInfo {
+        SkillInfo {
+            name: self.metadata.name.clone(),
+            description: self.metadata.description.clone(),
+            instruction_content: self.content.clone(),
+            reference_names: self.references.keys().cloned().collect(),
+        }
+    }
+}
+
+fn read_references(skill: &Path, warnings: &mut Vec<String>) -> Result<BTreeMap<String, String>> {
+    let mut references = BTreeMap::new();
+    let Some(folder) = files::find_any_case(skill, "references").filter(|folder| folder.is_dir())
+    else {
+        return Ok(references);
+    };
+    let visible = |entry: &walkdir::DirEntry| !entry.file_name().to_string_lossy().starts_with('.');
+    let entries = walkdir::WalkDir::new(&folder)
+        .sort_by_file_name()
+        .into_iter()
+        .filter_entry(visible)
+        .flatten();
+    for (index, entry) in entries.filter(|entry| entry.path().is_file()).enumerate() {
+        let path = entry.path();
+        if index == limits::SKILL_REFERENCES {
+            return Err(Error::config(format!(
+                "{} holds more than the limit of {index} files; remove some",
+                folder.display()
+            )));
+        }
+        if !path.canonicalize()?.starts_with(skill) {
+            warnings.push(format!(
+                "{} links to a file outside the skill's folder, and was left out",
+                path.display()
+            ));
+            continue;
+        }
+        match files::read_text(path, limits::TEXT_FILE_BYTES) {
+            Ok(content) => drop(references.insert(files::relative(path, &folder), content)),
+            Err(error) if matches!(&*files::extension(path), "md" | "txt") => return Err(error),
+            Err(error) => warnings.push(format!("a reference was left out: {error}")),
+        }
+    }
+    Ok(references)
+}

@@ -1,0 +1,87 @@
+//! The one place where records become stored JSON, and are read back.
+//!
+//! A stored document is an object with `format_version`. Secrets are scrubbed from it, and each image
+//! is kept once, in `images` under its hash. A reader ignores keys that it does not know, and refuses
+//! a version that is newer than its own.
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use crate::support::json::{self, Object};
+use crate::support::secrets;
+
+const VERSION: &str = "format_version";
+const IMAGES: &str = "images";
+const DATA: &str = "base64";
+const HASH: &str = "image_hash";
+
+pub(crate) fn write(document: &impl Serialize, version: u32) -> Value {
+    let mut body = json::value(document);
+    let mut images = Object::new();
+    swap_images(&mut body, DATA, HASH, &mut |data| {
+        let hash = json::digest(data);
+        images.entry(&hash).or_insert_with(|| data.into());
+        Some(hash)
+    });
+    json::map_strings(&mut body, &secrets::scrub);
+    let mut stored = Object::from_iter([(VERSION.to_owned(), version.into())]);
+    if let Value::Object(fields) = body {
+        stored.extend(fields);
+    }
+    if !images.is_empty() {
+        images.sort_keys();
+        stored.insert(IMAGES.to_owned(), images.into());
+    }
+    stored.into()
+}
+
+/// Reads a document of `newest` or an earlier version. The error says what is wrong, and where.
+pub(crate) fn read<T: DeserializeOwned>(mut stored: Value, newest: u32) -> Result<T, String> {
+    match stored[VERSION].as_u64() {
+        Some(version) if version > newest.into() => {
+            return Err(format!(
+                "it has format {version}, and this aitest reads up to format {newest}; upgrade aitest"
+            ));
+        }
+        Some(1..) => {}
+        _ => return Err(format!("it has no {VERSION}")),
+    }
+    if let Some(images) = stored.as_object_mut().and_then(|fields| fields.remove(IMAGES)) {
+        swap_images(&mut stored, HASH, DATA, &mut |hash| images[hash].as_str().map(str::to_owned));
+    }
+    json::read(stored)
+}
+
+/// Parses a stored file, naming the usual ways in which one is damaged.
+pub(crate) fn parse(text: &str) -> Result<Value, String> {
+    json::parse(text).map_err(|error| match text.lines().position(|l| l.starts_with("<<<<<<<")) {
+        Some(index) => format!("it has a merge conflict at line {}", index + 1),
+        None if text.starts_with("version https://git-lfs") => "it is a Git LFS pointer".to_owned(),
+        None => format!("it is not valid JSON: {error}"),
+    })
+}
+
+fn swap_images(
+    value: &mut Value,
+    from: &str,
+    to: &str,
+    swap: &mut impl FnMut(&str) -> Option<String>,
+) {
+    match value {
+        Value::Array(items) => items.iter_mut().for_each(|item| swap_images(item, from, to, swap)),
+        Value::Object(fields) => {
+            let is_image = fields.contains_key("media_type") && !fields.contains_key(to);
+            let old = fields.get(from).and_then(Value::as_str).filter(|_| is_image);
+            if let Some(new) = old.and_then(&mut *swap) {
+                fields.shift_remove(from);
+                fields.insert(to.to_owned(), new.into());
+            }
+            // What a model or a tool wrote may look like an image, but is theirs to keep as it is.
+            let ours =
+                fields.iter_mut().filter(|(key, _)| !matches!(key.as_str(), "arguments" | "value"));
+            ours.for_each(|(_, item)| swap_images(item, from, to, swap));
+        }
+        _ => {}
+    }
+}

@@ -1,0 +1,197 @@
+//! A run in the shape of Python's `AgentResult`, which is also the shape that the JSON report shows.
+
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::{
+    Attempt, Call, Content, ErrorCode, Event, EventKind, Image, Message, Reply, Run, RunData,
+    SkillInfo, Source, StopReason, ToolCall, ToolInfo, ToolOutput, Usage,
+};
+use crate::support::duration;
+use crate::support::json::Object;
+
+pub(crate) fn of_call(call: &ToolCall) -> Value {
+    json!({
+        "id": call.id,
+        "name": call.name,
+        "server": call.server,
+        "arguments": call.arguments,
+        "raw_arguments": call.raw_arguments,
+        "schema_errors": call.schema_errors,
+        "result": call.result,
+        "value": call.value,
+        "images": call.images,
+        "error": call.error,
+        "error_code": call.error_code,
+        "executed": call.executed,
+        "duration_ms": call.duration.map(duration::to_ms),
+        "source": call.source,
+    })
+}
+
+pub(crate) fn of_usage(usage: Usage) -> Value {
+    json!({"prompt": usage.prompt(), "completion": usage.output})
+}
+
+pub(crate) fn of_run(run: &Run) -> Value {
+    let turns = run.turns().into_iter().map(|turn| {
+        let calls: Value = turn.tool_calls.iter().map(of_call).collect();
+        json!({"role": turn.role, "content": turn.content, "tool_calls": calls})
+    });
+    json!({
+        "agent_name": run.agent_name(),
+        "model": run.0.agent.model,
+        "source": run.source(),
+        "success": run.success(),
+        "stop_reason": run.stop_reason(),
+        "error": run.error(),
+        "duration_ms": run.0.duration_ms,
+        "token_usage": of_usage(run.token_usage()),
+        "cost_usd": run.cost_usd(),
+        "cost_known": run.cost_usd().is_some(),
+        "rate_limit_stats": run.rate_limit_stats(),
+        "turns": turns.collect::<Value>(),
+        "final_response": run.final_response(),
+        "tools_called": run.tool_names_in_order(),
+    })
+}
+
+impl Run {
+    pub(crate) fn tool_names_in_order(&self) -> Vec<&str> {
+        let mut seen = std::collections::HashSet::new();
+        self.all_tool_calls()
+            .iter()
+            .map(|call| &*call.name)
+            .filter(|name| seen.insert(*name))
+            .collect()
+    }
+}
+
+/// A result that was not made by the engine: built by hand, or stored by pytest-aitest 0.5.7.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(crate) struct Summary {
+    turns: Option<Vec<SummaryTurn>>,
+    pending: Option<Vec<SummaryCall>>,
+    success: Option<bool>,
+    stop_reason: Option<StopReason>,
+    error: Option<String>,
+    duration_ms: Option<f64>,
+    token_usage: Option<Object>,
+    cost_usd: Option<f64>,
+    cost_known: Option<bool>,
+    available_tools: Option<Vec<ToolInfo>>,
+    skill_info: Option<SkillInfo>,
+    effective_system_prompt: Option<String>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct SummaryTurn {
+    role: Option<String>,
+    content: Option<String>,
+    tool_calls: Option<Vec<SummaryCall>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(crate) struct SummaryCall {
+    id: Option<String>,
+    name: Option<String>,
+    server: Option<String>,
+    arguments: Option<Object>,
+    result: Option<String>,
+    value: Option<Value>,
+    error: Option<String>,
+    error_code: Option<ErrorCode>,
+    executed: Option<bool>,
+    duration_ms: Option<f64>,
+    image_content: Option<String>,
+    image_media_type: Option<String>,
+}
+
+impl SummaryCall {
+    pub(crate) fn call(&self) -> Call {
+        Call {
+            id: self.id.clone().unwrap_or_default(),
+            name: self.name.clone().unwrap_or_default(),
+            arguments: self.arguments.clone().unwrap_or_default(),
+            malformed: None,
+        }
+    }
+
+    fn output(self) -> ToolOutput {
+        let error = self.error_code.or(self.error.as_ref().map(|_| ErrorCode::ToolError));
+        let error_summary = self.error.clone().filter(|_| self.result.is_some());
+        let media_type = self.image_media_type.as_deref().unwrap_or("image/png");
+        let image = self.image_content.and_then(|data| Image::from_base64(&data, media_type));
+        let mut output = ToolOutput::text(self.result.or(self.error).unwrap_or_default());
+        output.content.extend(image.map(Content::Image));
+        ToolOutput {
+            error,
+            error_summary,
+            value: self.value,
+            not_run: self.executed == Some(false),
+            ..output
+        }
+    }
+}
+
+impl Summary {
+    pub(crate) fn into_run(self, mut data: RunData) -> Run {
+        let tokens = |key| self.token_usage.as_ref()?.get(key)?.as_u64();
+        let usage = Usage::new(tokens("prompt").unwrap_or(0), tokens("completion").unwrap_or(0));
+        // 0.5.7 wrote zero for a price that it did not know.
+        let unpriced = self.cost_usd.unwrap_or(0.0) == 0.0 && usage.total() > 0;
+        let cost = self.cost_known.unwrap_or(!unpriced).then_some(self.cost_usd.unwrap_or(0.0));
+        // Only the totals are known, so the first reply carries them.
+        let mut totals = Some((usage, cost));
+        let mut at_ms = 0.0;
+        let requested = |given: &SummaryCall, call| EventKind::ToolRequested {
+            call,
+            server: given.server.clone(),
+            schema_errors: Vec::new(),
+        };
+        for (index, turn) in self.turns.unwrap_or_default().into_iter().enumerate() {
+            let words = turn.content.unwrap_or_default();
+            let mut push = |at_ms, kind| data.events.push(Event { at_ms, kind });
+            match turn.role.as_deref() {
+                Some("user") => push(at_ms, EventKind::User { message: Message::user(words) }),
+                Some("system" | "tool") => {}
+                _ => {
+                    let given = turn.tool_calls.unwrap_or_default();
+                    let mut calls: Vec<Call> = given.iter().map(SummaryCall::call).collect();
+                    for (place, call) in
+                        calls.iter_mut().enumerate().filter(|(_, c)| c.id.is_empty())
+                    {
+                        call.id = format!("call_{index}_{place}");
+                    }
+                    let (usage, cost) = totals.take().unwrap_or((Usage::default(), Some(0.0)));
+                    let reply = Reply { calls: calls.clone(), ..Reply::new(words).usage(usage) };
+                    push(at_ms, EventKind::Model(Attempt::replied(Source::Live, reply, cost)));
+                    for (given, call) in given.into_iter().zip(calls) {
+                        let id = call.id.clone();
+                        push(at_ms, requested(&given, call));
+                        if let Some(took) = given.duration_ms {
+                            push(at_ms, EventKind::ToolStarted { id: id.clone() });
+                            at_ms += took;
+                        }
+                        push(at_ms, EventKind::ToolFinished { id, output: given.output() });
+                    }
+                }
+            }
+        }
+        for given in self.pending.unwrap_or_default() {
+            data.events.push(Event { at_ms, kind: requested(&given, given.call()) });
+        }
+        let success = self.success.unwrap_or(self.error.is_none());
+        let otherwise = if success { StopReason::Done } else { StopReason::ModelError };
+        data.stop_reason = self.stop_reason.filter(|_| !success).unwrap_or(otherwise);
+        data.error = (!success).then(|| self.error.unwrap_or_else(|| "the run failed".into()));
+        data.duration_ms = self.duration_ms.unwrap_or(0.0);
+        data.tools = self.available_tools.unwrap_or_default();
+        data.agent.system_prompt = self.effective_system_prompt.unwrap_or_default();
+        data.agent.skill = self.skill_info.or(data.agent.skill);
+        Run(std::sync::Arc::new(data))
+    }
+}

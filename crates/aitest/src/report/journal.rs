@@ -1,0 +1,40 @@
+//! One line for each finished test, written at once, so that a killed suite loses nothing it paid for.
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use super::layout;
+use crate::{Error, Result};
+
+/// The journals of older suites are deleted.
+const KEPT: usize = 10;
+
+pub(crate) fn append(root: &Path, suite_id: &str, line: &str) -> Result<()> {
+    let folder = layout::state_folder(root)?;
+    let path = folder.join(format!("journal-{}.jsonl", crate::support::text::identifier(suite_id)));
+    if !path.exists() {
+        for old in newest_first(&folder).into_iter().skip(KEPT - 1) {
+            let _ = std::fs::remove_file(old);
+        }
+    }
+    let write = || {
+        let mut file = std::fs::File::options().create(true).read(true).append(true).open(&path)?;
+        file.lock()?;
+        let before = file.metadata()?.len();
+        // Half a line, from a full disk, would spoil the next one too.
+        file.write_all(format!("{line}\n").as_bytes()).inspect_err(|_| drop(file.set_len(before)))
+    };
+    write().map_err(|error| Error::io(format_args!("write {}", path.display()), &error))
+}
+
+pub(crate) fn newest_first(folder: &Path) -> Vec<PathBuf> {
+    let entries = std::fs::read_dir(folder).into_iter().flatten().flatten();
+    let journals = entries.filter(|entry| {
+        entry.file_name().to_str().is_some_and(|name| name.starts_with("journal-"))
+    });
+    let mut dated: Vec<_> = journals
+        .map(|entry| (entry.metadata().and_then(|file| file.modified()).ok(), entry.path()))
+        .collect();
+    dated.sort();
+    dated.into_iter().rev().map(|(_, path)| path).collect()
+}

@@ -1,0 +1,91 @@
+//! The JSON report. Each run is there twice: as its `record`, which is read back, and as a summary for scripts.
+
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::test::FORMAT;
+use super::{Outcome, Spend, Suite, TestRecord};
+use crate::record::{Assertion, Run, store, summary};
+use crate::support::json;
+
+pub(crate) fn render(suite: &Suite) -> String {
+    let (agents, judges) = (suite.agent_spend(), suite.judge_spend());
+    let ran: Vec<Spend> = suite
+        .tests
+        .iter()
+        .filter(|test| !test.runs.is_empty())
+        .map(|test| Spend::of(&test.runs))
+        .collect();
+    let (passed, failed) = (suite.count(Outcome::Passed), suite.count(Outcome::Failed));
+    let errors = suite.count(Outcome::Error) + suite.count(Outcome::Interrupted);
+    let decided = passed + failed + errors;
+    let report = json!({
+        "name": suite.name,
+        "timestamp": format!("{:.0}", suite.timestamp),
+        "duration_ms": suite.duration_ms,
+        "summary": {
+            "total": suite.tests.len(),
+            "passed": passed,
+            "failed": failed,
+            "skipped": suite.count(Outcome::Skipped),
+            "errors": errors,
+            "pass_rate": (decided > 0).then(|| 100.0 * passed as f64 / decided as f64),
+            "total_tokens": agents.usage.total(),
+            "total_cost_usd": agents.cost_usd(),
+            "token_stats": spread(ran.iter().map(|spend| spend.usage.total() as f64)),
+            "cost_stats": spread(ran.iter().filter_map(Spend::cost_usd)),
+            "agents": agents,
+            "judges": judges,
+        },
+        "tests": suite.tests.iter().map(test).collect::<Value>(),
+    });
+    format!("{:#}\n", store::write(&report, FORMAT))
+}
+
+fn spread(values: impl Iterator<Item = f64> + Clone) -> Value {
+    let count = values.clone().count();
+    let mean = (count > 0).then(|| values.clone().sum::<f64>() / count as f64);
+    json!({"min": values.clone().reduce(f64::min), "max": values.reduce(f64::max), "avg": mean})
+}
+
+fn test(test: &TestRecord) -> Value {
+    let with_record = |run: &Run| {
+        let mut shown = summary::of_run(run);
+        shown["record"] = json::value(run);
+        shown
+    };
+    let checks: Vec<Assertion> =
+        test.runs.iter().flat_map(Run::assertions).chain(test.verdicts.clone()).collect();
+    let mut shown =
+        json::value(&TestRecord { runs: Vec::new(), judge_runs: Vec::new(), ..test.clone() });
+    shown["runs"] = test.runs.iter().map(with_record).collect();
+    shown["judge_runs"] = test.judge_runs.iter().map(with_record).collect();
+    shown["agent_result"] = test.runs.last().map(summary::of_run).into();
+    shown["assertions"] = json::value(&checks);
+    shown
+}
+
+#[derive(Deserialize)]
+struct Stored {
+    name: String,
+    timestamp: jiff::Timestamp,
+    duration_ms: f64,
+    tests: Vec<TestRecord>,
+}
+
+pub(crate) fn read(mut report: Value) -> Result<Suite, String> {
+    let tests = report.get_mut("tests").and_then(Value::as_array_mut).into_iter().flatten();
+    for (key, runs) in tests.filter_map(Value::as_object_mut).flatten() {
+        let runs = runs
+            .as_array_mut()
+            .filter(|_| key == "runs" || key == "judge_runs")
+            .into_iter()
+            .flatten();
+        runs.for_each(|run| *run = run.get_mut("record").map(Value::take).unwrap_or_default());
+    }
+    let Stored { name, timestamp, duration_ms, tests } = store::read(report, FORMAT)?;
+    let mut suite = Suite::new(&name);
+    (suite.timestamp, suite.duration_ms) = (timestamp, duration_ms);
+    tests.into_iter().for_each(|test| suite.add(test));
+    Ok(suite)
+}

@@ -1,0 +1,39 @@
+//! Where the files of a test and of a suite are kept.
+
+use std::path::{Path, PathBuf};
+
+use crate::support::{json, text};
+use crate::{Error, Result};
+
+pub(crate) const STATE_FOLDER: &str = ".aitest";
+
+/// A name that is legal, short and unique on every file system, whatever a test's parameters hold.
+pub(crate) fn file_name(test: &str, extension: &str) -> String {
+    let slug = text::regex!(r"[^A-Za-z0-9_]+").replace_all(test, "-");
+    let slug = &slug[..slug.len().min(80)];
+    format!("{}-{}.{extension}", slug.trim_matches('-'), &json::digest(test)[..8])
+}
+
+/// `tests/test_bank.py` keeps its files in `tests/<kind>/test_bank/`.
+pub(crate) fn beside(test_file: &Path, kind: &str) -> PathBuf {
+    test_file.with_file_name(kind).join(test_file.file_stem().unwrap_or_default())
+}
+
+pub(crate) fn cassette_folder(test_file: &Path, root: &Path, cassettes: Option<&Path>) -> PathBuf {
+    let Some(cassettes) = cassettes else { return beside(test_file, "cassettes") };
+    let below_root = test_file
+        .strip_prefix(root)
+        .unwrap_or(Path::new(test_file.file_name().unwrap_or_default()));
+    cassettes.join(below_root.with_extension(""))
+}
+
+/// `.aitest/` in the project, which keeps itself out of git.
+pub(crate) fn state_folder(root: &Path) -> Result<PathBuf> {
+    let folder = root.join(STATE_FOLDER);
+    let ignore = folder.join(".gitignore");
+    if !ignore.exists() {
+        let made = std::fs::create_dir_all(&folder).and_then(|()| std::fs::write(ignore, "*\n"));
+        made.map_err(|error| Error::io(format_args!("write {}", folder.display()), &error))?;
+    }
+    Ok(folder)
+}

@@ -1,0 +1,100 @@
+//! The few lines at the end of a suite.
+
+use super::{Outcome, Spend, Suite};
+use crate::record::{Run, Source};
+use crate::support::text::{self, count, thousands};
+
+pub(crate) fn summary(suite: &Suite, show_tokens: bool) -> Vec<String> {
+    let outcomes = [
+        (Outcome::Passed, "passed"),
+        (Outcome::Failed, "failed"),
+        (Outcome::Error, "with errors"),
+        (Outcome::Interrupted, "interrupted"),
+        (Outcome::Skipped, "skipped"),
+    ];
+    let tally = |counts: Vec<(usize, &str)>| {
+        text::list(counts.iter().filter(|(n, _)| *n > 0).map(|(n, word)| format!("{n} {word}")))
+    };
+    let mut lines = vec![format!(
+        "{}: {}",
+        count(suite.tests.len(), "agent test"),
+        tally(outcomes.map(|(o, word)| (suite.count(o), word)).into())
+    )];
+
+    let runs: Vec<&Run> = suite
+        .tests
+        .iter()
+        .flat_map(|test| &test.runs)
+        .filter(|run| run.attempts().next().is_some())
+        .collect();
+    let sources =
+        [(Source::Live, "live"), (Source::Cassette, "replayed"), (Source::Script, "scripted")];
+    if !runs.is_empty() {
+        let sources = tally(
+            sources
+                .map(|(source, word)| {
+                    (runs.iter().filter(|run| run.source() == source).count(), word)
+                })
+                .into(),
+        );
+        lines.push(format!(
+            "{} ({sources}) · {}",
+            count(runs.len(), "run"),
+            spent(suite.agent_spend(), show_tokens)
+        ));
+    }
+    let judged: usize = suite.tests.iter().map(|test| test.judge_runs.len()).sum();
+    if judged > 0 {
+        lines.push(format!(
+            "{} · {}",
+            count(judged, "judge call"),
+            spent(suite.judge_spend(), show_tokens)
+        ));
+    }
+    if show_tokens {
+        for test in suite.tests.iter().filter(|test| !test.runs.is_empty()) {
+            lines.push(format!(
+                "  {}: {}",
+                text::brief(&test.name, 200),
+                spent(Spend::of(&test.runs), true)
+            ));
+        }
+    }
+    lines
+}
+
+fn spent(spend: Spend, in_detail: bool) -> String {
+    let usage = spend.usage;
+    let buckets = [
+        (usage.input, "input"),
+        (usage.cache_read, "cache read"),
+        (usage.cache_write, "cache write"),
+        (usage.output, "output"),
+    ];
+    let used: Vec<String> = buckets
+        .iter()
+        .filter(|(n, _)| *n > 0)
+        .map(|(n, name)| format!("{} {name}", thousands(*n)))
+        .collect();
+    let detail = if in_detail && !used.is_empty() {
+        format!(" ({})", used.join(", "))
+    } else {
+        String::new()
+    };
+    let now = match spend.cost_usd() {
+        None if spend.known_cost_usd > 0.0 => {
+            format!(
+                "{} plus {} of unknown cost",
+                text::dollars(Some(spend.known_cost_usd)),
+                count(spend.unpriced_requests, "request")
+            )
+        }
+        None => text::dollars(None),
+        cost => format!("{} spent", text::dollars(cost)),
+    };
+    let saved = spend
+        .replayed_cost_usd
+        .filter(|cost| *cost > 0.0)
+        .map(|cost| format!(" · {} when recorded", text::dollars(Some(cost))));
+    format!("{} tokens{detail} · {now}{}", thousands(usage.total()), saved.unwrap_or_default())
+}

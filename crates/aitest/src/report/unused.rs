@@ -1,0 +1,58 @@
+//! Cassettes that no test uses any more.
+
+use std::collections::{BTreeSet, HashSet};
+use std::path::{Path, PathBuf};
+
+use super::{Outcome, Suite, layout};
+use crate::support::{files, text};
+
+/// Lines that list them, for the test files of which every test has run.
+pub(crate) fn unused_cassettes(
+    suite: &Suite,
+    whole_files: &[PathBuf],
+    root: &Path,
+    cassettes: Option<&Path>,
+) -> Vec<String> {
+    let used: HashSet<PathBuf> =
+        suite.tests.iter().filter_map(|test| Some(root.join(test.cassette.as_ref()?))).collect();
+    // A test that did not pass may have stopped before it came to its cassette.
+    let unfinished = suite.tests.iter().filter(|test| test.ending.outcome != Outcome::Passed);
+    let spared: HashSet<String> = unfinished
+        .filter_map(|test| Some(layout::file_name(test.name.split_once("::")?.1, "json")))
+        .collect();
+    let entries = |folder: &Path| {
+        std::fs::read_dir(folder)
+            .into_iter()
+            .flatten()
+            .flatten()
+            .map(|entry| entry.path())
+            .collect::<Vec<_>>()
+    };
+
+    let mut folders = BTreeSet::new();
+    for file in whole_files {
+        let folder = layout::cassette_folder(file, root, cassettes);
+        let is_orphan = |other: &PathBuf| {
+            let source = file.with_file_name(other.file_name().unwrap_or_default());
+            !source.exists()
+                && !source.with_extension(file.extension().unwrap_or_default()).exists()
+        };
+        folders
+            .extend(folder.parent().map(entries).unwrap_or_default().into_iter().filter(is_orphan));
+        folders.insert(folder);
+    }
+    let is_unused = |path: &PathBuf| {
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        text::regex!(r"-[0-9a-f]{8}\.json$").is_match(&name)
+            && !used.contains(path)
+            && !spared.contains(&*name)
+    };
+    let unused: BTreeSet<PathBuf> =
+        folders.iter().flat_map(|folder| entries(folder)).filter(is_unused).collect();
+    let heading = (!unused.is_empty())
+        .then(|| format!("{}, which no test used:", text::count(unused.len(), "unused cassette")));
+    heading
+        .into_iter()
+        .chain(unused.iter().map(|path| format!("  {}", files::relative(path, root))))
+        .collect()
+}

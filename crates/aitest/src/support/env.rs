@@ -1,0 +1,51 @@
+//! Environment variables and `${VAR}`.
+
+use super::text::regex;
+use crate::{Error, Result};
+
+/// The variable's value. CI systems set a missing secret to the empty string, so that counts as unset.
+pub(crate) fn var(name: &str) -> Option<String> {
+    std::env::var(name).ok().map(|value| value.trim().to_owned()).filter(|value| !value.is_empty())
+}
+
+pub(crate) fn first(names: &[&str]) -> Option<String> {
+    names.iter().find_map(|name| var(name))
+}
+
+pub(crate) fn is_on(name: &str) -> bool {
+    var(name).is_some_and(|value| !["0", "false", "no", "off"].contains(&&*value.to_lowercase()))
+}
+
+/// Expands `${VAR}` and `${VAR:-default}`; `$${` stands for a literal `${`.
+pub(crate) fn expand(text: &str, place: &str) -> Result<String> {
+    expand_with(text, place, |name| Ok(std::env::var(name).ok()))
+}
+
+pub(crate) fn expand_with(
+    text: &str,
+    place: &str,
+    lookup: impl Fn(&str) -> Result<Option<String>>,
+) -> Result<String> {
+    let mut expanded = String::new();
+    let mut copied = 0;
+    for found in regex!(r"\$\$\{|\$\{(?:env:)?([A-Za-z_]\w*)(?::-([^}]*))?\}").captures_iter(text) {
+        let whole = found.get_match();
+        expanded.push_str(&text[copied..whole.start()]);
+        copied = whole.end();
+        let Some(name) = found.get(1).map(|name| name.as_str()) else {
+            expanded.push_str("${");
+            continue;
+        };
+        match (lookup(name)?, found.get(2)) {
+            (Some(value), default) if !value.is_empty() || default.is_none() => expanded += &value,
+            (_, Some(default)) => expanded += default.as_str(),
+            (_, None) => {
+                return Err(Error::config(format!(
+                    "{place} uses ${{{name}}}, but the environment variable {name} is not set. \
+                     Set it, or give a default with ${{{name}:-value}}."
+                )));
+            }
+        }
+    }
+    Ok(expanded + &text[copied..])
+}

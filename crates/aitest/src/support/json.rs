@@ -1,0 +1,163 @@
+//! JSON as other programs really write it.
+
+use std::borrow::Cow;
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::{Map, Value};
+use sha2::{Digest, Sha256};
+
+use super::text::regex;
+
+pub(crate) type Object = Map<String, Value>;
+
+/// Parses JSON, forgiving half an emoji (from JavaScript) and `NaN` (from Python).
+pub(crate) fn parse(text: &str) -> serde_json::Result<Value> {
+    serde_json::from_str(text).or_else(|error| serde_json::from_str(&mend(text)).or(Err(error)))
+}
+
+fn mend(text: &str) -> Cow<'_, str> {
+    regex!(r#"(?s)"(?:[^"\\]|\\.)*"|-?Infinity|NaN"#).replace_all(
+        text,
+        |token: &regex::Captures| {
+            if !token[0].starts_with('"') {
+                return "null".to_owned();
+            }
+            let escapes = regex!(r"(?i)\\ud[89ab]..\\ud[c-f]..|(\\ud[89a-f]..)|\\.");
+            let mended = escapes.replace_all(&token[0], |escape: &regex::Captures| {
+                escape.get(1).map_or(&escape[0], |_| "\u{fffd}").to_owned()
+            });
+            mended.into_owned()
+        },
+    )
+}
+
+/// Converts to `T`, with an error that names the field.
+pub(crate) fn read<T: DeserializeOwned>(value: Value) -> Result<T, String> {
+    serde_path_to_error::deserialize(value).map_err(|error| match error.path().to_string() {
+        path if path == "." => error.inner().to_string(),
+        path => format!("{path}: {}", error.inner()),
+    })
+}
+
+/// Our own types have string keys and no custom failure, so converting them cannot fail.
+pub(crate) fn value(of: &impl Serialize) -> Value {
+    serde_json::to_value(of).unwrap_or_default()
+}
+
+/// The text of a string, and the JSON of anything else.
+pub(crate) fn plain(value: &Value) -> String {
+    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
+}
+
+/// The string's text; empty for any other value.
+pub(crate) fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}
+
+/// The array's items; none for any other value.
+pub(crate) fn items(value: &Value) -> &[Value] {
+    value.as_array().map_or(&[], Vec::as_slice)
+}
+
+/// Rewrites every string, keys included.
+pub(crate) fn map_strings(value: &mut Value, change: &impl Fn(&str) -> Cow<'_, str>) {
+    match value {
+        Value::String(text) => {
+            if let Cow::Owned(changed) = change(text) {
+                *text = changed;
+            }
+        }
+        Value::Array(items) => items.iter_mut().for_each(|item| map_strings(item, change)),
+        Value::Object(fields) => {
+            if fields.keys().any(|key| change(key) != *key) {
+                let renamed = std::mem::take(fields).into_iter();
+                *fields = renamed.map(|(key, item)| (change(&key).into_owned(), item)).collect();
+            }
+            fields.values_mut().for_each(|item| map_strings(item, change));
+        }
+        _ => {}
+    }
+}
+
+/// Lays `extra` over `base`: objects merge, and `null` removes a key.
+pub(crate) fn merge(base: &mut Value, extra: &Object) {
+    let Some(fields) = base.as_object_mut() else { return };
+    for (key, value) in extra {
+        match (fields.get_mut(key), value) {
+            (_, Value::Null) => drop(fields.shift_remove(key)),
+            (Some(inner @ Value::Object(_)), Value::Object(extra)) => merge(inner, extra),
+            _ => drop(fields.insert(key.clone(), value.clone())),
+        }
+    }
+}
+
+/// The object without its `null` fields.
+pub(crate) fn compact(mut object: Value) -> Value {
+    if let Some(fields) = object.as_object_mut() {
+        fields.retain(|_, value| !value.is_null());
+    }
+    object
+}
+
+/// Equality in which `5` and `5.0` are the same number.
+pub(crate) fn same(a: &Value, b: &Value) -> bool {
+    match (a, b) {
+        (Value::Number(a), Value::Number(b)) if a.is_f64() || b.is_f64() => {
+            a.as_f64() == b.as_f64()
+        }
+        (Value::Array(a), Value::Array(b)) => {
+            a.len() == b.len() && a.iter().zip(b).all(|(a, b)| same(a, b))
+        }
+        (Value::Object(a), Value::Object(b)) => {
+            a.len() == b.len() && a.iter().all(|(key, a)| b.get(key).is_some_and(|b| same(a, b)))
+        }
+        _ => a == b,
+    }
+}
+
+/// Sixteen hexadecimal digits of the SHA-256 of `bytes`.
+pub(crate) fn digest(bytes: impl AsRef<[u8]>) -> String {
+    Sha256::digest(bytes)[..8].iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
+/// JSON with every other character escaped, which survives any transport between processes.
+pub(crate) fn ascii(value: &Value) -> String {
+    let json = value.to_string();
+    if json.is_ascii() {
+        return json;
+    }
+    let mut escaped = String::with_capacity(json.len());
+    for unit in json.encode_utf16() {
+        match u8::try_from(unit) {
+            Ok(byte) if byte.is_ascii() => escaped.push(byte.into()),
+            _ => escaped.push_str(&format!("\\u{unit:04x}")),
+        }
+    }
+    escaped
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn half_an_emoji_is_replaced_and_a_whole_one_kept() {
+        let parsed = parse(r#"["a\ud83d", "\ud83d\ude00", "\\ud83d", "\ude00b"]"#).unwrap();
+        assert_eq!(parsed, json!(["a\u{fffd}", "😀", "\\ud83d", "\u{fffd}b"]));
+    }
+
+    #[test]
+    fn nan_becomes_null_outside_strings_only() {
+        assert_eq!(parse(r#"[NaN, -Infinity, "NaN"]"#).unwrap(), json!([null, null, "NaN"]));
+    }
+
+    #[test]
+    fn ascii_json_reads_back_the_same() {
+        let value = json!({"ü": "😀 \u{2028}"});
+        assert!(ascii(&value).is_ascii());
+        assert_eq!(parse(&ascii(&value)).unwrap(), value);
+    }
+}

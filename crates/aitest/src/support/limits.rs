@@ -1,0 +1,40 @@
+//! Every limit on outside input. `docs/limits.md` lists them for users.
+
+const KIB: usize = 1024;
+const MIB: usize = 1024 * KIB;
+
+/// One message from an MCP server, or one reply from a provider.
+pub(crate) const FRAME_BYTES: usize = 32 * MIB;
+/// The part of a tool's text that the model is shown.
+pub(crate) const RESULT_CHARS: usize = 100_000;
+/// The arguments of one tool call.
+pub(crate) const ARGUMENT_BYTES: usize = MIB;
+/// Pages of one server's tool list.
+pub(crate) const TOOL_PAGES: usize = 1_000;
+/// The end of a server's stderr that is kept.
+pub(crate) const STDERR_BYTES: usize = 64 * KIB;
+/// Each of a command's two output streams. Both together stay under [`RESULT_CHARS`].
+pub(crate) const COMMAND_OUTPUT_BYTES: usize = 32 * KIB;
+/// Discovered help text in a tool's description.
+pub(crate) const HELP_CHARS: usize = 4_000;
+/// A prompt, skill, reference, price or server-configuration file.
+pub(crate) const TEXT_FILE_BYTES: usize = MIB;
+/// A cassette, snapshot, report or journal.
+pub(crate) const STORED_FILE_BYTES: usize = 1024 * MIB;
+/// Reference files of one skill.
+pub(crate) const SKILL_REFERENCES: usize = 1_000;
+/// One workspace file whose content a run keeps.
+pub(crate) const WORKSPACE_FILE_BYTES: usize = 8 * MIB;
+/// All workspace content that a run keeps.
+pub(crate) const WORKSPACE_BYTES: usize = 64 * MIB;
+/// Workspace files that a run looks at.
+pub(crate) const WORKSPACE_FILES: usize = 10_000;
+/// An image given to a judge.
+pub(crate) const IMAGE_BYTES: usize = 20 * MIB;
+/// Sub-agents within sub-agents.
+pub(crate) const SUBAGENT_DEPTH: usize = 8;
+
+/// A size as the docs write it.
+pub(crate) fn size(bytes: usize) -> String {
+    if bytes >= MIB { format!("{} MiB", bytes / MIB) } else { format!("{} KiB", bytes / KIB) }
+}

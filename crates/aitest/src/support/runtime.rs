@@ -1,0 +1,50 @@
+//! The engine's own threads. Servers live here, so they outlast any test's event loop.
+
+use parking_lot::Mutex;
+use tokio::runtime::{Builder, Runtime};
+
+use crate::{Error, Result};
+
+/// A lazy static that a forked child builds afresh, since threads do not survive a fork.
+pub(crate) struct PerProcess<T: 'static>(Mutex<Option<(u32, &'static T)>>);
+
+impl<T> PerProcess<T> {
+    pub(crate) const fn new() -> Self {
+        Self(Mutex::new(None))
+    }
+
+    pub(crate) fn get(&self, build: impl FnOnce() -> T) -> &'static T {
+        let pid = std::process::id();
+        let mut slot = self.0.lock();
+        match *slot {
+            Some((owner, value)) if owner == pid => value,
+            _ => slot.insert((pid, Box::leak(Box::new(build())))).1,
+        }
+    }
+}
+
+pub(crate) fn runtime() -> Result<&'static Runtime> {
+    static RUNTIME: PerProcess<std::io::Result<Runtime>> = PerProcess::new();
+    let threads = || std::thread::available_parallelism().map_or(2, |n| n.get().clamp(2, 4));
+    RUNTIME
+        .get(|| {
+            Builder::new_multi_thread()
+                .worker_threads(threads())
+                .thread_name("aitest")
+                .enable_all()
+                .build()
+        })
+        .as_ref()
+        .map_err(|error| Error::io("start the engine's threads", error))
+}
+
+/// Waits for `work` on the engine's threads. Unlike `block_on`, this is allowed inside another runtime.
+pub(crate) fn wait_for(work: impl Future<Output = ()> + Send + 'static) {
+    let Ok(runtime) = runtime() else { return };
+    let (done, finished) = std::sync::mpsc::channel::<()>();
+    runtime.spawn(async move {
+        work.await;
+        drop(done);
+    });
+    let _ = finished.recv();
+}

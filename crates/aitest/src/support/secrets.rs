@@ -1,0 +1,102 @@
+//! The values that must reach no file and no message.
+
+use std::borrow::Cow;
+use std::path::Path;
+
+use parking_lot::RwLock;
+
+/// Shorter values would match ordinary words.
+const SHORTEST: usize = 8;
+
+struct Secret {
+    value: String,
+    mark: String,
+}
+
+/// Longest first, so that a secret which contains another is removed whole.
+static KNOWN: RwLock<Vec<Secret>> = RwLock::new(Vec::new());
+
+pub(crate) fn register(name: &str, value: &str) {
+    let value = value.trim();
+    if value.len() < SHORTEST || KNOWN.read().iter().any(|secret| secret.value == value) {
+        return;
+    }
+    let quoted = serde_json::Value::from(value).to_string();
+    let spellings = [value, &quoted[1..quoted.len() - 1], &super::http::percent_encode(value)];
+    let mut known = KNOWN.write();
+    for spelling in spellings {
+        if known.iter().all(|secret| secret.value != spelling) {
+            known.push(Secret { value: spelling.to_owned(), mark: format!("[secret:{name}]") });
+        }
+    }
+    known.sort_by_key(|secret| std::cmp::Reverse(secret.value.len()));
+}
+
+/// Registers the value of a variable, header or parameter whose name says that it is a secret.
+pub(crate) fn register_if_named_so(name: &str, value: &str) {
+    const WORDS: [&str; 11] = [
+        "KEY",
+        "APIKEY",
+        "TOKEN",
+        "SECRET",
+        "PASSWORD",
+        "PASSWD",
+        "PAT",
+        "CREDENTIAL",
+        "CREDENTIALS",
+        "AUTHORIZATION",
+        "COOKIE",
+    ];
+    const ABOUT_A_SECRET: [&str; 6] = ["PATH", "FILE", "DIR", "URL", "NAME", "TYPE"];
+    let upper = name.to_ascii_uppercase();
+    let words: Vec<&str> = upper.split(['_', '-']).collect();
+    let named_so = words.iter().any(|word| WORDS.contains(word))
+        && !words.last().is_some_and(|word| ABOUT_A_SECRET.contains(word));
+    // A bare `key` is far more often a dictionary key than a credential.
+    if !named_so || upper == "KEY" || (Path::new(value).is_absolute() && Path::new(value).exists())
+    {
+        return;
+    }
+    let credential = ["Bearer ", "bearer ", "Basic ", "Token "]
+        .iter()
+        .find_map(|scheme| value.strip_prefix(scheme));
+    register(name, credential.unwrap_or(value));
+}
+
+/// Registers the password and the secret query parameters of a URL.
+pub(crate) fn register_url(url: &str) {
+    let Ok(url) = reqwest::Url::parse(url) else { return };
+    register("password", url.password().unwrap_or_default());
+    for (name, value) in url.query_pairs() {
+        register_if_named_so(if name == "key" { "api_key" } else { &name }, &value);
+    }
+}
+
+/// Tools inherit the environment and templates read it, so any secret in it can turn up in a run.
+pub(crate) fn register_environment() {
+    for (name, value) in std::env::vars_os() {
+        if let (Some(name), Some(value)) = (name.to_str(), value.to_str()) {
+            register_if_named_so(name, value);
+            if value.contains("://") && value.contains('@') {
+                register_url(value);
+            }
+        }
+    }
+}
+
+pub(crate) fn scrub(text: &str) -> Cow<'_, str> {
+    let mut text = Cow::Borrowed(text);
+    for secret in KNOWN.read().iter() {
+        if text.contains(&secret.value) {
+            text = Cow::Owned(text.replace(&secret.value, &secret.mark));
+        }
+    }
+    text
+}
+
+/// Puts the values of environment variables back where [`scrub`] left their marks.
+pub(crate) fn restore(text: &str) -> Cow<'_, str> {
+    super::text::regex!(r"\[secret:(\w+)\]").replace_all(text, |mark: &regex::Captures| {
+        super::env::var(&mark[1]).unwrap_or_else(|| mark[0].to_owned())
+    })
+}

@@ -1,0 +1,225 @@
+use std::time::Duration;
+
+use serde_json::json;
+use tokio::time::Instant;
+
+use super::execute::{Finished, execute};
+use super::line::Line;
+use super::{CliServer, Shell};
+use crate::record::{Call, ErrorCode, ToolInfo, ToolOutput};
+use crate::support::json::{self, Object};
+use crate::support::{duration, limits, text};
+use crate::tools::process::{Launch, Owner, Surroundings};
+use crate::tools::{CallContext, Toolbox, words};
+use crate::{BoxFuture, Error, ErrorKind, Result};
+
+const HELP_TIMEOUT: Duration = Duration::from_secs(30);
+
+/// A [`CliServer`] that is ready to run.
+pub(crate) struct Commands {
+    server: CliServer,
+    launch: Launch,
+    owner: Owner,
+    commands: Vec<Command>,
+}
+
+struct Command {
+    info: ToolInfo,
+    line: Line,
+    shell: Option<Shell>,
+    /// Whether the model writes all arguments, as opposed to filling a template.
+    open: bool,
+}
+
+impl Commands {
+    pub(crate) async fn start(
+        server: &CliServer,
+        surroundings: &Surroundings,
+        owner: &Owner,
+    ) -> Result<Self> {
+        let name = &server.name;
+        let wrong = |problem: &str| Error::config(format!("the CLI server {name:?} {problem}"));
+        if server.command.as_ref().is_none_or(|command| command.trim().is_empty())
+            && server.tools.is_empty()
+        {
+            return Err(wrong("needs a command, or tools with a template each"));
+        }
+        if server.timeout == Some(Duration::ZERO) {
+            return Err(wrong("needs a timeout of more than zero"));
+        }
+        let launch = Launch::new(name, &server.env, server.cwd.as_deref(), surroundings)?;
+        let mut this =
+            Self { server: server.clone(), launch, owner: owner.clone(), commands: Vec::new() };
+        if let Some(command) = &server.command {
+            let tool = format!("{}_execute", server.tool_prefix.as_ref().unwrap_or(name));
+            let arguments = json!({"type": "string", "description": "The arguments, as typed after the command"});
+            let schema = json!({"type": "object", "properties": {"args": arguments}, "additionalProperties": false});
+            let description = server
+                .description
+                .clone()
+                .unwrap_or_else(|| format!("Run `{}` with arguments.", shown(command)));
+            let mut command =
+                this.prepare(ToolInfo::new(tool, description, schema), Line::plain(command), true)?;
+            if server.discover_help {
+                command.info.description += &format!("\n\n{}", this.help(&command).await?);
+            }
+            this.commands.push(command);
+        }
+        for (tool, template) in &server.tools {
+            let template = template
+                .as_str()
+                .ok_or_else(|| wrong(&format!("needs text as the template of {tool}")))?;
+            let line = Line::template(template)
+                .map_err(|problem| wrong(&format!("has a bad template for {tool}: {problem}")))?;
+            let properties: Object = line
+                .holes
+                .iter()
+                .map(|(name, kind)| (name.clone(), json!({"type": kind})))
+                .collect();
+            let required: Vec<&String> = properties.keys().collect();
+            let schema = json!({"type": "object", "properties": properties, "required": required, "additionalProperties": false});
+            let about = server
+                .description
+                .as_ref()
+                .filter(|_| server.command.is_none())
+                .map(|about| format!("{about}\n"));
+            let description = format!("{}Run `{}`.", about.unwrap_or_default(), shown(template));
+            let command = this.prepare(ToolInfo::new(tool, description, schema), line, false)?;
+            this.commands.push(command);
+        }
+        Ok(this)
+    }
+
+    /// Chooses the shell, and finds a missing program before any model is paid to call it.
+    fn prepare(&self, info: ToolInfo, line: Line, open: bool) -> Result<Command> {
+        let name = &self.server.name;
+        let wants_shell = line.needs_shell() || (open && self.server.allow_shell_syntax);
+        let shell = self.server.shell.or_else(|| wants_shell.then(|| Shell::detect(&self.launch)));
+        let first_word = || {
+            let words = line.words().map_err(|problem| {
+                Error::config(format!("in the command of {}, {problem}", info.name))
+            })?;
+            Ok::<_, Error>(words.into_iter().next().unwrap_or_default())
+        };
+        let program =
+            shell.map_or_else(first_word, |shell| Ok(shell.invocation()[0].to_owned()))?;
+        // A path may name a file that the agent has yet to make.
+        if !program.contains(['\0', '/', '\\']) && self.launch.locate(&program).is_none() {
+            return Err(Error::new(
+                ErrorKind::ServerStart,
+                format!(
+                    "the CLI server {name:?} cannot start: the program {program:?} was not found. Install it, put it on PATH, or give its full path."
+                ),
+            ));
+        }
+        Ok(Command { info, line, shell, open })
+    }
+
+    async fn help(&self, command: &Command) -> Result<String> {
+        let flag = self.server.help_flag.as_deref().unwrap_or("--help");
+        let arguments = Object::from_iter([("args".to_owned(), json!(flag))]);
+        let deadline = Instant::now() + self.server.timeout.unwrap_or(HELP_TIMEOUT);
+        let help =
+            async { execute(&self.invocation(command, &arguments)?, deadline, &self.owner).await };
+        let problem = match help.await {
+            Ok(Finished { exit_code: None, .. }) => "it timed out".to_owned(),
+            // Many programs print their help on stderr, or exit with an error after it.
+            Ok(Finished { stdout, stderr, .. }) => {
+                match [stdout.trim(), stderr.trim()].into_iter().find(|t| !t.is_empty()) {
+                    Some(help) => return Ok(text::cut(help, limits::HELP_CHARS).into_owned()),
+                    None => "it printed nothing".to_owned(),
+                }
+            }
+            Err(problem) => problem,
+        };
+        let name = &self.server.name;
+        let message = format!(
+            "the CLI server {name:?} got no help text from {flag}: {problem}. Set help_flag, or turn discover_help off."
+        );
+        Err(Error::new(ErrorKind::ServerStart, message))
+    }
+
+    fn invocation(&self, command: &Command, arguments: &Object) -> Result<Launch, String> {
+        let value = |name: &str| arguments.get(name).map(json::plain).unwrap_or_default();
+        let (line, values) = match command.open {
+            true if self.server.allow_shell_syntax => {
+                (command.line.with_syntax(&value("args")), Vec::new())
+            }
+            true => words::split(&value("args"))
+                .map(|words| (command.line.with_words(words.len()), words))?,
+            false => (
+                command.line.clone(),
+                command.line.holes.iter().map(|(name, _)| value(name)).collect(),
+            ),
+        };
+        if values.iter().any(|value| value.contains('\0')) {
+            return Err("an argument holds a NUL character, which no program can be given".into());
+        }
+        line.fill(&values, command.shell, &self.launch)
+    }
+
+    async fn run(&self, call: &Call, context: CallContext<'_>) -> ToolOutput {
+        let Some(command) = self.commands.iter().find(|command| command.info.name == call.name)
+        else {
+            return ToolOutput::refused(
+                ErrorCode::NotFound,
+                format!("no command is named {}", call.name),
+            );
+        };
+        let launch = match self.invocation(command, &call.arguments) {
+            Ok(launch) => launch,
+            Err(problem) => return ToolOutput::refused(ErrorCode::InvalidArguments, problem),
+        };
+        let Finished { exit_code, stdout, stderr } =
+            match execute(&launch, context.deadline, &self.owner).await {
+                Ok(finished) => finished,
+                Err(problem) => return ToolOutput::refused(ErrorCode::ToolError, problem),
+            };
+        let mut result = json!({"exit_code": exit_code, "stdout": stdout, "stderr": stderr});
+        let (error, error_summary) = match exit_code {
+            Some(0) => (None, None),
+            Some(code) => {
+                let said = Some(text::brief(&stderr, 300))
+                    .filter(|said| !said.is_empty())
+                    .map(|said| format!(": {said}"));
+                (
+                    Some(ErrorCode::ToolError),
+                    Some(format!("exit code {code}{}", said.unwrap_or_default())),
+                )
+            }
+            None => {
+                let summary =
+                    format!("{} timed out after {}", call.name, duration::show(context.limit));
+                result["error"] = json!(summary);
+                (Some(ErrorCode::Timeout), Some(summary))
+            }
+        };
+        ToolOutput { error, error_summary, ..ToolOutput::json(result) }
+    }
+}
+
+/// The command without its program's folder, which differs between machines and would spoil cassettes.
+fn shown(command: &str) -> String {
+    let command = command.trim();
+    text::regex!(r#"^(['"]?)(?:[A-Za-z]:)?[/\\](?:[^\s'"]*[/\\])?"#)
+        .replace(command, "$1")
+        .into_owned()
+}
+
+impl Toolbox for Commands {
+    fn name(&self) -> String {
+        self.server.name.clone()
+    }
+
+    fn list(&self) -> BoxFuture<'_, Result<Vec<ToolInfo>>> {
+        Box::pin(async { Ok(self.commands.iter().map(|command| command.info.clone()).collect()) })
+    }
+
+    fn call<'a>(
+        &'a self,
+        call: &'a Call,
+        context: CallContext<'a>,
+    ) -> BoxFuture<'a, Result<ToolOutput>> {
+        Box::pin(async move { Ok(self.run(call, context).await) })
+    }
+}

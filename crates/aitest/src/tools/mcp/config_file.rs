@@ -1,0 +1,102 @@
+//! The `mcpServers` files that MCP hosts keep.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::config::{McpServer, Transport};
+use crate::support::text::regex;
+use crate::support::{files, json, limits, next_identity};
+use crate::tools::words;
+use crate::{Error, Result};
+
+/// Hosts add keys of their own, which are ignored.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Entry {
+    command: Option<String>,
+    args: Vec<Value>,
+    env: BTreeMap<String, Value>,
+    cwd: Option<String>,
+    #[serde(rename = "type", alias = "transport")]
+    kind: Option<String>,
+    #[serde(alias = "serverUrl", alias = "httpUrl")]
+    url: Option<String>,
+    headers: BTreeMap<String, Value>,
+    disabled: bool,
+}
+
+impl McpServer {
+    /// The servers of a JSON file with an `mcpServers` object, by name. Disabled ones are left out.
+    pub fn from_config(path: impl AsRef<Path>) -> Result<BTreeMap<String, Self>> {
+        let path = path.as_ref();
+        let wrong = |problem: String| Error::config(format!("{}: {problem}", path.display()));
+        let text = without_comments(&files::read_text(path, limits::TEXT_FILE_BYTES)?);
+        let file = json::parse(&text)
+            .map_err(|error| wrong(format!("this is not valid JSON: {error}")))?;
+        let entries = ["mcpServers", "servers"].iter().find_map(|key| file[key].as_object());
+        let entries = entries.ok_or_else(|| {
+            wrong("it has no \"mcpServers\" object; put the servers in one, by name".into())
+        })?;
+        let mut servers = BTreeMap::new();
+        for (name, entry) in entries {
+            let in_entry = |problem: String| wrong(format!("the server {name:?}: {problem}"));
+            let entry: Entry = json::read(json::compact(entry.clone())).map_err(in_entry)?;
+            if !entry.disabled {
+                let server = entry.into_server(name).map_err(in_entry)?;
+                server.check().map_err(|error| wrong(error.to_string()))?;
+                servers.insert(name.clone(), server);
+            }
+        }
+        Ok(servers)
+    }
+}
+
+impl Entry {
+    fn into_server(self, name: &str) -> Result<McpServer, String> {
+        let kind = self.kind.map(|kind| kind.to_lowercase().replace(['-', '_'], ""));
+        let transport = match (kind.as_deref(), &self.url) {
+            (Some("stdio"), _) | (None, None) => Transport::Stdio,
+            (None, Some(url)) if url.trim_end_matches('/').ends_with("/sse") => Transport::Sse,
+            (Some("sse"), _) => Transport::Sse,
+            (Some("http" | "streamablehttp") | None, _) => Transport::StreamableHttp,
+            (Some(other), _) => {
+                return Err(format!("the type {other:?} is unknown; use stdio, http or sse"));
+            }
+        };
+        let mut command = match self.command {
+            // Some hosts take a whole command line here; others take a path, which may hold spaces.
+            Some(line) if self.args.is_empty() && !Path::new(&line).exists() => {
+                words::split(&line)?
+            }
+            program => Vec::from_iter(program),
+        };
+        command.extend(self.args.iter().map(json::plain));
+        let as_text = |values: BTreeMap<String, Value>| {
+            values.into_iter().map(|(key, value)| (key, json::plain(&value))).collect()
+        };
+        Ok(McpServer {
+            identity: next_identity(),
+            name: Some(name.to_owned()),
+            command,
+            env: as_text(self.env),
+            cwd: self.cwd.map(Into::into),
+            transport,
+            url: self.url,
+            headers: as_text(self.headers),
+            ..McpServer::default()
+        })
+    }
+}
+
+/// Editors allow comments and trailing commas in these files. Line breaks stay, so errors name the right line.
+fn without_comments(text: &str) -> String {
+    let blank = |found: &regex::Captures| match &found[0] {
+        string if string.starts_with('"') => string.to_owned(),
+        comment => "\n".repeat(comment.matches('\n').count()),
+    };
+    let text = regex!(r#"(?s)"(?:[^"\\]|\\.)*"|//[^\n]*|/\*.*?\*/"#).replace_all(text, blank);
+    regex!(r#"(?s)("(?:[^"\\]|\\.)*")|,(\s*[\]}])"#).replace_all(&text, "$1$2").into_owned()
+}

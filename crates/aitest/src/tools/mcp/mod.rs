@@ -1,0 +1,18 @@
+//! MCP servers, over stdio, streamable HTTP and the older SSE transport.
+
+mod client;
+mod config;
+mod config_file;
+mod connect;
+mod connection;
+mod content;
+mod frames;
+mod http;
+mod pool;
+mod sse;
+mod stderr;
+mod stdio;
+
+pub use config::{McpServer, Scope, Wait};
+pub(crate) use connection::{Attached, Connection};
+pub(crate) use pool::Pool;

@@ -1,0 +1,76 @@
+//! The HTTP+SSE transport of revision 2024-11-05, which rmcp no longer has.
+
+use futures::channel::mpsc;
+use futures::{SinkExt, StreamExt};
+use reqwest::{Method, Url};
+use rmcp::model::ClientJsonRpcMessage;
+
+use super::frames;
+use super::http::{Remote, TOO_LARGE, Trouble, events, is_event_stream, refusal};
+use super::stdio::Channels;
+
+pub(super) async fn open(remote: Remote, url: &Url) -> Result<Channels, Trouble> {
+    let trouble = |words| Trouble { words, unreachable: false };
+    let response = remote
+        .send(remote.request(Method::GET, url.as_str()).header("accept", "text/event-stream"))
+        .await?;
+    if !response.status().is_success() || !is_event_stream(&response) {
+        return Err(refusal(response, false).await.0);
+    }
+    let base = response.url().clone();
+    let mut events = events(response);
+    let endpoint = loop {
+        match events.next().await {
+            Some(Ok(event)) if event.event.as_deref() == Some("endpoint") => {
+                break event.data.unwrap_or_default();
+            }
+            Some(Ok(_)) => {}
+            _ => {
+                return Err(trouble(
+                    "its stream ended before the endpoint event; check the transport".into(),
+                ));
+            }
+        }
+    };
+    let endpoint = base.join(endpoint.trim()).ok().filter(|joined| joined.origin() == base.origin()).ok_or_else(|| {
+        trouble(format!("it asks for messages at {endpoint}, which is not on its own origin; they were not sent there"))
+    })?;
+
+    let (to_server, mut outgoing) = mpsc::unbounded::<ClientJsonRpcMessage>();
+    let (mut incoming, from_server) = mpsc::channel(64);
+    let mut failures = incoming.clone();
+    let tap = remote.tap.clone();
+    let read = async move {
+        while let Some(event) = events.next().await {
+            let messages = match event {
+                Ok(event) if event.event.as_deref().is_none_or(|name| name == "message") => {
+                    tap.read(&event.data.unwrap_or_default())
+                }
+                Err(error) if error.to_string().contains(TOO_LARGE) => tap.too_large(""),
+                _ => continue,
+            };
+            for message in messages {
+                let _ = incoming.send(message).await;
+            }
+        }
+    };
+    let write = async move {
+        while let Some(message) = outgoing.next().await {
+            remote.tap.sending(&message);
+            let problem = match remote
+                .send(remote.request(Method::POST, endpoint.as_str()).json(&message))
+                .await
+            {
+                Ok(response) if response.status().is_success() => continue,
+                Ok(response) => refusal(response, true).await.0,
+                Err(trouble) => trouble,
+            };
+            if let ClientJsonRpcMessage::Request(request) = message {
+                let _ = failures.send(frames::failure(request.id, problem.words)).await;
+            }
+        }
+    };
+    // Whichever side ends first closes the other.
+    tokio::spawn(futures::future::select(Box::pin(read), Box::pin(write)));
+    Ok((to_server, from_server))
+}

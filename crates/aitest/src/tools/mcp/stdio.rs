@@ -1,0 +1,85 @@
+//! One message to a line, over a child's pipes.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::channel::mpsc;
+use futures::{SinkExt, StreamExt};
+use rmcp::model::{ClientJsonRpcMessage, ServerJsonRpcMessage};
+use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
+use tokio::process::{ChildStdin, ChildStdout};
+
+use super::frames::Tap;
+use crate::support::limits;
+use crate::tools::process::Child;
+
+/// The two ends that rmcp takes as a transport.
+pub(super) type Channels =
+    (mpsc::UnboundedSender<ClientJsonRpcMessage>, mpsc::Receiver<ServerJsonRpcMessage>);
+
+pub(super) fn open(
+    child: &Child,
+    mut stdin: ChildStdin,
+    stdout: ChildStdout,
+    tap: &Arc<Tap>,
+) -> Channels {
+    let (to_server, mut outgoing) = mpsc::unbounded::<ClientJsonRpcMessage>();
+    let (incoming, from_server) = mpsc::channel(64);
+
+    let writer_tap = tap.clone();
+    tokio::spawn(async move {
+        while let Some(message) = outgoing.next().await {
+            writer_tap.sending(&message);
+            let line = serde_json::to_string(&message).unwrap_or_default() + "\n";
+            // A failed write means that the server is gone, which the reader reports.
+            let _ = stdin.write_all(line.as_bytes()).await;
+            let _ = stdin.flush().await;
+        }
+    });
+
+    let (tap, exited) = (tap.clone(), child.exited());
+    tokio::spawn(async move {
+        // A grandchild can hold the pipe open after the server has died.
+        let gone = async {
+            exited.await;
+            tokio::time::sleep(Duration::from_millis(100)).await;
+        };
+        tokio::select! {
+            biased;
+            _ = read_lines(stdout, &tap, incoming) => {}
+            () = gone => {}
+        }
+    });
+    (to_server, from_server)
+}
+
+async fn read_lines(
+    stdout: ChildStdout,
+    tap: &Tap,
+    mut incoming: mpsc::Sender<ServerJsonRpcMessage>,
+) -> std::io::Result<()> {
+    let mut reader = BufReader::with_capacity(64 * 1024, stdout);
+    loop {
+        let mut line = Vec::new();
+        if (&mut reader).take(limits::FRAME_BYTES as u64 + 1).read_until(b'\n', &mut line).await?
+            == 0
+        {
+            return Ok(());
+        }
+        let too_large = line.len() > limits::FRAME_BYTES && !line.ends_with(b"\n");
+        let messages = match too_large {
+            true => tap.too_large(&String::from_utf8_lossy(&line[..200])),
+            false => tap.read(&String::from_utf8_lossy(&line)),
+        };
+        for message in messages {
+            // Once nobody listens, reading goes on, so that the server can finish in peace.
+            let _ = incoming.send(message).await;
+        }
+        while too_large && !line.ends_with(b"\n") {
+            line.clear();
+            if (&mut reader).take(1 << 20).read_until(b'\n', &mut line).await? == 0 {
+                return Ok(());
+            }
+        }
+    }
+}

@@ -1,0 +1,70 @@
+//! Where tools come from: MCP servers, command lines, functions, or the user's own [`Toolbox`].
+
+pub(crate) mod cli;
+mod function;
+pub(crate) mod mcp;
+pub(crate) mod process;
+mod skill;
+pub(crate) mod words;
+
+use std::time::Duration;
+
+use serde::Deserialize;
+use tokio::time::Instant;
+
+pub use cli::{CliServer, Shell};
+pub(crate) use function::Functions;
+pub use function::Tool;
+pub use mcp::{McpServer, Scope, Wait};
+pub(crate) use skill::References;
+
+use crate::record::{Call, Recorder, ToolInfo, ToolOutput};
+use crate::{BoxFuture, Result};
+
+/// A source of tools of your own. Policies, faults and cassettes apply to it as to any server.
+pub trait Toolbox: Send + Sync + 'static {
+    /// The name that records and faults know it by.
+    fn name(&self) -> String;
+
+    /// The tools on offer. It is asked at the start of each run.
+    fn list(&self) -> BoxFuture<'_, Result<Vec<ToolInfo>>>;
+
+    /// Carries out a call. A tool's failure is an `Ok` with [`ToolOutput::error`], which goes back to
+    /// the model; an `Err` ends the run as a harness error.
+    fn call<'a>(
+        &'a self,
+        call: &'a Call,
+        context: CallContext<'a>,
+    ) -> BoxFuture<'a, Result<ToolOutput>>;
+
+    /// Whether to ask for the list again before the model's next reply.
+    fn may_have_changed(&self) -> bool {
+        false
+    }
+}
+
+/// The circumstances of one call.
+#[derive(Clone, Copy)]
+pub struct CallContext<'a> {
+    pub(crate) recorder: &'a Recorder,
+    pub(crate) limit: Duration,
+    pub(crate) deadline: Instant,
+}
+
+impl CallContext<'_> {
+    /// The time left before the call is abandoned.
+    pub fn remaining(&self) -> Duration {
+        self.deadline.saturating_duration_since(Instant::now())
+    }
+}
+
+/// Where a server's results come from during replay.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Replay {
+    /// The server runs, and a result that differs from the recorded one fails the test.
+    Live,
+    /// The server is left alone, and the model's calls get the recorded results.
+    Recorded,
+}

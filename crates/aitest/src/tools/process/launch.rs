@@ -1,0 +1,132 @@
+//! From a user's command to a running child.
+
+use std::collections::BTreeMap;
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+use std::process::Stdio;
+
+use process_wrap::tokio::CommandWrap;
+
+use super::{Child, Owner, Pipes, system};
+use crate::support::{env, secrets};
+use crate::{Error, Result};
+
+const WORKSPACE: &str = "AITEST_WORKSPACE";
+
+/// What a test gives the programs that it starts.
+#[derive(Clone, Default)]
+pub(crate) struct Surroundings {
+    /// `None` for a server that outlives its test.
+    pub(crate) workspace: Option<PathBuf>,
+    /// Searched after `PATH`: the test's own virtual environment, or cargo's output folder.
+    pub(crate) program_dirs: Vec<PathBuf>,
+    /// Says which variables of our environment a child must not get.
+    pub(crate) withheld: Option<fn(&str) -> bool>,
+}
+
+impl Surroundings {
+    pub(crate) fn expand(&self, text: &str, server: &str) -> Result<String> {
+        env::expand_with(text, &format!("the server {server:?}"), |name| match &self.workspace {
+            _ if name != WORKSPACE => Ok(std::env::var(name).ok()),
+            Some(folder) => Ok(Some(folder.to_string_lossy().into_owned())),
+            None => Err(Error::config(format!(
+                "the server {server:?} uses ${{{WORKSPACE}}}, but it outlives the test, and a workspace \
+                 belongs to one test. Give it the scope \"function\", or a folder of its own."
+            ))),
+        })
+    }
+}
+
+/// A program with its environment, ready to start.
+#[derive(Clone)]
+pub(crate) struct Launch {
+    pub(crate) words: Vec<String>,
+    pub(crate) env: BTreeMap<String, String>,
+    cwd: Option<PathBuf>,
+    surroundings: Surroundings,
+}
+
+impl Launch {
+    /// Expands `${VAR}` in `env` and `cwd`.
+    pub(crate) fn new(
+        server: &str,
+        env: &BTreeMap<String, String>,
+        cwd: Option<&Path>,
+        surroundings: &Surroundings,
+    ) -> Result<Self> {
+        let mut expanded = BTreeMap::new();
+        for (name, value) in env {
+            let value = surroundings.expand(value, server)?;
+            secrets::register_if_named_so(name, &value);
+            secrets::register_url(&value);
+            expanded.insert(name.clone(), value);
+        }
+        let cwd = cwd.map(|cwd| surroundings.expand(&cwd.to_string_lossy(), server)).transpose()?;
+        if let Some(missing) = cwd.as_ref().filter(|cwd| !Path::new(cwd).is_dir()) {
+            return Err(Error::config(format!(
+                "the server {server:?} has the working directory (cwd) {missing}, which is not a folder. \
+                 Create it, or correct the path."
+            )));
+        }
+        Ok(Self {
+            words: Vec::new(),
+            env: expanded,
+            cwd: cwd.map(PathBuf::from),
+            surroundings: surroundings.clone(),
+        })
+    }
+
+    /// Starts the program. The error is a sentence with the cause and the fix.
+    pub(crate) fn spawn(&self, stdin: Stdio, owner: &Owner) -> Result<(Child, Pipes), String> {
+        let (program, arguments) = self.words.split_first().ok_or("the command is empty")?;
+        let mut command =
+            tokio::process::Command::new(self.locate(program).unwrap_or_else(|| program.into()));
+        command.args(arguments).stdin(stdin).stdout(Stdio::piped()).stderr(Stdio::piped());
+        for (name, _) in std::env::vars_os() {
+            if name
+                .to_str()
+                .zip(self.surroundings.withheld)
+                .is_some_and(|(name, withheld)| withheld(name))
+            {
+                command.env_remove(name);
+            }
+        }
+        match &self.surroundings.workspace {
+            Some(folder) => command.env(WORKSPACE, folder),
+            None => command.env_remove(WORKSPACE),
+        };
+        command.envs(&self.env);
+        if let Some(cwd) = &self.cwd {
+            command.current_dir(cwd);
+        }
+        let mut command = CommandWrap::from(command);
+        system::isolate(&mut command);
+        let process = command.spawn().map_err(|error| match error.kind() {
+            ErrorKind::NotFound if program.contains(' ') => format!(
+                "the program {program:?} was not found. In a list, give each argument as an item of its own."
+            ),
+            ErrorKind::NotFound => {
+                format!("the program {program:?} was not found. Install it, put it on PATH, or give its full path.")
+            }
+            ErrorKind::PermissionDenied => {
+                format!("the program {program:?} is not executable. Run chmod +x on it, or name its interpreter first.")
+            }
+            _ => format!("the program {program:?} could not be started: {error}"),
+        })?;
+        Ok(Child::supervised(process, owner))
+    }
+
+    /// The file that a bare program name stands for.
+    pub(crate) fn locate(&self, program: &str) -> Option<PathBuf> {
+        let path = self
+            .env
+            .get("PATH")
+            .map(Into::into)
+            .or_else(|| std::env::var_os("PATH"))
+            .unwrap_or_default();
+        let folders =
+            std::env::split_paths(&path).chain(self.surroundings.program_dirs.iter().cloned());
+        let here = std::path::absolute(self.cwd.as_deref().unwrap_or(Path::new("."))).ok()?;
+        which::which_in(program, Some(std::env::join_paths(folders).ok()?), here).ok()
+    }
+}
