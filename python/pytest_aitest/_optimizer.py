@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from ._arguments import require
-from ._engine import active, judging, views
+from ._engine import judging, views
 from .core._provider import Model
 from .core.result import AgentResult
 
@@ -40,11 +40,9 @@ async def optimize_instruction(
     With no `model` it uses the suite's judge, if a flag names one.
     """
     require(result, (AgentResult,), "optimize_instruction's result")
-    settings = active.test.lab().settings if active.test else {}
-    use_judge = model is _DEFAULT_MODEL and (settings.get("judge_model") or settings.get("model"))
     suggestion = await judging.ask_async(
         "optimize",
-        None if use_judge else model,
+        None if model is _DEFAULT_MODEL else model,
         result,
         instruction=current_instruction,
         criterion=criterion,

@@ -2,8 +2,7 @@
 
 import re
 
-from ._engine import active
-from ._engine.bridge import native
+from ._engine import active, bridge
 
 _LONGEST_VALUE = 120
 
@@ -24,6 +23,6 @@ def without_credentials(url: str | None) -> str | None:
 
 def _brief(value: object) -> str:
     # Only a run can have brought a secret into a value, and a run loads the engine.
-    text = native.scrub(repr(value)) if active.engine_is_loaded() else repr(value)
+    text = bridge.native.scrub(repr(value)) if active.engine_is_loaded() else repr(value)
     text = " ".join(text.splitlines())
     return text if len(text) <= _LONGEST_VALUE else f"{text[: _LONGEST_VALUE - 3]}..."

@@ -44,7 +44,7 @@ def test_a_server_that_never_answers_gives_its_stderr_and_the_setting_to_raise(a
     with pytest.raises(ServerStartError, match="still warming up") as raised:
         aitest_run(agent_on(MCPServer(command, wait=Wait.ready(timeout_ms=1500))), "Hello")
 
-    assert "timeout_ms" in str(raised.value)
+    assert "raise the timeout of its wait" in str(raised.value)
 
 
 @pytest.mark.parametrize(

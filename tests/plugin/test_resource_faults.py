@@ -1,7 +1,7 @@
 """`Fault.resource`, the one fault that lives in Python."""
 
 import asyncio
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import pytest
 
@@ -83,10 +83,12 @@ def test_an_object_with_slots_fails_without_its_siblings(aitest_run):
 
 def test_the_object_is_restored_when_the_run_raises(aitest_run):
     store = Store()
+    agent = replace(agent_using(store), provider=Script([call("use", method="plain")]))
 
-    with pytest.raises(ScriptError):
-        aitest_run(Agent(Script([])), "Go", faults=[Fault.resource(store, "down")])
+    with pytest.raises(ScriptError) as raised:
+        aitest_run(agent, "Go", faults=[Fault.resource(store, "down")])
 
+    assert errors(raised.value.result) == ["RuntimeError: down"]
     assert store.plain() == "real"
 
 

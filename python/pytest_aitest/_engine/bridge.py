@@ -54,6 +54,11 @@ def encode(value: object) -> str:
         raise errors.ConfigError(f"a value has no JSON form: {problem}.") from None
 
 
+def encodable(text: str) -> str:
+    """The text with each lone surrogate spelt out, since UTF-8 cannot hold one."""
+    return text if text.isascii() else text.encode(errors="backslashreplace").decode()
+
+
 def simplify(value: object) -> object:
     """Takes a value that `json` does not know one step towards one that it does."""
     match value:

@@ -30,7 +30,6 @@ class Lab:
     ) -> None:
         with bridge.translated_errors:
             self._lab = bridge.native.Lab(bridge.encode(settings), bridge.encode(test))
-        self.settings = settings
         self.owner_of = owner_of
         self._known: dict[int, object] = {}
         self._runners: dict[int, asyncio.Runner] = {}
@@ -63,8 +62,9 @@ class Lab:
         with bridge.translated_errors:
             self._lab.verify()
 
-    def explain(self) -> str:
-        return self._lab.explain()
+    def explain(self, shown: str) -> str:
+        """Transcripts and explanations for a failure, less those in its own message."""
+        return self._lab.explain(bridge.encodable(shown))
 
     def close(self, outcome: Mapping[str, Any]) -> tuple[str, list[str]]:
         """Ends the servers, and returns the test's record and the warnings to show."""

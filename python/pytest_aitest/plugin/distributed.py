@@ -1,6 +1,6 @@
 """What the plugin adds under pytest-xdist."""
 
-from collections.abc import Generator
+from collections.abc import Callable, Generator
 from typing import Any
 
 import pytest
@@ -58,14 +58,18 @@ class Worker:
     def pytest_report_to_serializable(self, config: pytest.Config) -> Generator[None, Any, Any]:
         """Half an emoji from a model, quoted in a failure, would kill the worker as it is sent."""
         data = yield
-        return _encodable(data) if plan.KEY in config.stash else data
+        if plan.KEY not in config.stash:
+            return data
+        from .._engine.bridge import encodable
+
+        return _map_strings(encodable, data)
 
 
-def _encodable(value: Any) -> Any:
+def _map_strings(change: Callable[[str], str], value: Any) -> Any:
     if isinstance(value, str):
-        return value if value.isascii() else value.encode(errors="backslashreplace").decode()
+        return change(value)
     if type(value) is dict:
-        return {key: _encodable(item) for key, item in value.items()}
+        return {key: _map_strings(change, item) for key, item in value.items()}
     if type(value) in (list, tuple):
-        return type(value)(map(_encodable, value))
+        return type(value)(_map_strings(change, item) for item in value)
     return value

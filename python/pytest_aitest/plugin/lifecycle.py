@@ -100,13 +100,16 @@ def pytest_runtest_makereport(
     test = item.stash.get(running.KEY, None)
     if test is None:
         return report
-    test.outcome.note(report, call.excinfo.value if call.excinfo else None)
+    raised = call.excinfo.value if call.excinfo else None
+    test.outcome.note(report, raised)
     if report.when == "teardown":
         del item.stash[running.KEY]
         if record := test.record():
             setattr(report, reporting.RECORD_ATTRIBUTE, record)
-    elif report.failed and test.opened_lab and (explanation := test.opened_lab.explain()):
-        report.sections.append(("aitest", explanation))
+    elif report.failed and test.opened_lab:
+        shown = str(raised) if isinstance(raised, AssertionError) else ""
+        if explanation := test.opened_lab.explain(shown):
+            report.sections.append(("aitest", explanation))
     return report
 
 

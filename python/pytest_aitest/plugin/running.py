@@ -107,7 +107,8 @@ class RunningTest:
         if not self.outcome.failed_in_teardown:
             return self._record
         # The lab was closed before the fixture that failed was torn down.
-        ending = {"outcome": self.outcome.name, "error": bridge.native.scrub(self.outcome.error)}
+        error = bridge.native.scrub(bridge.encodable(self.outcome.error))
+        ending = {"outcome": self.outcome.name, "error": error}
         return bridge.encode(bridge.decode(self._record) | ending)
 
     def _description(self) -> dict[str, Any]:
