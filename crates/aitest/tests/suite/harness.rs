@@ -1,0 +1,107 @@
+//! The attribute and the journal, seen from outside: this test program runs itself on the ignored tests.
+
+use std::path::Path;
+use std::process::{Command, Output, Stdio};
+use std::time::Duration;
+
+use aitest::{Agent, Lab, McpServer, Script, Value, call, json};
+
+use crate::support::{PROGRAM, kv};
+
+fn inner(folder: &Path, filter: &str) -> Command {
+    let mut command = Command::new(std::env::current_exe().unwrap());
+    command.args(["--ignored", filter]).current_dir(folder).env("AITEST_RUN_ID", "inner").env_remove("NEXTEST_RUN_ID");
+    command
+}
+
+mod outcomes {
+    use super::*;
+
+    /// Lists the keys.
+    #[aitest::test]
+    #[ignore = "run by the test below"]
+    async fn passes(lab: &Lab) -> aitest::Result<()> {
+        lab.run(&Agent::new(Script::new().then(call("list_keys", json!({}))).then("None.")).server(kv()), "List").await.map(drop)
+    }
+
+    #[aitest::test]
+    #[ignore = "run by the test below"]
+    async fn panics(lab: &Lab) -> aitest::Result<()> {
+        let run = lab.run(&Agent::new(Script::new().then("No.")).server(kv()), "Set a").await?;
+        assert!(run.tool_was_called("set"));
+        run.expect().called("get");
+        Ok(())
+    }
+
+    #[aitest::test(max_turns = 5)]
+    #[ignore = "run by the test below"]
+    async fn returns_an_error(lab: &Lab) -> aitest::Result<()> {
+        lab.run(&Agent::new(Script::new()), "Hi").await.map(drop)
+    }
+}
+
+#[test]
+fn every_outcome_is_journalled_and_a_failure_shows_its_transcript() {
+    let folder = tempfile::tempdir().unwrap();
+    let Output { status, stdout, .. } = inner(folder.path(), "harness::outcomes").output().unwrap();
+    let printed = String::from_utf8(stdout).unwrap();
+    assert!(!status.success());
+    assert!(printed.contains("false: a call to set\n  the agent called no tool"), "{printed}");
+    assert!(printed.contains("user   Set a\n  agent  No."), "{printed}");
+
+    let summary = Command::new(PROGRAM).args(["report", "--json", "r.json"]).current_dir(folder.path()).output().unwrap();
+    assert!(String::from_utf8(summary.stdout).unwrap().starts_with("3 agent tests: 1 passed, 2 failed"));
+    let report: Value = serde_json::from_slice(&std::fs::read(folder.path().join("r.json")).unwrap()).unwrap();
+    let test = |name: &str| report["tests"].as_array().unwrap().iter().find(|test| test["name"].as_str().unwrap().ends_with(name)).unwrap();
+    assert_eq!(test("::passes")["docstring"], "Lists the keys.");
+    assert_eq!(test("::passes")["agent_result"]["tools_called"], json!(["list_keys"]));
+    assert!(test("::returns_an_error")["error"].as_str().unwrap().contains("the script ran out"));
+}
+
+#[aitest::test]
+#[ignore = "run by the test below"]
+async fn fails_an_expectation(lab: &Lab) -> aitest::Result<()> {
+    let run = lab.run(&Agent::new(Script::new().then("No.")), "Hi").await?;
+    println!("line {}", line!() + 1);
+    run.expect().response_contains("Yes");
+    Ok(())
+}
+
+#[test]
+fn an_expectation_fails_at_the_callers_line() {
+    let folder = tempfile::tempdir().unwrap();
+    let printed = String::from_utf8(inner(folder.path(), "fails_an_expectation").output().unwrap().stdout).unwrap();
+    let line = printed.lines().find_map(|line| line.strip_prefix("line ")).unwrap();
+    assert!(printed.contains(&format!("panicked at {}:{line}:", file!())), "{printed}");
+}
+
+#[aitest::test]
+#[ignore = "run by the test below"]
+async fn hangs_on_a_stubborn_server(lab: &Lab) -> aitest::Result<()> {
+    let server = McpServer::stdio(["sh", "-c", "trap '' TERM; sleep 600 & echo $! > pid.tmp; mv pid.tmp pid; wait"]);
+    lab.run(&Agent::new(Script::new()).server(server), "Hi").await.map(drop)
+}
+
+fn eventually(condition: impl Fn() -> bool) -> bool {
+    (0..3000).any(|_| {
+        std::thread::sleep(Duration::from_millis(10));
+        condition()
+    })
+}
+
+#[test]
+fn a_killed_test_program_leaves_no_grandchild() {
+    let folder = tempfile::tempdir().unwrap();
+    let mut program = inner(folder.path(), "hangs_on_a_stubborn_server").stdout(Stdio::null()).spawn().unwrap();
+    assert!(eventually(|| folder.path().join("pid").exists()));
+    let pid = std::fs::read_to_string(folder.path().join("pid")).unwrap();
+    let is_running = || {
+        let state = Command::new("ps").args(["-o", "stat=", "-p", pid.trim()]).output().unwrap().stdout;
+        state.trim_ascii().first().is_some_and(|state| *state != b'Z')
+    };
+    assert!(is_running());
+
+    program.kill().unwrap();
+    program.wait().unwrap();
+    assert!(eventually(|| !is_running()));
+}
