@@ -52,6 +52,10 @@ class Suite:
         """What `--aitest-json=report.json` wrote."""
         return json.loads((self.path / name).read_text(encoding="utf-8"))
 
+    def rows(self) -> dict[str, dict]:
+        """The report's tests, by their names less the file."""
+        return {test["name"].partition("::")[2]: test for test in self.report()["tests"]}
+
     def command(self, *args: str | Path) -> list[str]:
         words = [str(arg) for arg in args]
         xdist = ["-p", "xdist"] if any(word.startswith("-n") for word in words) else []

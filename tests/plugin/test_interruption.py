@@ -55,9 +55,8 @@ def test_ctrl_c_ends_the_servers_and_reports_what_had_finished(suite, started, t
 
     assert status == pytest.ExitCode.INTERRUPTED
     assert [is_running(pid) for pid in started()] == [False, False]
-    finished, stuck = suite.report()["tests"]
-    assert (finished["name"], finished["outcome"]) == ("test_finishes", "passed")
-    assert (stuck["name"], stuck["outcome"]) == ("test_stuck", "interrupted")
+    finished, stuck = suite.rows()["test_finishes"], suite.rows()["test_stuck"]
+    assert (finished["outcome"], stuck["outcome"]) == ("passed", "interrupted")
     assert "list_keys" in stuck["agent_result"]["tools_called"]
 
 

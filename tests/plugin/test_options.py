@@ -200,7 +200,7 @@ def test_a_dry_run_starts_the_servers_and_skips(suite, started):
     ran = suite.run("--aitest-dry-run", "-rs")
 
     ran.assert_outcomes(skipped=1)
-    ran.stdout.fnmatch_lines(["SKIPPED*test_it.py:5:*"])
+    ran.stdout.fnmatch_lines(["SKIPPED*servers.py:*dry run*list_keys*"])
     assert len(started()) == 1
 
 

@@ -75,7 +75,7 @@ def test_every_kind_of_ending_gets_its_row(suite):
 
     suite.run("--aitest-json=report.json", "--strict-markers")
 
-    tests = {test["name"]: test for test in suite.report()["tests"]}
+    tests = suite.rows()
     assert {name: test["outcome"] for name, test in tests.items()} == {
         "test_passes": "passed",
         "test_fails": "failed",

@@ -4,7 +4,7 @@ import pytest
 
 
 def outcomes(suite):
-    return {test["name"]: test["outcome"] for test in suite.report()["tests"]}
+    return {name: row["outcome"] for name, row in suite.rows().items()}
 
 
 def test_the_report_has_every_test(suite):
@@ -20,7 +20,7 @@ def test_the_report_has_every_test(suite):
 
     ran.assert_outcomes(passed=8, failed=1)
     ran.stdout.fnmatch_lines(["*- aitest -*", "*agent*reply 4"])
-    replies = {t["name"]: t["agent_result"]["final_response"] for t in suite.report()["tests"]}
+    replies = {name: row["agent_result"]["final_response"] for name, row in suite.rows().items()}
     assert replies == {f"test_it[{n}]": f"reply {n}" for n in range(9)}
 
 

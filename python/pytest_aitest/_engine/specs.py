@@ -96,7 +96,8 @@ class Specs:
             "env": _texts(server.env),
             "headers": _texts(server.headers),
             "wait": None if server.wait is DEFAULT_WAIT else server.wait,
-            "scope": "run" if server.scope == "run" else "function",
+            # Wider scopes are pytest's, and reach the engine as an owner's name.
+            "scope": server.scope if server.scope in ("run", "function") else None,
             "owner": self.lab.owner_of(server),
             "on_elicitation": handle
             and self.callback(lambda asked: handle(views.read(Elicitation, asked))),

@@ -1,5 +1,8 @@
 """The command-line flags, and the engine's settings that they make."""
 
+import argparse
+import contextlib
+import math
 import os
 import sys
 from collections.abc import Generator
@@ -40,9 +43,19 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         metavar="DIR",
         help="Where cassettes are kept. Default: cassettes/ beside each test file.",
     )
-    add("--aitest-timeout", type=int, metavar="MS", help="The time for each run. Default: 60000.")
-    add("--aitest-max-iterations", type=int, metavar="N", help="The model replies for each run.")
-    add("--aitest-max-cost", type=float, metavar="USD", help="Stop live calls after this spend.")
+    add(
+        "--aitest-timeout",
+        type=_positive,
+        metavar="MS",
+        help="The time for each run. Default: 60000.",
+    )
+    add(
+        "--aitest-max-iterations",
+        type=_positive,
+        metavar="N",
+        help="The model replies for each run.",
+    )
+    add("--aitest-max-cost", type=_dollars, metavar="USD", help="Stop live calls after this spend.")
     add("--aitest-json", metavar="PATH", help="Write a JSON report.")
     add("--aitest-verbose", action="store_true", help="Print each step of a run as it happens.")
     add("--aitest-show-tokens", action="store_true", help="List token usage at the end.")
@@ -71,6 +84,19 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         help="Save the transcripts of all tests.",
         **saving,
     )
+
+
+def _positive(text: str) -> int:
+    if not text.isdecimal() or int(text) == 0:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number above 0")
+    return int(text)
+
+
+def _dollars(text: str) -> float:
+    with contextlib.suppress(ValueError):
+        if 0 <= float(text) < math.inf:
+            return float(text)
+    raise argparse.ArgumentTypeError(f"{text!r} is not an amount such as 0.50")
 
 
 @pytest.hookimpl(wrapper=True)
