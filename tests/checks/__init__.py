@@ -1,0 +1,1 @@
+"""Predicates, `expect` and snapshots."""
