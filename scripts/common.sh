@@ -60,9 +60,12 @@ have_node() {
   have npm && node -e 'process.exit(parseInt(process.versions.node) < 20 ? 1 : 0)' 2>/dev/null
 }
 
-# Only as root, since a test script should not ask for a password. Debian 12's is too old.
+# Only as root, since a test script should not ask for a password.
+update_apt() { [[ $EUID == 0 ]] && have apt-get && apt-get update -qq; }
+
+# Debian 12's is too old.
 install_debian_node() {
-  [[ $EUID == 0 ]] && have apt-get && apt-get update -qq || return
+  update_apt || return
   local version
   version=$(LC_ALL=C apt-cache policy nodejs | awk '/Candidate: [0-9]/ { print $2 }')
   dpkg --compare-versions "$version" ge 20 || return
@@ -81,6 +84,17 @@ use_node() {
     export PATH=$own/bin:$PATH
   fi
   have_node || die "the tests need Node.js 20 or later, with npm: install it, or install micromamba"
+}
+
+# The same names as in tests/browser/conftest.py.
+have_chromium() { have chromium || have chromium-browser || have google-chrome; }
+
+use_chromium() {
+  if ! have_chromium && update_apt; then
+    say "installing Chromium from Debian's packages"
+    DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends chromium
+  fi
+  have_chromium || die "the tests of the HTML report need chromium or google-chrome on PATH"
 }
 
 # conda_forge DIR PACKAGE: installs PACKAGE in DIR/bin, with the download cache beside DIR.
