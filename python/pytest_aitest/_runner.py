@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Unpack
 
 from ._arguments import list_of, refuse_unknown, require
 from ._conversation import Conversation
-from ._engine import bridge, specs
+from ._engine import specs, wire
 from ._engine.job import loop_is_running
 from ._pending import PendingRun, refuse_pending
 from ._runs import Limits, PlannedRun, RunOptions
@@ -132,5 +132,5 @@ class AgentRunner:
 def _pending_call(pending: StoredCall | Sequence[StoredCall]) -> dict[str, Any]:
     calls = [pending] if isinstance(pending, ToolCall | Mapping) else pending
     call = list_of(calls, (ToolCall, Mapping), "pending")[0]
-    fields = bridge.fields_of(call) if isinstance(call, ToolCall) else call
+    fields = wire.fields_of(call) if isinstance(call, ToolCall) else call
     return {name: fields.get(name) for name in ("id", "name", "arguments")}

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ._arguments import list_of, require, suggest_fields, suggest_keywords
-from ._engine import bridge, judging, views
+from ._engine import bridge, judging, views, wire
 from ._reprs import describe
 from .core._provider import Model
 
@@ -34,7 +34,7 @@ class ScoreResult:
     reasoning: str
 
     def __repr__(self) -> str:
-        return describe(self, **bridge.fields_of(self))
+        return describe(self, **wire.fields_of(self))
 
 
 @suggest_fields

@@ -105,7 +105,7 @@ def test_a_keyword_like_no_other_gets_the_list():
         ({}, {"faults": Fault.timeout("x")}, "faults takes a list"),
         ({}, {"budget": 100}, "budget takes Budget, not int"),
         ({}, {"messages": "earlier"}, "messages takes a list"),
-        ({}, {"variables": {"x": object()}}, "no JSON form"),
+        ({}, {"variables": {"x": object()}}, "variables.x has no JSON form"),
         ({}, {"max_turns": 1, "max_iterations": 2}, "Give only one"),
     ],
 )

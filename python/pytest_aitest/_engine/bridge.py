@@ -1,18 +1,13 @@
-"""Calls into the extension, with JSON going both ways and its errors turned into ours."""
+"""Calls into the extension, with its errors turned into ours."""
 
-import dataclasses
-import datetime
-import enum
 import importlib
 import inspect
-import json
-import os
-from collections.abc import Mapping, Sequence, Set
 from pathlib import Path
 from types import TracebackType
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from .. import _errors as errors
+from . import wire
 
 __tracebackhide__ = True
 
@@ -44,57 +39,10 @@ _ERROR_OF_KIND: dict[str, type[errors.AITestError]] = {
     "skill": errors.SkillError,
 }
 
-decode = json.loads
-
-
-def encode(value: object) -> str:
-    try:
-        return json.dumps(value, allow_nan=False, default=simplify)
-    except (TypeError, ValueError) as problem:
-        raise errors.ConfigError(f"a value has no JSON form: {problem}.") from None
-
-
-def encodable(text: str) -> str:
-    """The text with each lone surrogate spelt out, since UTF-8 cannot hold one."""
-    return text if text.isascii() else text.encode(errors="backslashreplace").decode()
-
-
-def simplify(value: object) -> object:
-    """Takes a value that `json` does not know one step towards one that it does."""
-    match value:
-        case enum.Enum():
-            return value.value
-        case os.PathLike():
-            return os.fspath(value)
-        case datetime.timedelta():
-            return value.total_seconds()
-        case datetime.date() | datetime.time():
-            return value.isoformat()
-        case Mapping():
-            return dict(value)
-        case Set():
-            # Sorted, so that a recording does not depend on the hash seed.
-            return sorted(value, key=repr)
-        case Sequence() if not isinstance(value, bytes | bytearray):
-            return list(value)
-    if dataclasses.is_dataclass(value) and not isinstance(value, type):
-        return fields_of(value)
-    raise TypeError(f"it is of type {type(value).__name__}")
-
-
-def fields_of(instance: Any) -> dict[str, Any]:
-    """Unlike `dataclasses.asdict`, this copies nothing."""
-    return {field.name: getattr(instance, field.name) for field in dataclasses.fields(instance)}
-
-
-def set_fields(fields: Mapping[str, Any]) -> dict[str, Any]:
-    """Leaves out the nulls, so that a dataclass's defaults apply."""
-    return {name: value for name, value in fields.items() if value is not None}
-
 
 def call(function: Any, argument: object) -> Any:
     with translated_errors:
-        return decode(native.call(function, encode(argument)))
+        return wire.decode(native.call(function, wire.encode(argument)))
 
 
 def load(function: str, path: object) -> Any:

@@ -7,10 +7,11 @@ import json
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from .._errors import ConfigError
-from . import bridge
+from . import bridge, wire
 
 if TYPE_CHECKING:
     from .._native import Run
@@ -70,15 +71,15 @@ def run_from_fields(result: AgentResult) -> Run:
     summary = {name: getattr(result, name) for name in _SUMMARY_FIELDS}
     summary["pending"] = [_call_fields(call) for call in result.pending]
     summary["turns"] = [
-        bridge.fields_of(turn) | {"tool_calls": [_call_fields(call) for call in turn.tool_calls]}
+        wire.fields_of(turn) | {"tool_calls": [_call_fields(call) for call in turn.tool_calls]}
         for turn in result.turns
     ]
     with bridge.translated_errors:
-        return bridge.native.Run.from_summary(bridge.encode(summary))
+        return bridge.native.Run.from_summary(wire.encode(summary))
 
 
 def _call_fields(call: ToolCall) -> dict[str, Any]:
-    fields = bridge.fields_of(call)
+    fields = wire.fields_of(call)
     del fields["images"]
     image = call.image_content and base64.b64encode(call.image_content).decode()
     return fields | {"image_content": image or None}
@@ -90,7 +91,7 @@ class _Matchers:
 
     def encode(self, check: str, operands: Mapping[str, Any]) -> str:
         encoded = {name: self._operand(operand) for name, operand in operands.items()}
-        return bridge.encode({"check": check, **encoded})
+        return wire.encode({"check": check, **encoded})
 
     def test(self, number: int, value: str) -> bool:
         return bool(self._tests[number](json.loads(value)))
@@ -107,7 +108,7 @@ class _Matchers:
         return operand
 
     def _matcher(self, wanted: Any) -> dict[str, Any]:
-        if _is_data(wanted):
+        if wire.is_data(wanted) and not callable(wanted):
             return {"equals": wanted}
         match wanted:
             case Mapping():
@@ -117,9 +118,9 @@ class _Matchers:
             case re.Pattern():
                 return self._add(f"/{wanted.pattern}/", lambda value: _search(wanted, value))
             case type():
-                return self._add(f"any {wanted.__name__}", lambda value: isinstance(value, wanted))
+                return self._add(f"any {wanted.__name__}", lambda value: _is_a(wanted, value))
             case _ if callable(wanted):
-                return self._add(getattr(wanted, "__name__", None) or repr(wanted), wanted)
+                return self._add(_describe(wanted), wanted)
         # Such as `pytest.approx` and `mock.ANY`.
         return self._add(repr(wanted), lambda value: wanted == value)
 
@@ -128,12 +129,20 @@ class _Matchers:
         return {"test": {"id": len(self._tests) - 1, "description": description}}
 
 
-def _is_data(value: object) -> bool:
-    try:
-        bridge.encode(value)
-    except ConfigError:
-        return False
-    return not callable(value)
+def _is_a(kind: type, value: object) -> bool:
+    """As JSON sees it: it has one type of number, and `true` is not one."""
+    if kind not in (int, float):
+        return isinstance(value, kind)
+    is_number = isinstance(value, int | float) and not isinstance(value, bool)
+    return is_number and (kind is float or not isinstance(value, float) or value.is_integer())
+
+
+def _describe(function: Callable[[Any], object]) -> str:
+    name = getattr(function, "__name__", None) or repr(function)
+    if name != "<lambda>":
+        return name
+    code = function.__code__
+    return f"<lambda at {Path(code.co_filename).name}:{code.co_firstlineno}>"
 
 
 def _search(pattern: re.Pattern[str], value: object) -> bool:

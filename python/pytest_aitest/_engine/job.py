@@ -16,7 +16,7 @@ from collections.abc import Awaitable, Callable, Coroutine, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import TYPE_CHECKING, Any
 
-from . import bridge
+from . import bridge, wire
 
 if TYPE_CHECKING:
     from .. import _native
@@ -87,11 +87,11 @@ class Job:
                 self._tasks[ticket].cancel()
         while asked := self._job.next_callback():
             ticket, number, argument = asked
-            answer = self._callbacks[number](bridge.decode(argument))
+            answer = self._callbacks[number](wire.decode(argument))
             if inspect.isawaitable(answer):
                 self._tasks[ticket] = loop().create_task(self._answer_later(ticket, answer))
             else:
-                self._job.answer(ticket, bridge.encode(answer))
+                self._job.answer(ticket, wire.encode(answer))
         with bridge.translated_errors:
             outcome = self._job.outcome()
         self._tasks = {ticket: task for ticket, task in self._tasks.items() if not task.done()}
@@ -99,7 +99,7 @@ class Job:
 
     async def _answer_later(self, ticket: int, answer: Awaitable[Any]) -> None:
         try:
-            self._job.answer(ticket, bridge.encode(await answer))
+            self._job.answer(ticket, wire.encode(await answer))
         except BaseException as failure:
             task = asyncio.current_task()
             if isinstance(failure, asyncio.CancelledError) and task and task.cancelling():

@@ -4,7 +4,7 @@ from typing import Any
 
 from ..core._provider import Model
 from ..core.result import AgentResult
-from . import bridge
+from . import wire
 from .lab import current_lab
 from .specs import Specs
 
@@ -18,7 +18,7 @@ def ask(kind: str, model: Model | None, about: AgentResult | None, **fields: Any
         answer = lab.wait({"kind": kind, "model": specs.model(model), **fields}, specs, run)
     if about is not None and run is not None:
         about._collect_assertions(run)
-    return bridge.decode(answer)
+    return wire.decode(answer)
 
 
 async def ask_async(
@@ -28,4 +28,4 @@ async def ask_async(
     with current_lab() as lab:
         specs = Specs(lab)
         job = {"kind": kind, "model": specs.model(model), **fields}
-        return bridge.decode(await lab.wait_async(job, specs, run))
+        return wire.decode(await lab.wait_async(job, specs, run))

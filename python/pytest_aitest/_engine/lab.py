@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from . import active, bridge, views
+from . import active, bridge, views, wire
 from .job import Job
 from .specs import Specs
 
@@ -29,7 +29,7 @@ class Lab:
         owner_of: Callable[[MCPServer], str | None] = lambda _: None,
     ) -> None:
         with bridge.translated_errors:
-            self._lab = bridge.native.Lab(bridge.encode(settings), bridge.encode(test))
+            self._lab = bridge.native.Lab(wire.encode(settings), wire.encode(test))
         self.owner_of = owner_of
         self._known: dict[int, object] = {}
         self._runners: dict[int, asyncio.Runner] = {}
@@ -64,24 +64,24 @@ class Lab:
 
     def explain(self, shown: str) -> str:
         """Transcripts and explanations for a failure, less those in its own message."""
-        return self._lab.explain(bridge.encodable(shown))
+        return self._lab.explain(wire.encodable(shown))
 
     def close(self, outcome: Mapping[str, Any]) -> tuple[str, list[str]]:
         """Ends the servers, and returns the test's record and the warnings to show."""
         try:
             with bridge.translated_errors:
-                return self._lab.close(bridge.encode(outcome))
+                return self._lab.close(wire.encode(outcome))
         finally:
             while self._runners:
                 self._runners.popitem()[1].close()
 
     def _start(self, job: Mapping[str, Any], specs: Specs, about: Run | None) -> Job:
         with bridge.translated_errors:
-            return Job(self._lab.start(bridge.encode(job), about), specs.callbacks)
+            return Job(self._lab.start(wire.encode(job), about), specs.callbacks)
 
     def _script_log(self, script: Script, route: str | None, *, requests: bool) -> Any:
         with bridge.translated_errors:
-            return bridge.decode(self._lab.script(id(script), route, requests))
+            return wire.decode(self._lab.script(id(script), route, requests))
 
     def _private_runner(self) -> asyncio.Runner:
         """The loop for a blocking run's async callbacks. It lasts, as clients bound to it do."""

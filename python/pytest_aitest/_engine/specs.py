@@ -5,6 +5,7 @@ from __future__ import annotations
 import base64
 import inspect
 import os
+import shlex
 from collections.abc import Awaitable, Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -18,7 +19,7 @@ from ..core._script import Reply, Respond, Route, Script, as_reply
 from ..core._servers import DEFAULT_WAIT, CLIServer, MCPServer
 from ..core.agent import Agent, ClarificationDetection, as_skill
 from . import views
-from .bridge import fields_of
+from .wire import fields_of
 
 if TYPE_CHECKING:
     from .lab import Lab
@@ -144,7 +145,10 @@ def _base64(data: bytes) -> str:
 
 
 def _cli_server(server: CLIServer) -> Json:
-    return {"cli": fields_of(server) | {"env": _texts(server.env)}}
+    command = server.command
+    if isinstance(command, os.PathLike):
+        command = shlex.quote(os.fspath(command))
+    return {"cli": fields_of(server) | {"command": command, "env": _texts(server.env)}}
 
 
 def _command(command: Any) -> str | list[str]:

@@ -19,7 +19,7 @@ from ..core._records import (
 )
 from ..core._script import ScriptRequest
 from ..core.result import AgentResult, SubagentInvocation
-from . import bridge
+from . import wire
 
 if TYPE_CHECKING:
     from .._native import Run
@@ -36,7 +36,7 @@ def read(cls: type[T], view: Json, **converted: Any) -> T:
 
 
 def result_of(run: Run) -> AgentResult:
-    view = bridge.decode(run.view())
+    view = wire.decode(run.view())
     usage = TokenUsage(view["token_usage"])
     usage.cached_tokens = view["cached_tokens"]
     usage.reasoning_tokens = view["reasoning_tokens"]

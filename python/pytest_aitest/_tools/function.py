@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Any, TypeVar, cast, overload
 
 from .._arguments import suggest_keywords
-from .._engine import bridge
+from .._engine import wire
 from .._errors import AITestError, ConfigError
 from ..core._records import ImageContent
 from . import resources
@@ -146,7 +146,7 @@ def _simplify(value: Any) -> object:
     if hasattr(value, "model_dump"):
         return value.model_dump(mode="json")
     try:
-        return bridge.simplify(value)
+        return wire.simplify(value)
     except TypeError:
         return value.decode(errors="replace") if isinstance(value, bytes) else str(value)
 

@@ -1,6 +1,5 @@
 """Type hints as JSON Schemas."""
 
-import contextlib
 import dataclasses
 import enum
 import inspect
@@ -10,8 +9,7 @@ import typing
 from collections.abc import Iterable, Mapping
 from typing import Annotated, Any, Literal, NotRequired
 
-from .._engine import bridge
-from .._errors import ConfigError
+from .._engine import wire
 from .hints import JSON_TYPES, SCALARS, UNIONS, Json, is_a, is_fixed_tuple, is_record, parts, plain
 
 _NO_DEFAULT = inspect.Parameter.empty
@@ -27,10 +25,8 @@ def property_schema(
     schema = schema_of(hint, within)
     if note:
         schema.setdefault("description", note)
-    if default is not _NO_DEFAULT and default is not None:
-        # A default with no JSON form, such as a sentinel, goes unmentioned.
-        with contextlib.suppress(ConfigError):
-            schema["default"] = bridge.decode(bridge.encode(default))
+    if default is not None and wire.is_data(default):
+        schema["default"] = wire.decode(wire.encode(default))
     return schema
 
 

@@ -7,7 +7,7 @@ from os import PathLike
 from typing import Any, Literal, Self, TypeAlias
 
 from .._arguments import suggest_fields, suggest_keywords
-from .._engine import bridge
+from .._engine import bridge, wire
 from .._reprs import describe, without_credentials
 from ._provider import Duration
 from ._records import Elicitation
@@ -110,7 +110,7 @@ class MCPServer:
     def from_config(cls, path: StrPath) -> dict[str, Self]:
         """Reads the servers of an `mcpServers` JSON file, by name."""
         found = bridge.load("servers_from_config", path)
-        return {name: cls(**bridge.set_fields(fields)) for name, fields in found.items()}
+        return {name: cls(**wire.set_fields(fields)) for name, fields in found.items()}
 
     def __repr__(self) -> str:
         url = without_credentials(self.url)

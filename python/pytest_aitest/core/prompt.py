@@ -4,7 +4,7 @@ from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, Self
 
 from .._arguments import suggest_fields
-from .._engine import bridge
+from .._engine import bridge, wire
 from .._reprs import describe
 from ._servers import StrPath
 
@@ -30,12 +30,12 @@ class Prompt:
     @classmethod
     def from_yaml(cls, path: StrPath) -> Self:
         """Reads a prompt file."""
-        return cls(**bridge.set_fields(bridge.load("load_prompt", path)))
+        return cls(**wire.set_fields(bridge.load("load_prompt", path)))
 
     @classmethod
     def from_dict(cls, data: dict[str, Any]) -> Self:
         """Makes a prompt from the keys that a prompt file has."""
-        return cls(**bridge.set_fields(bridge.call("prompt_from_dict", data)))
+        return cls(**wire.set_fields(bridge.call("prompt_from_dict", data)))
 
     def __repr__(self) -> str:
         return describe(self, name=self.name, version=self.version)
@@ -48,7 +48,7 @@ def load_prompt(path: StrPath) -> Prompt:
 
 def load_prompts(directory: StrPath) -> list[Prompt]:
     """Reads a folder's prompt files, sorted by name."""
-    return [Prompt(**bridge.set_fields(found)) for found in bridge.load("load_prompts", directory)]
+    return [Prompt(**wire.set_fields(found)) for found in bridge.load("load_prompts", directory)]
 
 
 def load_system_prompts(directory: StrPath) -> dict[str, str]:

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import re
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 from .._arguments import list_of
-from .._engine import bridge, checks
+from .._engine import bridge, checks, wire
 from .._errors import ConfigError
 from .._reprs import describe
 from ._records import (
@@ -139,6 +139,7 @@ class AgentResult:
     @property
     def tool_names_called(self) -> set[str]:
         """The names in `all_tool_calls`."""
+        self._require_a_reply()
         return {call.name for call in self.all_tool_calls}
 
     @property
@@ -149,7 +150,7 @@ class AgentResult:
     @property
     def errors(self) -> list[str]:
         """The run's error and those of its failed calls."""
-        return list(bridge.decode(self._run().view())["errors"])
+        return list(wire.decode(self._run().view())["errors"])
 
     @property
     def tool_context(self) -> str:
@@ -159,7 +160,9 @@ class AgentResult:
     @property
     def asked_for_clarification(self) -> bool:
         """Whether the agent asked instead of acting. It needs `clarification_detection`."""
-        if self.clarification_stats is None:
+        self._require_a_reply()
+        detecting = self._agent is not None and self._agent.clarification_detection.enabled
+        if self.clarification_stats is None and not detecting:
             warnings.warn(
                 "asked_for_clarification is always False while clarification detection is off. "
                 "Give the agent clarification_detection=ClarificationDetection(enabled=True).",
@@ -266,17 +269,23 @@ class AgentResult:
         """The engine's record of the run, or one made to match a result that was built by hand."""
         return self._recorded or checks.run_from_fields(self)
 
+    def _require_a_reply(self) -> None:
+        """Raises as any count of calls does, so that an outage cannot pass for restraint."""
+        if self._recorded is not None:
+            self.tool_call_count("")
+
     def _ask(self, check: str, **operands: Any) -> bool:
         return checks.ask(self._run(), check, operands)
 
     def _collect_assertions(self, run: Run) -> None:
-        made = [Assertion(**fields) for fields in bridge.decode(run.assertions())]
+        made = [Assertion(**fields) for fields in wire.decode(run.assertions())]
         # A record made from the fields is new, and knows only of the latest check.
         self.assertions = made if run is self._recorded else [*self.assertions, *made]
 
 
 def _evaluated(conditions: tuple[object, ...], where: str) -> tuple[object, ...]:
-    # A function or a list would be true whatever it holds.
-    if not conditions or any(callable(c) or isinstance(c, list | tuple) for c in conditions):
+    # A function, a list or a generator would be true whatever it holds.
+    containers = [c for c in conditions if isinstance(c, Iterable) and not isinstance(c, str)]
+    if not conditions or containers or any(map(callable, conditions)):
         raise ConfigError(f'{where} takes conditions, as in {where}(result.tool_called("a"), ...).')
     return conditions

@@ -39,10 +39,10 @@ class Controller:
         agent_tests = known["agent_tests"] if known else {}
         # With --dist=loadgroup the group's name may follow the node id.
         if test_id := agent_tests.get(crashitem) or agent_tests.get(crashitem.rpartition("@")[0]):
-            from .._engine import bridge
+            from .._engine import bridge, wire
 
             row = {"id": test_id, "outcome": "error", "error": report.longreprtext}
-            record = bridge.native.call("test_record", bridge.encode(row))
+            record = bridge.native.call("test_record", wire.encode(row))
             setattr(report, reporting.RECORD_ATTRIBUTE, record)
 
 
@@ -60,7 +60,7 @@ class Worker:
         data = yield
         if plan.KEY not in config.stash:
             return data
-        from .._engine.bridge import encodable
+        from .._engine.wire import encodable
 
         return _map_strings(encodable, data)
 

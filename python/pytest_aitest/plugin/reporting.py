@@ -69,10 +69,10 @@ class Reporter:
             terminalreporter.line(error, red=True)
 
     def _open_suite(self) -> Suite:
-        from .._engine import bridge
+        from .._engine import bridge, wire
 
         if self._suite is None:
-            self._suite = bridge.native.Suite(bridge.encode(self._config.stash[options.SETTINGS]))
+            self._suite = bridge.native.Suite(wire.encode(self._config.stash[options.SETTINGS]))
         return self._suite
 
     def _whole_files(self, session: pytest.Session) -> list[str]:

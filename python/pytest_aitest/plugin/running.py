@@ -99,17 +99,17 @@ class RunningTest:
         takes_part = self.opened_lab is not None or markers.is_agent_test(self.item)
         if not takes_part or not markers.is_reported(self.item):
             return None
-        from .._engine import bridge
+        from .._engine import bridge, wire
 
         if self._record is None:
             summary = {"id": markers.stable_id(self.item), **self._summary()}
-            return bridge.native.call("test_record", bridge.encode(summary))
+            return bridge.native.call("test_record", wire.encode(summary))
         if not self.outcome.failed_in_teardown:
             return self._record
         # The lab was closed before the fixture that failed was torn down.
-        error = bridge.native.scrub(bridge.encodable(self.outcome.error))
+        error = bridge.native.scrub(wire.encodable(self.outcome.error))
         ending = {"outcome": self.outcome.name, "error": error}
-        return bridge.encode(bridge.decode(self._record) | ending)
+        return wire.encode(wire.decode(self._record) | ending)
 
     def _description(self) -> dict[str, Any]:
         test_id = markers.stable_id(self.item)

@@ -1,0 +1,95 @@
+"""Python values as the JSON text that the engine reads."""
+
+import dataclasses
+import datetime
+import enum
+import json
+import os
+from collections.abc import Iterable, Mapping, Sequence, Set
+from typing import Any
+
+from .._errors import ConfigError
+
+__tracebackhide__ = True
+
+decode = json.loads
+
+
+def encode(value: object) -> str:
+    try:
+        return _dump(value)
+    except (TypeError, ValueError) as problem:
+        place = ".".join(_path_to_problem(value)) or "a value"
+        raise ConfigError(f"{place} has no JSON form: {problem}.") from None
+
+
+def _path_to_problem(value: object) -> list[str]:
+    path: list[str] = []
+    visited = set()
+    # A structure that holds itself would be followed for ever.
+    while id(value) not in visited:
+        visited.add(id(value))
+        bad = [(key, item) for key, item in _members(value) if not is_data(item)]
+        if not bad:
+            break
+        key, value = bad[0]
+        path.append(str(key))
+    return path
+
+
+def _members(value: object) -> Iterable[tuple[object, object]]:
+    if dataclasses.is_dataclass(value) and not isinstance(value, type):
+        return fields_of(value).items()
+    if isinstance(value, Mapping):
+        return value.items()
+    return enumerate(value) if isinstance(value, list | tuple) else ()
+
+
+def is_data(value: object) -> bool:
+    try:
+        _dump(value)
+    except (TypeError, ValueError):
+        return False
+    return True
+
+
+def _dump(value: object) -> str:
+    return json.dumps(value, allow_nan=False, default=simplify)
+
+
+def encodable(text: str) -> str:
+    """The text with each lone surrogate spelt out, since UTF-8 cannot hold one."""
+    return text if text.isascii() else text.encode(errors="backslashreplace").decode()
+
+
+def simplify(value: object) -> object:
+    """Takes a value that `json` does not know one step towards one that it does."""
+    match value:
+        case enum.Enum():
+            return value.value
+        case os.PathLike():
+            return os.fspath(value)
+        case datetime.timedelta():
+            return value.total_seconds()
+        case datetime.date() | datetime.time():
+            return value.isoformat()
+        case Mapping():
+            return dict(value)
+        case Set():
+            # Sorted, so that a recording does not depend on the hash seed.
+            return sorted(value, key=repr)
+        case Sequence() if not isinstance(value, bytes | bytearray):
+            return list(value)
+    if dataclasses.is_dataclass(value) and not isinstance(value, type):
+        return fields_of(value)
+    raise TypeError(f"it is of type {type(value).__name__}")
+
+
+def fields_of(instance: Any) -> dict[str, Any]:
+    """Unlike `dataclasses.asdict`, this copies nothing."""
+    return {field.name: getattr(instance, field.name) for field in dataclasses.fields(instance)}
+
+
+def set_fields(fields: Mapping[str, Any]) -> dict[str, Any]:
+    """Leaves out the nulls, so that a dataclass's defaults apply."""
+    return {name: value for name, value in fields.items() if value is not None}
