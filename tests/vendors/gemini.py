@@ -1,5 +1,6 @@
 """Gemini's generateContent, also as Vertex serves it, held to the SDK's types."""
 
+import base64
 import json
 import re
 from enum import Enum
@@ -20,6 +21,8 @@ _ROUTE = (
     r"/models/(?P<model>[^/]+):generateContent"
 )
 _NAME = r"[A-Za-z_][A-Za-z0-9_.:-]{0,127}"
+# What Google takes in place of a signature, on a call that another model made.
+_UNSIGNED = base64.urlsafe_b64decode("skip_thought_signature_validator")
 
 
 class _Body(BaseModel, extra="forbid", alias_generator=to_camel, populate_by_name=True):
@@ -56,12 +59,15 @@ class Gemini(ModelMock):
         body = self._parse(request.body)
         _check_enums(body.model_dump())
         _check_tools(body.tools or [], vertex=bool(route["vertex"]))
+        used: set[str] = set()
         for content in body.contents:
             require(content.role in ("user", "model"), f"the role is {content.role!r}")
             require(content.parts, "a message has no parts")
             for part in content.parts:
                 _check_part(part)
-            self._check_ids_kept(_turn(content))
+            turn = _turn(content)
+            self._check_ids_kept(turn, used)
+            used.update(turn.calls)
 
     def _parse(self, body: Json) -> _Body:
         try:
@@ -70,10 +76,12 @@ class Gemini(ModelMock):
             faults = (f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors())
             raise BadRequestError("; ".join(faults)) from None
 
-    def _check_ids_kept(self, turn: Turn) -> None:
+    def _check_ids_kept(self, turn: Turn, used: set[str]) -> None:
         given = [old.calls for old in self._issued if old.anchor and old.anchor == turn.anchor]
         # A client may add ids that were missing, and repair those that were repeated.
-        if given and all(len(set(ids)) == len(ids) and "#" not in "".join(ids) for ids in given):
+        if given and all(
+            len(set(ids) - used) == len(ids) and "#" not in "".join(ids) for ids in given
+        ):
             require(turn.calls in given, f"the ids {given[-1]} came back as {turn.calls}")
 
     def turns(self, body: Json) -> list[Turn]:
@@ -155,7 +163,7 @@ def _turn(content: types.Content) -> Turn:
         signed=[
             (part.function_call.name if part.function_call else part.text, part.thought_signature)
             for part in parts
-            if part.thought_signature
+            if part.thought_signature and part.thought_signature != _UNSIGNED
         ],
         anchor=[(call.name, call.args or {}) for call in calls],
     )

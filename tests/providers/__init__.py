@@ -1,0 +1,1 @@
+"""Live providers, against loopback mocks of their vendors."""

@@ -1,0 +1,181 @@
+"""Requests are fitted to what a provider accepts, and the run says how."""
+
+import json
+import re
+import sys
+from pathlib import Path
+
+import pytest
+
+from pytest_aitest import Agent, ImageContent, MCPServer, expect, tool
+from vendors import Call
+
+from .hosts import add, error, today
+
+BY_ID = {"type": "object", "properties": {"id": {"type": "integer"}}, "required": ["id"]}
+BY_NAME = {"type": "object", "properties": {"name": {"type": "string"}}, "required": ["name"]}
+RICH = {
+    "type": "object",
+    "properties": {"kind": {"const": "card"}, "note": {"type": ["string", "null"]}},
+    "additionalProperties": False,
+}
+
+
+def server_of(**schemas):
+    tools = [{"name": name, "inputSchema": schema} for name, schema in schemas.items()]
+    script = Path(__file__).with_name("schema_server.py")
+    return MCPServer([sys.executable, "-S", str(script), json.dumps(tools)], name="schemas")
+
+
+def offered(body):
+    """The schemas in a request of any format, by the tool's name."""
+    tools = body.get("tools") or body["toolConfig"]["tools"]
+    tools = tools[0].get("functionDeclarations", tools)
+    specs = [item.get("function") or item.get("toolSpec") or item for item in tools]
+    keys = ("parameters", "input_schema", "parametersJsonSchema", "inputSchema")
+    found = {spec["name"]: next(spec[key] for key in keys if key in spec) for spec in specs}
+    return {name: schema.get("json", schema) for name, schema in found.items()}
+
+
+def test_names_that_providers_refuse_get_stable_aliases(aitest_run, wire):
+    names = ["files.read", "files/read", "files_read", "3d_view", "größe", "x" * 70, "x" * 71]
+    tools = [tool(today, name=name) for name in names]
+    wire.queue(lambda body: [Call(alias) for alias in offered(body)], "Done", "Again")
+
+    result = aitest_run(wire.agent(*tools), "Call each")
+    aitest_run(wire.agent(*reversed(tools)), "Hi")
+
+    expect(result).no_errors().called_exactly(*names)
+    aliases = list(offered(wire.bodies[0]))
+    assert all(re.fullmatch(r"[A-Za-z_][A-Za-z0-9_-]{0,63}", alias) for alias in aliases)
+    assert aliases == list(offered(wire.bodies[2]))[::-1]
+    assert aliases[2] == "files_read"
+    assert len(result.notes) == len(names) - 1
+    assert '"files.read"' in result.notes[0]
+    assert aliases[0] in result.notes[0]
+
+
+def test_a_schema_that_needs_no_change_gets_none(aitest_run, wire):
+    wire.queue("Hi")
+
+    result = aitest_run(Agent(wire.provider(), mcp_servers=[server_of(pay=RICH)]), "Hi")
+
+    assert offered(wire.bodies[0]) == {"pay": RICH}
+    assert result.notes == []
+
+
+def test_every_change_to_a_schema_is_noted(aitest_run, wire):
+    schemas = {
+        "bare": {"type": "object"},
+        "untyped": {},
+        "either": {"anyOf": [BY_ID, BY_NAME]},
+        "one": {"type": "object", "oneOf": [BY_ID, BY_NAME]},
+        "both": {"allOf": [{"$ref": "#/$defs/id"}, BY_NAME], "$defs": {"id": BY_ID}},
+        "linked": {"$ref": "#/$defs/id", "$defs": {"id": BY_ID}},
+        "listed": {"type": "object", "properties": {"tags": {"type": "array"}}},
+    }
+    wire.queue("Hi")
+
+    result = aitest_run(Agent(wire.provider(), mcp_servers=[server_of(**schemas)]), "Hi")
+
+    sent = offered(wire.bodies[0])
+    changed = {name for name in schemas if sent[name] != schemas[name]}
+    assert changed >= {"untyped", "either", "both", "linked"}
+    assert {name for name in schemas if f"schema of {name} " in str(result.notes)} == changed
+    assert sent["linked"]["required"] == ["id"]
+
+
+def test_merged_branches_keep_their_fields_and_calls_meet_the_original(aitest_run, chat):
+    server = server_of(either={"anyOf": [BY_ID, BY_NAME]}, both={"allOf": [BY_ID, BY_NAME]})
+    chat.queue([Call("either", {"name": "Ada"}), Call("either")], "Done")
+
+    result = aitest_run(Agent(chat.provider(), mcp_servers=[server]), "Find")
+
+    sent = offered(chat.bodies[0])
+    assert list(sent["either"]["properties"]) == ["id", "name"]
+    assert "required" not in sent["either"]
+    assert sent["both"]["required"] == ["id", "name"]
+    assert [bool(made.schema_errors) for made in result.all_tool_calls] == [False, True]
+
+
+@pytest.mark.parametrize(
+    ("name", "complaint"),
+    [
+        ("anthropic", "tools.1.custom.input_schema: JSON schema is invalid"),
+        ("openai", "Invalid 'tools[1].function.description': string too long"),
+        ("gemini", "GenerateContentRequest.tools[0].function_declarations[1].name: bad"),
+        ("bedrock", "The value at toolConfig.tools.1.toolSpec.inputSchema.json is invalid"),
+    ],
+)
+def test_a_tools_number_in_an_error_becomes_its_name(aitest_run, start, name, complaint):
+    result = aitest_run(start(name, error(400, complaint)).agent(add, today), "Hi")
+
+    assert result.stop_reason == "model_error"
+    assert complaint in result.error
+    assert '"today"' in result.error
+
+
+@pytest.mark.parametrize(
+    ("name", "first", "then"),
+    [
+        ("azure", "max_completion_tokens", "max_tokens"),
+        ("other", "max_tokens", "max_completion_tokens"),
+    ],
+)
+def test_a_refused_limit_field_is_switched_once(aitest_run, start, name, first, then):
+    refusal = error(400, f"Unsupported parameter: '{first}' is not supported with this model.")
+    host = start(name, refusal, Call("today"), "Thursday")
+    model = host.model.replace("gpt-5-mini", "production")
+
+    result = aitest_run(host.agent(model=model, max_tokens=50, max_retries=0), "Day?")
+
+    assert result.success
+    limits = [[key for key in body if key.startswith("max_")] for body in host.bodies]
+    assert limits == [[first], [then], [then]]
+    assert then in result.notes[0]
+
+
+def test_a_host_that_refuses_both_limit_fields_is_not_asked_for_ever(aitest_run, start):
+    refusal = error(400, "Unknown fields: max_tokens, max_completion_tokens")
+    host = start("other", refusal, refusal)
+
+    assert aitest_run(host.agent(max_tokens=50), "Hi").stop_reason == "model_error"
+
+
+@pytest.mark.parametrize(
+    ("name", "complaint"),
+    [
+        ("anthropic", "`temperature` is deprecated for this model."),
+        ("bedrock", "The model returned the following errors: temperature is deprecated"),
+        ("openai", "Unsupported value: 'temperature' does not support 0 with this model."),
+        ("responses", "Unsupported parameter: 'temperature' is not supported with this model."),
+    ],
+)
+def test_a_refused_temperature_is_dropped_once_and_noted(aitest_run, start, name, complaint):
+    host = start(name, error(400, complaint), Call("today"), "Thursday", tolerate=["temperature"])
+
+    result = aitest_run(host.agent(temperature=0), "Day?")
+
+    assert result.success
+    assert ["temperature" in json.dumps(body) for body in host.bodies] == [True, False, False]
+    assert "temperature" in result.notes[0]
+
+
+def test_a_temperature_out_of_range_stays_an_error(aitest_run, chat):
+    chat.queue(error(400, "Invalid 'temperature': decimal above maximum value."))
+
+    assert "above maximum" in aitest_run(chat.agent(temperature=9), "Hi").error
+
+
+def test_an_image_that_providers_cannot_read_is_described_instead(aitest_run, wire):
+    def draw() -> ImageContent:
+        return ImageContent(b"<svg/>", "image/svg+xml")
+
+    wire.queue(Call("draw"), "Drawn")
+
+    result = aitest_run(wire.agent(draw), "Draw")
+
+    assert result.tool_images_for("draw")[0].data == b"<svg/>"
+    assert "PHN2Zy8+" not in wire.last_sent
+    assert "image/svg+xml" in wire.last_sent
+    assert "image/svg+xml" in result.notes[0]
