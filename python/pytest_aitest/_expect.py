@@ -43,13 +43,13 @@ class Expectation:
         """The run ended for this reason."""
         return self._check("stopped", reason=reason)
 
-    def called(self, tool: str, /, **arguments: Any) -> Self:
+    def called(self, tool: str | Call, /, **arguments: Any) -> Self:
         """The model asked for this call, whether or not it ran."""
-        return self._check("called", call=Wanted(tool, arguments))
+        return self._check("called", call=_wanted(tool, **arguments))
 
-    def executed(self, tool: str, /, **arguments: Any) -> Self:
+    def executed(self, tool: str | Call, /, **arguments: Any) -> Self:
         """This call really ran."""
-        return self._check("executed", call=Wanted(tool, arguments))
+        return self._check("executed", call=_wanted(tool, **arguments))
 
     def called_times(self, tool: str, n: int) -> Self:
         """The model asked for the tool exactly `n` times."""
@@ -61,15 +61,15 @@ class Expectation:
 
     def called_in_order(self, *calls: str | Call) -> Self:
         """These calls were made in this order, with any others between them."""
-        return self._check("called_in_order", calls=_wanted(calls))
+        return self._check("called_in_order", calls=list(map(_wanted, calls)))
 
     def called_in_any_order(self, *calls: str | Call) -> Self:
         """Each of these is matched by a call of its own."""
-        return self._check("called_in_any_order", calls=_wanted(calls))
+        return self._check("called_in_any_order", calls=list(map(_wanted, calls)))
 
     def called_exactly(self, *calls: str | Call) -> Self:
         """These calls were made in this order, and no others."""
-        return self._check("called_exactly", calls=_wanted(calls))
+        return self._check("called_exactly", calls=list(map(_wanted, calls)))
 
     def called_only(self, *tools: str) -> Self:
         """No other tool was called."""
@@ -89,6 +89,8 @@ class Expectation:
 
     def response_contains(self, text: str) -> Self:
         """The final response contains the text."""
+        if isinstance(text, re.Pattern):
+            raise ConfigError("response_contains takes text. For a pattern, use response_matches.")
         return self._check("response_contains", text=text)
 
     def response_matches(self, pattern: str | re.Pattern[str]) -> Self:
@@ -137,15 +139,11 @@ class Expectation:
         return self
 
 
-def _wanted(calls: Sequence[str | Call]) -> list[Wanted]:
-    wanted = []
-    for call in calls:
-        if isinstance(call, str):
-            wanted.append(Wanted(call))
-        elif isinstance(call, Call) and not isinstance(call.arguments, str):
-            wanted.append(Wanted(call.name, call.arguments))
-        else:
-            raise ConfigError(
-                f"each expected call is a tool's name or call(name, **arguments), not {call!r}."
-            )
-    return wanted
+def _wanted(call: str | Call, /, **arguments: Any) -> Wanted:
+    if isinstance(call, str):
+        return Wanted(call, arguments)
+    if isinstance(call, Call) and not isinstance(call.arguments, str):
+        return Wanted(call.name, {**call.arguments, **arguments})
+    raise ConfigError(
+        f"an expected call is a tool's name or call(name, **arguments), not {call!r}."
+    )

@@ -43,13 +43,13 @@ class Judge:
 
     def __call__(self, result_or_text: AgentResult | str, criterion: str) -> AssertionResult:
         """Whether the criterion holds: for a bulleted one, in every point."""
-        about, content = _subject(result_or_text)
+        about, content = split_subject(result_or_text)
         verdict = judging.ask("judge", self.provider, about, content=content, criterion=criterion)
         return views.read(AssertionResult, verdict)
 
     def score(self, result_or_text: AgentResult | str, aspect: str) -> float:
         """How good it is in one aspect, from 0 to 1."""
-        about, content = _subject(result_or_text)
+        about, content = split_subject(result_or_text)
         return float(judging.ask("rate", self.provider, about, content=content, aspect=aspect))
 
 
@@ -85,7 +85,8 @@ def acted_without_asking(result: AgentResult, judge: Judge | LLMAssert) -> bool:
     return bool(judging.ask("no_clarification", model, result))
 
 
-def _subject(subject: AgentResult | str) -> tuple[AgentResult | None, str | None]:
+def split_subject(subject: AgentResult | str) -> tuple[AgentResult | None, str | None]:
+    """What is to be judged, as a run or a text."""
     refuse_pending(subject)
     require(subject, (AgentResult, str), "a judge")
     return (subject, None) if isinstance(subject, AgentResult) else (None, subject)

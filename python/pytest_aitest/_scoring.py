@@ -6,8 +6,10 @@ from typing import Any
 
 from ._arguments import list_of, require, suggest_fields, suggest_keywords
 from ._engine import bridge, judging, views, wire
+from ._judges import split_subject
 from ._reprs import describe
 from .core._provider import Model
+from .core.result import AgentResult
 
 __tracebackhide__ = True
 
@@ -40,34 +42,36 @@ class ScoreResult:
 @suggest_fields
 @dataclass
 class LLMScore:
-    """Scores a text against a rubric. With no model it uses the suite's judge."""
+    """Scores a text or a run against a rubric. With no model it uses the suite's judge."""
 
     model: Model | None = None
 
     @suggest_keywords
     def __call__(
         self,
-        content: str,
+        content: AgentResult | str,
         rubric: Sequence[ScoringDimension],
         *,
         content_label: str = "content",
         context: str | None = None,
     ) -> ScoreResult:
         """`content_label` says what the text is, and `context` gives the judge background."""
-        question = _question(content, rubric, content_label, context)
-        return views.read(ScoreResult, judging.ask("score", self.model, None, **question))
+        about, text = split_subject(content)
+        question = _question(text, rubric, content_label, context)
+        return views.read(ScoreResult, judging.ask("score", self.model, about, **question))
 
     async def async_score(
         self,
-        content: str,
+        content: AgentResult | str,
         rubric: Sequence[ScoringDimension],
         *,
         content_label: str = "content",
         context: str | None = None,
     ) -> ScoreResult:
         """The same as calling the scorer, without blocking the event loop."""
-        question = _question(content, rubric, content_label, context)
-        scores = await judging.ask_async("score", self.model, None, **question)
+        about, text = split_subject(content)
+        question = _question(text, rubric, content_label, context)
+        scores = await judging.ask_async("score", self.model, about, **question)
         return views.read(ScoreResult, scores)
 
 
@@ -87,9 +91,8 @@ def assert_score(
 
 
 def _question(
-    content: str, rubric: Sequence[ScoringDimension], content_label: str, context: str | None
+    content: str | None, rubric: Sequence[ScoringDimension], content_label: str, context: str | None
 ) -> dict[str, Any]:
-    require(content, (str,), "llm_score's content")
     return {
         "content": content,
         "rubric": list_of(rubric, (ScoringDimension,), "llm_score's rubric"),

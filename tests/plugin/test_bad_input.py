@@ -1,5 +1,6 @@
 """Each mistake gives one error that names the cause and the fix."""
 
+import re
 import sys
 
 import pytest
@@ -17,6 +18,7 @@ from pytest_aitest import (
     ServerStartError,
     Wait,
     call,
+    expect,
     tool,
 )
 
@@ -157,3 +159,16 @@ def test_errors_point_at_the_users_line_and_show_no_frame_of_ours(suite):
     assert frames == ["test_it.py:3", "test_it.py:6", "test_it.py:9", "test_it.py:12"]
     ran.stdout.no_fnmatch_line("*During handling*")
     ran.stdout.fnmatch_lines(["E * pytest_aitest.ServerStartError: *"])
+
+
+@pytest.mark.parametrize(
+    ("check", "message"),
+    [
+        (lambda result: expect(result).called(print), "a tool's name or call"),
+        (lambda result: expect(result).response_contains(re.compile("a")), "use response_matches"),
+        (lambda result: result.tool_call_count(None), "takes str, not NoneType"),
+    ],
+)
+def test_a_check_given_the_wrong_kind_of_value_says_what_it_takes(aitest_run, check, message):
+    with pytest.raises(ConfigError, match=message):
+        check(aitest_run(Agent(Script(["done"])), "Go"))

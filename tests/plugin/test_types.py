@@ -15,8 +15,11 @@ from pytest_aitest import (
     AgentResult,
     CLIServer,
     ConfigError,
+    JudgeError,
+    LLMScore,
     MCPServer,
     Provider,
+    ScoringDimension,
     Script,
     ToolCall,
     Turn,
@@ -234,3 +237,18 @@ def test_combinators_refuse_what_would_be_true_by_accident(result):
     for conditions in [(), ([False],), (result.no_errors,)]:
         with pytest.raises(ConfigError, match="all_of takes conditions"):
             result.all_of(*conditions)
+
+
+def test_one_expected_call_may_be_written_as_a_script_writes_it(result):
+    expect(result).called(call("echo", text="hi")).executed(call("echo"), text="hi")
+    with pytest.raises(AssertionError, match='expected "bye"'):
+        expect(result).called(call("echo", text="bye"))
+
+
+def test_a_scorer_takes_a_result_as_the_other_judges_do(result):
+    scorer = LLMScore(Script(lambda request: "no scores"))
+
+    with pytest.raises(JudgeError):
+        scorer(result, [ScoringDimension("tone", "Polite")])
+
+    assert "echo" in scorer.model.requests[0].messages[0].content

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
-from .._arguments import list_of
+from .._arguments import list_of, require
 from .._engine import bridge, checks, wire
 from .._errors import ConfigError
 from .._reprs import describe
@@ -182,11 +182,13 @@ class AgentResult:
 
     def tool_call_count(self, name: str) -> int:
         """How often the model asked for the tool."""
+        require(name, (str,), "tool_call_count")
         with bridge.translated_errors:
             return self._run().call_count(name)
 
     def tool_calls_for(self, name: str) -> list[ToolCall]:
         """The calls to the tool, in order."""
+        require(name, (str,), "tool_calls_for")
         calls = self.all_tool_calls
         with bridge.translated_errors:
             return [calls[index] for index in self._run().calls_to(name)]
