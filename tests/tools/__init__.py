@@ -1,0 +1,1 @@
+"""Command lines, functions, sub-agents, scripts and the workspace."""
