@@ -3,6 +3,7 @@
 import json
 import re
 import sys
+from itertools import pairwise
 from pathlib import Path
 
 import pytest
@@ -179,3 +180,19 @@ def test_an_image_that_providers_cannot_read_is_described_instead(aitest_run, wi
     assert "PHN2Zy8+" not in wire.last_sent
     assert "image/svg+xml" in wire.last_sent
     assert "image/svg+xml" in result.notes[0]
+
+
+@pytest.mark.parametrize("name", ["mistral", "openrouter"])
+def test_mistral_gets_no_user_message_right_after_a_tool_message(aitest_run, start, name):
+    def photo() -> ImageContent:
+        return ImageContent(b"pixels", "image/png")
+
+    host = start(name, Call("photo"), Call("today"), "Hello again")
+    model = host.model.replace("openai/gpt-4o-mini", "mistralai/devstral-small")
+    agent = host.agent(photo, today, model=model)
+
+    stopped = aitest_run(agent, "Look", max_turns=2)
+    aitest_run(agent, "Go on", messages=stopped.messages)
+
+    assert "cGl4ZWxz" in host.last_sent
+    assert ("tool", "user") not in pairwise(m["role"] for m in host.bodies[2]["messages"])

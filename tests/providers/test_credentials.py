@@ -153,6 +153,15 @@ def test_anthropic_takes_a_bearer_token_when_it_has_no_key(aitest_run, start, se
     assert "x-api-key" not in headers
 
 
+def test_a_header_replaces_anthropics_api_version(aitest_run, start):
+    host = start("anthropic", "Hello")
+    host.mock.check_request = lambda request: None  # The pinned SDK is for the older version.
+
+    aitest_run(host.agent(headers={"Anthropic-Version": "2026-10-21"}), "Hi")
+
+    assert host.mock.requests[0].headers["anthropic-version"] == "2026-10-21"
+
+
 def test_a_key_that_the_provider_repeats_is_in_no_error_or_result(aitest_run, wire):
     wire.queue(error(400, f"bad key {API_KEY}"), error(401, f"bad key {API_KEY}"))
     agent = wire.agent()

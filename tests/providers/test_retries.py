@@ -129,6 +129,7 @@ def test_a_pause_over_two_minutes_or_past_the_deadline_is_not_taken(
 
     assert (result.stop_reason, len(chat.bodies)) == ("model_error", 1)
     assert "slow down" in result.error
+    assert "pause" in result.error
 
 
 @pytest.mark.parametrize("step", [Drop(), Drop(midway=True), Raw(200, {"choices": None})], ids=repr)
