@@ -1,0 +1,1 @@
+"""Faults, policy, budgets, conversations and sessions."""

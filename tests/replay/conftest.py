@@ -1,0 +1,30 @@
+from dataclasses import replace
+
+import pytest
+
+from pytest_aitest import Agent, Provider
+from vendors import LightChat
+
+from .project import Project
+
+
+@pytest.fixture
+def project(tmp_path, capsys):
+    return Project(tmp_path / "project", capsys)
+
+
+@pytest.fixture
+def model(serve):
+    """It fails the test if it is asked with nothing queued, so no replay can reach it unnoticed."""
+    return serve(LightChat())
+
+
+@pytest.fixture
+def provider(model):
+    return Provider("openai/gpt-5-mini", api_base=model.base_url, api_key="key-for-the-mock")
+
+
+@pytest.fixture
+def agent(provider):
+    """Makes an agent on the mock model."""
+    return lambda **fields: Agent(replace(provider), **fields)
