@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from ._arguments import list_of, require, suggest_fields, suggest_keywords
-from ._engine import bridge, judging, views, wire
+from ._engine import judging, views, wire
+from ._engine.lab import current_lab
 from ._judges import split_subject
 from ._reprs import describe
 from .core._provider import Model
@@ -86,7 +87,9 @@ def assert_score(
     """Raises `AssertionError` unless every minimum is met. `min_pct` is from 0 to 1."""
     require(result, (ScoreResult,), "assert_score")
     minimums = {"min_total": min_total, "min_pct": min_pct, "min_dimensions": min_dimensions}
-    if failure := bridge.call("check_scores", {"result": result, **minimums}):
+    with current_lab() as lab:
+        failure = lab.check_scores({"result": result, **minimums})
+    if failure is not None:
         raise AssertionError(failure)
 
 

@@ -58,6 +58,11 @@ class Lab:
         requests = self._script_log(script, route, requests=True)["requests"]
         return [views.request_of(request) for request in requests or ()]
 
+    def check_scores(self, check: Mapping[str, Any]) -> str | None:
+        """Records the check, and returns its failure message if it has one."""
+        with bridge.translated_errors:
+            return self._lab.check_scores(wire.encode(check))
+
     def verify(self) -> None:
         with bridge.translated_errors:
             self._lab.verify()

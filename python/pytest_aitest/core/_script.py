@@ -127,6 +127,7 @@ def as_reply(step: Answer) -> Reply:
     match step:
         case Reply():
             list_of(step.calls, (Call,), "Reply.calls")
+            refuse_unknown(step.usage or (), ["prompt", "completion"], "Reply.usage", noun="key")
             return step
         case str():
             return Reply(text=step)

@@ -24,7 +24,7 @@ class Prompt:
     description: str = ""
     metadata: dict[str, Any] = field(default_factory=dict)
     _: KW_ONLY
-    prompt: str | None = None
+    prompt: str = ""
     variables: dict[str, Any] = field(default_factory=dict)
 
     @classmethod
