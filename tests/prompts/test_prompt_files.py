@@ -155,7 +155,7 @@ def test_a_relative_path_is_tried_from_the_working_directory_then_the_calling_fi
     [
         ("", 1, "system_prompt"),
         ("name: a\nsytem_prompt: Hush.\n", 1, 'Did you mean "system_prompt"'),
-        ("name: a\nprompt: Note: this\n", 2, "mapping"),
+        ("prompt: a\nname: Note: this\n", 2, "mapping"),
         ("name: a\nprompt: one\nprompt: two\n", 3, "duplicate"),
         ("name: a\nprompt:\n  - one\n", 3, "string"),
         ("prompt: a\nvariables:\n\tx: 1\n", 3, "tab"),
@@ -171,17 +171,16 @@ def test_a_broken_file_is_named_with_its_line_and_cause(write, content, line, ca
         load_prompt(path)
 
 
-@pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("key", ["prompt", "system_prompt"])
-def test_an_unquoted_hash_never_cuts_a_prompt_short_silently(write, key):
-    path = write("hash.yaml", f"name: a\n{key}: Close bug #12 today\n")
+@pytest.mark.parametrize("text", ["Close bug #12 today", "Note: it's late", "{{who}} is here"])
+def test_an_unquoted_line_that_yaml_would_cut_or_refuse_is_read_whole(write, key, text):
+    assert getattr(load_prompt(write("p.yaml", f"name: a\n{key}: {text}\n")), key) == text
 
-    try:
-        outcome = getattr(load_prompt(path), key)
-    except ConfigError as error:
-        outcome = str(error)
 
-    assert outcome == "Close bug #12 today" or outcome.startswith(f"{path}:2: ")
+def test_a_comment_after_a_prompt_is_no_part_of_it(write):
+    assert (
+        load_prompt(write("p.yaml", "prompt: Add 2 and 2  # expects 4\n")).prompt == "Add 2 and 2"
+    )
 
 
 def test_a_file_past_the_limit_is_refused(write):
