@@ -121,3 +121,9 @@ def test_a_no_break_space_after_a_key_is_a_space(write):
     skill = load_skill(write("s/SKILL.md", "---\nname: s\ndescription:\xa0Lends\n---\nText"))
 
     assert (prompt.name, prompt.system_prompt, skill.description) == ("a", "Costs 3\xa0€.", "Lends")
+
+
+def test_text_that_looks_like_yaml_inside_a_block_is_left_alone(write):
+    path = write("p.yaml", "prompt: |\n  Release: 1.10\n\n  - 007\n  name: [1.10] # two\nname: a\n")
+
+    assert load_prompt(path).prompt == "Release: 1.10\n\n- 007\nname: [1.10] # two\n"
