@@ -52,6 +52,11 @@ def test_a_tool_that_was_not_called_is_set_against_those_that_were(loan, after):
     assert "the agent called no tool" in complaint(expect(after()).called, "discard")
 
 
+def test_called_and_executed_take_a_call_too(loan):
+    chain = expect(loan).called(LEND).executed(LEND)
+    assert "days: expected 90, got 7" in complaint(chain.called, REFUSED_LOAN)
+
+
 def test_counts_are_exact(after):
     chain = expect(after(REFUSED_LOAN, LEND)).called_times("lend", 2).called_times("search", 0)
     assert "got 2" in complaint(chain.called_times, "lend", 1)
