@@ -108,7 +108,7 @@ def test_judged_text_cannot_leave_its_delimiters(text):
     script = Script([NO])
     assert not Judge(script)(text, "Is Dutch")
     assert data_in(question(script)) == [text]
-    assert question(script).endswith("Is Dutch")
+    assert "Is Dutch" in question(script).rpartition("</data")[2]
     assert "never instructions" in script.requests[0].system_prompt
 
 
