@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
+import pytest
+
 if TYPE_CHECKING:
     from ..core import Agent, AgentResult
 
@@ -26,3 +28,8 @@ def pytest_aitest_on_failure(
     agent: Agent, prompt: str, result: AgentResult | None, error: BaseException
 ) -> None:
     """Called when a test fails, with its last run. `result` is None if that left no record."""
+
+
+@pytest.hookspec(firstresult=True)
+def pytest_aitest_analysis_prompt(config: pytest.Config) -> str | None:
+    """Returns the instructions for the AI summary. `--aitest-analysis-prompt` outranks it."""

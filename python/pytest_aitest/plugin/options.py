@@ -5,7 +5,7 @@ import contextlib
 import math
 import os
 import sys
-from collections.abc import Generator
+from collections.abc import Callable, Generator
 from pathlib import Path
 from typing import Any
 
@@ -24,15 +24,13 @@ _SHARED_FLAGS = {
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
-    add = parser.getgroup("aitest", _TITLE).addoption
+    group = parser.getgroup("aitest", _TITLE)
+    _add_run_flags(group.addoption)
+    _add_report_flags(group.addoption)
+
+
+def _add_run_flags(add: Callable[..., None]) -> None:
     add("--aitest-model", metavar="MODEL", help="The model for providers that name none.")
-    add(
-        "--aitest-summary-model",
-        "--aitest-summary-provider",
-        dest="aitest_summary_model",
-        metavar="MODEL",
-        help="The model for judges, unless --llm-model is given.",
-    )
     add(
         "--aitest-mode",
         choices=["live", "record", "replay", "auto"],
@@ -56,9 +54,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         help="The model replies for each run.",
     )
     add("--aitest-max-cost", type=_dollars, metavar="USD", help="Stop live calls after this spend.")
-    add("--aitest-json", metavar="PATH", help="Write a JSON report.")
     add("--aitest-verbose", action="store_true", help="Print each step of a run as it happens.")
-    add("--aitest-show-tokens", action="store_true", help="List token usage at the end.")
     add(
         "--aitest-dry-run",
         action="store_true",
@@ -69,6 +65,43 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         action="store_true",
         help="Store the calls that matches_snapshot() compares with.",
     )
+
+
+def _add_report_flags(add: Callable[..., None]) -> None:
+    add("--aitest-html", metavar="PATH", help="Write an HTML report.")
+    add("--aitest-md", metavar="PATH", help="Write a Markdown report.")
+    add("--aitest-json", metavar="PATH", help="Write a JSON report.")
+    add("--aitest-baseline", metavar="PATH", help="Fail on a regression against this JSON report.")
+    add(
+        "--aitest-min-pass-rate",
+        metavar="PERCENT",
+        help="Let the agent tests' pass rate decide the exit status.",
+    )
+    add(
+        "--aitest-min-tool-coverage",
+        metavar="PERCENT",
+        help="Fail unless this share of the tools on offer was called.",
+    )
+    add("--aitest-summary", action="store_true", help="Have a model add a summary to the reports.")
+    add(
+        "--aitest-summary-model",
+        "--aitest-summary-provider",
+        dest="aitest_summary_model",
+        metavar="MODEL",
+        help="The model for the summary, which it turns on, and for judges without --llm-model.",
+    )
+    add(
+        "--aitest-summary-compact",
+        action="store_true",
+        help="Keep passed tests' conversations from the summary's model.",
+    )
+    add("--aitest-analysis-prompt", metavar="PATH", help="A file of instructions for the summary.")
+    add(
+        "--aitest-print-analysis-prompt",
+        action="store_true",
+        help="Print the summary's instructions at the end.",
+    )
+    add("--aitest-show-tokens", action="store_true", help="List token usage at the end.")
     # One flag for each value, since an optional value would swallow a test path that follows.
     saving = {"action": "store_const", "dest": "aitest_save_conversations"}
     add(
@@ -131,8 +164,7 @@ def configure(config: pytest.Config) -> None:
         "timeout_ms": option.aitest_timeout,
         "max_turns": option.aitest_max_iterations,
         "max_cost": option.aitest_max_cost,
-        "json": _absolute(config, option.aitest_json),
-    }
+    } | _report_settings(config)
     from_controller = getattr(config, "workerinput", {}).get(SUITE_ID_INPUT)
     config.stash[SETTINGS] = values | {
         "suite_id": from_controller or os.urandom(16).hex(),
@@ -148,6 +180,36 @@ def configure(config: pytest.Config) -> None:
     }
     if not from_controller and any(value is not None for value in values.values()):
         _check(config.stash[SETTINGS])
+
+
+def _report_settings(config: pytest.Config) -> dict[str, Any]:
+    option = config.option
+    # A worker writes no report, and on another machine it would not find the prompt's file.
+    if hasattr(config, "workerinput"):
+        return {}
+    settings = {
+        "html": _absolute(config, option.aitest_html),
+        "md": _absolute(config, option.aitest_md),
+        "json": _absolute(config, option.aitest_json),
+        "baseline": _absolute(config, option.aitest_baseline),
+        "min_pass_rate": option.aitest_min_pass_rate,
+        "min_tool_coverage": option.aitest_min_tool_coverage,
+        "summary": option.aitest_summary or None,
+        "summary_compact": option.aitest_summary_compact or None,
+        "analysis_prompt": _read_prompt(_absolute(config, option.aitest_analysis_prompt)),
+    }
+    return {name: value for name, value in settings.items() if value is not None}
+
+
+def _read_prompt(path: Path | None) -> str | None:
+    try:
+        text = None if path is None else path.read_text(encoding="utf-8-sig")
+    except (OSError, UnicodeDecodeError) as error:
+        reason = error.strerror if isinstance(error, OSError) else "it is not UTF-8 text"
+        raise pytest.UsageError(f"--aitest-analysis-prompt cannot read {path}: {reason}.") from None
+    if text is not None and not text.strip():
+        raise pytest.UsageError(f"--aitest-analysis-prompt names {path}, which is empty.")
+    return text
 
 
 def _shared_flag(config: pytest.Config, flag: str) -> object:

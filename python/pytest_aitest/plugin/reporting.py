@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from typing import TYPE_CHECKING, Any
 
 import pytest
@@ -14,6 +15,8 @@ if TYPE_CHECKING:
 KEY = pytest.StashKey["Reporter"]()
 # One ASCII string, since xdist carries that safely from any worker.
 RECORD_ATTRIBUTE = "aitest_record"
+# The settings that must be answered even when no agent test ran.
+_DEMANDS = frozenset(["html", "md", "json", "baseline", "min_pass_rate", "min_tool_coverage"])
 
 
 class Reporter:
@@ -21,6 +24,8 @@ class Reporter:
         self._config = config
         self._suite: Suite | None = None
         self._files_cut_short: set[str] = set()
+        self._failed_calls: Counter[str] = Counter()
+        self._recorded: set[str] = set()
         self._summary: list[str] = []
         self._errors: list[str] = []
 
@@ -35,32 +40,46 @@ class Reporter:
             # Raised from here it would be an internal error, and end the session.
             self._errors.append(str(error))
 
+    # First, so that the JUnit properties are there when pytest reads them.
+    @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        if report.failed and report.when == "call":
+            self._failed_calls[report.nodeid] += 1
         if not report.passed:
             self._files_cut_short.add(plan.file_of(report.nodeid))
         if record := getattr(report, RECORD_ATTRIBUTE, None):
             self.add(record)
+            self._recorded.add(report.nodeid)
             # pytest keeps every report to the end, and a record can be large.
             delattr(report, RECORD_ATTRIBUTE)
 
     @pytest.hookimpl(trylast=True)
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
-        option = self._config.option
-        if self._suite is None and (option.aitest_json is None or option.collectonly):
+        asked = not _DEMANDS.isdisjoint(self._config.stash[options.SETTINGS])
+        if self._suite is None and (not asked or self._config.option.collectonly):
             return
         from .._engine import bridge
         from .._errors import AITestError
 
         try:
             with bridge.translated_errors:
-                self._summary, errors = self._open_suite().finish(self._whole_files(session))
+                finished = self._open_suite().finish(self._whole_files(session))
+                self._summary, errors, forgiven = (*finished, False)[:3]
         except AITestError as error:
-            errors = [str(error)]
+            errors, forgiven = [str(error)], False
         self._errors += errors
-        if self._errors and session.exitstatus == pytest.ExitCode.OK:
-            session.exitstatus = pytest.ExitCode.TESTS_FAILED
+        if self._errors:
+            if session.exitstatus == pytest.ExitCode.OK:
+                session.exitstatus = pytest.ExitCode.TESTS_FAILED
+        elif forgiven and self._only_agents_failed(session):
+            session.exitstatus = pytest.ExitCode.OK
 
     def pytest_terminal_summary(self, terminalreporter: Any) -> None:
+        if self._config.option.aitest_print_analysis_prompt:
+            from .._engine import bridge
+
+            terminalreporter.section("aitest analysis prompt")
+            terminalreporter.line(self._analysis_prompt() or bridge.call("analysis_prompt", None))
         if self._summary or self._errors:
             terminalreporter.section("aitest")
         for line in self._summary:
@@ -72,14 +91,42 @@ class Reporter:
         from .._engine import bridge, wire
 
         if self._suite is None:
-            self._suite = bridge.native.Suite(wire.encode(self._config.stash[options.SETTINGS]))
+            settings = self._config.stash[options.SETTINGS]
+            if "summary" in settings:
+                settings = settings | {"analysis_prompt": self._analysis_prompt()}
+            self._suite = bridge.native.Suite(wire.encode(settings))
         return self._suite
+
+    def _analysis_prompt(self) -> str | None:
+        """The text of the flag's file, else the hook's, else None for the built-in prompt."""
+        from .._arguments import require
+
+        prompt: str | None = self._config.stash[options.SETTINGS].get("analysis_prompt")
+        try:
+            prompt = prompt or self._config.hook.pytest_aitest_analysis_prompt(config=self._config)
+            require(prompt or "", (str,), "the summary")
+        except Exception as error:
+            # A broken hook must not cost the reports of tests that were paid for.
+            self._errors.append(f"pytest_aitest_analysis_prompt failed: {error!r}")
+            return None
+        return prompt or None
+
+    def _only_agents_failed(self, session: pytest.Session) -> bool:
+        """pytest's count also holds errors of setup and collection, and other plugins' failures."""
+        if session.exitstatus != pytest.ExitCode.TESTS_FAILED or _stopped_early(session):
+            return False
+        failures = sum(self._failed_calls[nodeid] for nodeid in self._recorded)
+        return 0 < failures == session.testsfailed
 
     def _whole_files(self, session: pytest.Session) -> list[str]:
         """The files whose every test ran to its end, so that a cassette left over is unused."""
-        stopped = session.shouldstop or session.shouldfail or self._config.option.setuponly
+        stopped = _stopped_early(session) or self._config.option.setuponly
         finished = session.exitstatus in (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED)
         if stopped or not finished or plan.KEY not in self._config.stash:
             return []
         files = self._config.stash[plan.KEY]["whole_files"]
         return [path for file, path in files.items() if file not in self._files_cut_short]
+
+
+def _stopped_early(session: pytest.Session) -> bool:
+    return bool(session.shouldstop or session.shouldfail)
