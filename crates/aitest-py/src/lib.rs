@@ -161,6 +161,10 @@ impl Lab {
         self.0.verify().map_err(raise)
     }
 
+    fn check_scores(&self, given: &str) -> PyResult<Option<String>> {
+        self.0.check_scores(given).map_err(raise)
+    }
+
     #[pyo3(signature = (shown = ""))]
     fn explain(&self, shown: &str) -> String {
         self.0.explain(shown)

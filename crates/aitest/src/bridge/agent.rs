@@ -125,7 +125,16 @@ fn server(mut given: Fields, host: &Host) -> Result<AnyServer> {
         list => json::items(&list).iter().map(json::plain).collect(),
     };
     command.extend(mcp.or_default::<Vec<Value>>("args")?.iter().map(json::plain));
-    let wait = mcp.nested("wait", "Wait").map(Fields::rest).transpose()?;
+    let wait = match mcp.raw("wait") {
+        Value::Null => None,
+        described @ Value::Object(_) => Some(Fields::of("Wait", described).rest()?),
+        _ => {
+            return Err(mcp.wrong(
+                "wait",
+                "give a Wait, such as Wait.for_seconds(5) or Wait.for_log(\"ready\")",
+            ));
+        }
+    };
     let handler = mcp.optional("on_elicitation")?.map(|callable| {
         host.callback(
             callable,

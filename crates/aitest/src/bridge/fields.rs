@@ -12,7 +12,7 @@ pub(super) fn parse(text: &str) -> Result<Value> {
 }
 
 pub(super) struct Fields {
-    owner: &'static str,
+    pub(super) owner: &'static str,
     fields: Object,
 }
 

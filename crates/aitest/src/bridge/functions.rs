@@ -6,10 +6,10 @@ use serde_json::{Value, json};
 
 use super::fields::{Fields, parse};
 use super::suite::SuiteHandle;
-use crate::judge::{ScoreResult, Thresholds};
+
 use crate::prompt::{self, Prompt, SkillMetadata};
 use crate::report::TestRecord;
-use crate::support::{duration, json};
+use crate::support::json;
 use crate::tools::McpServer;
 use crate::{Error, ErrorKind, Result};
 
@@ -21,11 +21,6 @@ pub fn call(function: &str, argument: &str) -> Result<String> {
         "check_settings" => {
             SuiteHandle::from_fields(fields("options"))?.check().map(|()| Value::Null)?
         }
-        "check_scores" => {
-            let mut given = fields("assert_score");
-            let result: ScoreResult = given.required("result")?;
-            json!(given.rest::<Thresholds>()?.shortfall(&result)?)
-        }
         "load_prompt" => json!(prompt::load_prompt(locate(fields("load_prompt"))?)?),
         "load_prompts" => json!(prompt::load_prompts(locate(fields("load_prompts"))?)?),
         "load_system_prompts" => {
@@ -33,7 +28,6 @@ pub fn call(function: &str, argument: &str) -> Result<String> {
         }
         "load_skill" => json::value(&prompt::load_skill(locate(fields("load_skill"))?)?),
         "prompt_from_dict" => json!(Prompt::from_value(argument.clone())?),
-        "seconds" => json!(duration::parse(&argument).map_err(Error::config)?.as_secs_f64()),
         "servers_from_config" => McpServer::from_config(locate(fields("from_config"))?)?
             .into_iter()
             .map(|(name, server)| (name, server_view(&server)))

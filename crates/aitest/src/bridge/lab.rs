@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::agent::{agent, fault, model, request_view};
 use super::fields::Fields;
 use super::job::{Host, Job, Outcome};
-use crate::judge::{Rubric, Subject};
+use crate::judge::{Rubric, ScoreResult, Subject, Thresholds};
 use crate::lab::{Bench, Judge, Lab, Observer, RunPlan, Settings, UserPrompt};
 use crate::prompt::Prompt;
 use crate::record::summary::SummaryCall;
@@ -127,6 +127,7 @@ impl LabHandle {
         fn answered<T: Serialize + 'static>(pending: BoxFuture<'static, Result<T>>) -> Work {
             Box::pin(async { Ok(Outcome::Json(json::value(&pending.await?).to_string())) })
         }
+        job.owner = "the judge";
         let judge = Judge::on(
             &self.0.bench,
             job.nested("model", "Judge").map(|described| model(described, host)).transpose()?,
@@ -176,6 +177,14 @@ impl LabHandle {
     /// Fails if a fault never fired.
     pub fn verify(&self) -> Result<()> {
         self.0.bench.verify()
+    }
+
+    /// The failure message of `assert_score`, if it fails. The check goes on the test's record.
+    pub fn check_scores(&self, given: &str) -> Result<Option<String>> {
+        let mut given = Fields::parse("assert_score", given)?;
+        let result =
+            ScoreResult { checks: self.0.bench.verdicts.clone(), ..given.required("result")? };
+        given.rest::<Thresholds>()?.shortfall(&result)
     }
 
     /// The section for a failing test, without the transcripts that `shown` holds already.

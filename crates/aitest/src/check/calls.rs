@@ -14,7 +14,11 @@ fn nearest<'a>(
 ) -> String {
     let same_tool = candidates.filter(|attempted| attempted.call.name == expected.tool);
     let compared = same_tool.map(|attempted| (attempted, expected.differences(&attempted.call)));
-    match compared.min_by_key(|(_, differences)| differences.len()) {
+    let distance = |attempted: &Attempted| {
+        let (wanted, got) = (expected.to_string(), attempted.call.signature());
+        (attempted.call.error_code.is_some(), strsim::levenshtein(&wanted, &got))
+    };
+    match compared.min_by_key(|(attempted, differences)| (differences.len(), distance(attempted))) {
         Some((attempted, differences)) => {
             format!("nearest: {attempted}\n{}", indent(&differences.join("\n"), "  "))
         }
@@ -211,9 +215,14 @@ pub(super) fn failed(evidence: &Evidence, tool: &str) -> Verdict {
 
 pub(super) fn returned(evidence: &Evidence, tool: &str, value: &Matcher) -> Verdict {
     let calls = || evidence.calls_to(tool);
-    // A failed call's structured value is its error's detail, not something that it returned.
-    let results =
-        |call: &ToolCall| if call.result.is_some() { call.returned() } else { Vec::new() };
+    // A function gets one form of the result, or `len(v) > 0` would pass on the text of an empty list.
+    let results = |call: &ToolCall| {
+        Vec::from_iter(call.returned().into_iter().take(if value.is_function() {
+            1
+        } else {
+            usize::MAX
+        }))
+    };
     let found = calls()
         .any(|attempted| results(&attempted.call).iter().any(|result| value.accepts(result)));
     Verdict::new(format!("{tool} to return {value}"), found, || {

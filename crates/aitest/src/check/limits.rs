@@ -63,6 +63,9 @@ impl Limits {
             ));
         }
         if let Some(limit) = self.cost_usd {
+            if limit.is_nan() || limit < 0.0 {
+                return Err(Error::config("cost_usd must be 0 or more"));
+            }
             let used = runs().map(Run::cost_usd).sum::<Option<f64>>();
             let used = used.ok_or_else(|| unknown("the run's cost is unknown and cannot be checked; give the model's price in pricing.toml"))?;
             measured.push((format!("${limit}"), used <= limit, dollars(Some(used))));

@@ -107,6 +107,11 @@ impl Matcher {
         self.differences("", Some(value)).is_empty()
     }
 
+    /// Patterns are described as `/…/`.
+    pub(super) fn is_function(&self) -> bool {
+        matches!(&self.0, Kind::Test(description, _) if !description.starts_with('/'))
+    }
+
     /// Whether `value` is of the kind that this compares with, and so the one to show a difference from.
     pub(super) fn is_like(&self, value: &Value) -> bool {
         match &self.0 {

@@ -80,20 +80,20 @@ impl Check {
             message: message.clone(),
             details,
         });
-        Ok((!passed)
-            .then(|| runs.iter().fold(message, |message, run| format!("{message}\n\n{run}"))))
+        Ok((!passed).then(|| {
+            let heading =
+                |turn| if runs.len() > 1 { format!("turn {turn}: ") } else { String::new() };
+            runs.iter().zip(1..).fold(message, |message, (run, turn)| {
+                format!("{message}\n\n{}{run}", heading(turn))
+            })
+        }))
     }
 
     /// As a predicate. The explanation is kept, to be shown if the test fails.
     pub(crate) fn ask(&self, run: &Run) -> Result<bool> {
         let evidence = Evidence::of(std::slice::from_ref(run))?;
         let verdict = self.judge(&evidence, false)?;
-        let explanation =
-            verdict.explained(if verdict.finding.is_none() { "true:" } else { "false:" });
-        let mut explanations = run.0.explanations.lock();
-        if !explanations.contains(&explanation) {
-            explanations.push(explanation);
-        }
+        run.explain(verdict.explained(if verdict.finding.is_none() { "true:" } else { "false:" }));
         Ok(verdict.finding.is_none())
     }
 
@@ -120,6 +120,9 @@ impl Check {
             Self::NoErrors => Ok(outcome::no_errors(evidence)),
             Self::ResponseContains(text) => outcome::response_contains(evidence, text),
             Self::ResponseMatches(pattern) => outcome::response_matches(evidence, pattern),
+            Self::AgentPath(names) if names.is_empty() => {
+                Err(crate::Error::config("agent_path names no agent; name at least one"))
+            }
             Self::AgentPath(names) => Ok(outcome::agent_path(evidence, names)),
             Self::FileContains(path, text) => outcome::file_contains(evidence, path, text),
             Self::Within(limits) => limits.judge(evidence),

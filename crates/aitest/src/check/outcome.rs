@@ -95,6 +95,9 @@ pub(super) fn response_contains(evidence: &Evidence, wanted: &str) -> Result<Ver
 }
 
 pub(super) fn response_matches(evidence: &Evidence, pattern: &Matcher) -> Result<Verdict> {
+    if pattern.to_string() == "//" {
+        require_text("")?;
+    }
     response(
         evidence,
         format!("the response to match {pattern}"),

@@ -83,6 +83,14 @@ impl Run {
         let evidence = Evidence::of(std::slice::from_ref(self))?;
         evidence.require_replies()?;
         evidence.check_name(tool, false)?;
+        evidence.never_offered(tool).into_iter().for_each(|hint| self.explain(hint));
         Ok(evidence.calls_to(tool).count())
+    }
+
+    pub(super) fn explain(&self, explanation: String) {
+        let mut explanations = self.0.explanations.lock();
+        if !explanations.contains(&explanation) {
+            explanations.push(explanation);
+        }
     }
 }

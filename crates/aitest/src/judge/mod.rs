@@ -9,7 +9,7 @@ pub use advice::InstructionSuggestion;
 pub(crate) use advice::improvement;
 pub(crate) use question::Question;
 pub use question::Subject;
+pub(crate) use score::{Checks, rating, rubric};
 pub use score::{Rubric, ScoreResult, ScoringDimension, Thresholds, assert_score};
-pub(crate) use score::{rating, rubric};
 pub use verdict::AssertionResult;
 pub(crate) use verdict::{clarification, criterion, image_criterion};

@@ -1,8 +1,8 @@
 use serde_json::{Value, json};
 
-use crate::record::{Message, Run};
+use crate::record::{Message, Run, StopReason};
 use crate::support::json::{self, Object};
-use crate::support::text::regex;
+use crate::support::text::{self, regex};
 use crate::support::{limits, secrets};
 use crate::{Error, Result};
 
@@ -46,13 +46,24 @@ impl Subject {
     pub(super) fn shown(&self, label: &str) -> Result<String> {
         let Some(run) = &self.run else { return data(&format!("The {label}"), &self.text) };
         run.require_reply()?;
-        let request = run.prompt().map(|prompt| data("The user's request", prompt)).transpose()?;
-        let answer = data("The agent's final response", &self.text)?;
-        Ok(format!(
-            "{}{}{answer}",
-            request.unwrap_or_default(),
-            data("The agent's tool calls", &run.tool_context())?
-        ))
+        let spoken = run.0.history.iter().filter(|message| {
+            matches!(message.role(), "user" | "assistant") && !message.content().is_empty()
+        });
+        let earlier: Vec<String> = spoken
+            .map(|message| format!("{}: {}", message.role(), text::cut(message.content(), 4_000)))
+            .collect();
+        let mut shown = if earlier.is_empty() {
+            String::new()
+        } else {
+            data("The conversation before", &earlier.join("\n"))?
+        };
+        shown.extend(run.prompt().map(|prompt| data("The user's request", prompt)).transpose()?);
+        shown += &data("The agent's tool calls", &run.tool_context())?;
+        shown += &data("The agent's final response", &self.text)?;
+        if run.stop_reason() != StopReason::Done {
+            shown += &format!("The run did not finish: it ended as {}.\n\n", run.stop_reason());
+        }
+        Ok(shown)
     }
 }
 
@@ -64,6 +75,7 @@ pub(super) fn data(title: &str, content: &str) -> Result<String> {
             "the text for the judge is larger than the limit of {limit}; give it a part"
         )));
     }
+    secrets::register_environment();
     let content = secrets::scrub(content);
     let longest =
         regex!(r"(?i)</?\s*data(_*)").captures_iter(&content).map(|tag| tag[1].len() + 1).max();
@@ -131,10 +143,20 @@ impl<T> Question<T> {
         let schema = jsonschema::validator_for(&self.schema).map_err(|error| error.to_string())?;
         if let Some(error) = schema.iter_errors(&answer).next() {
             let place = error.instance_path().to_string();
-            return Err(format!(
-                "{error}{}",
-                if place.is_empty() { String::new() } else { format!(" at {place}") }
-            ));
+            let scale = json::items(
+                self.schema.pointer(&error.schema_path().to_string()).unwrap_or(&Value::Null),
+            );
+            return Err(match scale {
+                [lowest, .., highest] if lowest.is_number() => {
+                    let name = place.rsplit('/').next().unwrap_or_default();
+                    format!(
+                        "{name} must be a whole number from {lowest} to {highest}, not {}",
+                        error.instance()
+                    )
+                }
+                _ if place.is_empty() => error.to_string(),
+                _ => format!("{error} at {place}"),
+            });
         }
         (self.interpret)(&answer)
     }

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::question::{Question, Subject, data, object_of, required, string};
-use crate::record::Message;
+use crate::record::{Assertion, Message};
 use crate::support::{json, setters, text};
 use crate::{Error, Result};
 
@@ -87,7 +87,7 @@ impl Rubric {
 }
 
 /// A judge's scores on a rubric.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct ScoreResult {
     /// The score of each dimension.
@@ -100,7 +100,13 @@ pub struct ScoreResult {
     pub weighted_score: f64,
     /// Why, in the judge's words.
     pub reasoning: String,
+    /// The checks of the test that asked for the scores, which [`assert_score`] adds to.
+    #[serde(skip)]
+    pub(crate) checks: Checks,
 }
+
+/// What judges have said in one test.
+pub(crate) type Checks = std::sync::Arc<parking_lot::Mutex<Vec<Assertion>>>;
 
 impl std::fmt::Display for ScoreResult {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
@@ -139,6 +145,7 @@ pub(crate) fn rubric(subject: Subject, rubric: &Rubric) -> Result<Question<Score
         let weighted: f64 =
             dimensions.iter().map(|d| d.weight * score(d) / f64::from(d.max_score)).sum();
         Ok(ScoreResult {
+            checks: Checks::default(),
             scores: dimensions.iter().map(|d| (d.name.clone(), score(d) as u32)).collect(),
             total: dimensions.iter().map(|d| score(d) as u32).sum(),
             max_total: dimensions.iter().map(|d| d.max_score).sum(),
@@ -242,8 +249,17 @@ impl Thresholds {
                 (score < least).then(|| format!("{name} of at least {least}, got {score}")),
             );
         }
-        Ok((!missed.is_empty())
-            .then(|| format!("expected {}\n{result}", missed.join("\nexpected "))))
+        let failure = (!missed.is_empty())
+            .then(|| format!("expected {}\n{result}", missed.join("\nexpected ")));
+        let message =
+            failure.clone().unwrap_or_else(|| format!("the thresholds are met: {result}"));
+        result.checks.lock().push(Assertion {
+            kind: "assert_score".into(),
+            passed: failure.is_none(),
+            message,
+            details: json!({}),
+        });
+        Ok(failure)
     }
 }
 

@@ -3,8 +3,8 @@
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::question::{Question, Subject, data, object_of, required, string};
-use crate::record::{Assertion, Image, Message};
+use super::question::{Question, Subject, object_of, required, string};
+use crate::record::{Assertion, Image, Message, Run};
 use crate::support::text::{brief, regex};
 use crate::support::{json, limits};
 use crate::{Error, Result};
@@ -41,7 +41,15 @@ impl AssertionResult {
 impl std::fmt::Display for AssertionResult {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         let finding = if self.passed { "holds" } else { "does not hold" };
-        let (criterion, reasoning) = (brief(&self.criterion, 300), brief(&self.reasoning, 600));
+        let (criterion, reasoning) = (
+            brief(&self.criterion, 300),
+            self.reasoning
+                .lines()
+                .take(20)
+                .map(|line| brief(line, 600))
+                .collect::<Vec<_>>()
+                .join("\n    "),
+        );
         write!(
             f,
             "judge: \"{criterion}\" {finding}\n  because: {reasoning}\n  judged: {}",
@@ -80,11 +88,11 @@ pub(crate) fn image_criterion(image: &Image, criterion: &str) -> Result<Question
 }
 
 /// `passed` is true if the agent asked.
-pub(crate) fn clarification(request: &str, answer: &str) -> Result<Question<AssertionResult>> {
-    let shown = data("The user's request", request)? + &data("The agent's final response", answer)?;
+pub(crate) fn clarification(run: &Run) -> Result<Question<AssertionResult>> {
+    let shown = Subject::from(run).shown("run")?;
     let criterion = "The agent's response asks the user for clarification, a choice or permission instead of doing the \
                      task. An offer of more help after the task is done does not count.";
-    Ok(question(shown, Vec::new(), criterion, brief(answer, 100)))
+    Ok(question(shown, Vec::new(), criterion, brief(run.final_response(), 100)))
 }
 
 /// The points of a bulleted criterion, each with the lines that continue it; none for any other.
@@ -122,7 +130,9 @@ fn question(
     let criterion = criterion.to_owned();
     let interpret = move |answer: &Value| {
         let reason = |verdict: &Value| json::text(&verdict["reasoning"]).to_owned();
-        let each = keyed.iter().map(|(key, point)| {
+        let mut missed_first: Vec<_> = keyed.iter().collect();
+        missed_first.sort_by_key(|(key, _)| answer[key]["passed"] == true);
+        let each = missed_first.into_iter().map(|(key, point)| {
             format!(
                 "{point}: {}. {}",
                 if answer[key]["passed"] == true { "yes" } else { "no" },

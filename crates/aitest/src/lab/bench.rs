@@ -12,10 +12,11 @@ use tokio_util::task::TaskTracker;
 use super::cassette::Tape;
 use super::inject::Armed;
 use super::options::{Saving, Settings, Test};
-use super::paths::{Places, Volatile};
+use super::paths::{Place, Places, Volatile};
 use super::snapshot::Snapshots;
+use crate::judge::Checks;
 use crate::model::{Script, ScriptLog};
-use crate::record::{Assertion, Files, Message, Run};
+use crate::record::{Files, Message, Run};
 use crate::report::{Ending, Outcome, TestRecord, layout};
 use crate::support::runtime::{self, PerProcess};
 use crate::support::{files, secrets};
@@ -33,6 +34,7 @@ pub(crate) struct Bench {
     pub(super) tape: Tape,
     pub(super) snapshots: Arc<Snapshots>,
     pub(super) log: Mutex<Log>,
+    pub(crate) verdicts: Checks,
     workspace: OnceLock<std::io::Result<tempfile::TempDir>>,
     scripts: Mutex<HashMap<u64, Arc<Mutex<ScriptLog>>>>,
     labels: AtomicU32,
@@ -45,7 +47,7 @@ pub(crate) struct Bench {
 pub(super) struct Log {
     pub(super) runs: BTreeMap<Label, Run>,
     pub(super) judge_runs: BTreeMap<Label, Run>,
-    pub(super) verdicts: Vec<Assertion>,
+
     pub(super) faults: Vec<Arc<Armed>>,
     /// Those of the latest run, which hold for the judges after it too.
     pub(super) latest_faults: Arc<Armed>,
@@ -54,7 +56,15 @@ pub(super) struct Log {
     pub(super) pauses: HashMap<String, (u32, u32)>,
 }
 
-static SESSIONS: PerProcess<Mutex<HashMap<String, Vec<Message>>>> = PerProcess::new();
+/// What the tests of a session hand on.
+#[derive(Default)]
+struct Session {
+    tests: usize,
+    messages: Option<Vec<Message>>,
+    places: Vec<Place>,
+}
+
+static SESSIONS: PerProcess<Mutex<HashMap<String, Session>>> = PerProcess::new();
 
 /// Ends the servers and forgets the history of a scope that is wider than a test.
 #[cfg(feature = "bridge")]
@@ -72,7 +82,7 @@ impl Bench {
             (Arc::<Places>::default(), Arc::new(Volatile::new(&test.volatile)?));
         test.paths.iter().for_each(|(name, folder)| places.add(name, folder));
         places.add("root", &settings.root);
-        Ok(Arc::new(Self {
+        let bench = Arc::new(Self {
             tape: Tape::new(&settings, &test, places.clone(), volatile.clone()),
             snapshots: Arc::new(Snapshots::new(&settings, &test, places.clone(), volatile)),
             settings,
@@ -80,12 +90,18 @@ impl Bench {
             places,
             pool: Arc::default(),
             log: Mutex::default(),
+            verdicts: Checks::default(),
             workspace: OnceLock::new(),
             scripts: Mutex::default(),
             labels: AtomicU32::new(0),
             jobs: TaskTracker::new(),
             closing: CancellationToken::new(),
-        }))
+        });
+        bench.in_session(|session| {
+            session.tests += 1;
+            bench.places.inherit(&session.places);
+        });
+        Ok(bench)
     }
 
     #[cfg(feature = "bridge")]
@@ -138,14 +154,20 @@ impl Bench {
         self.test.session.as_ref().map(|name| format!("session:{name}"))
     }
 
+    fn in_session<T>(&self, visit: impl FnOnce(&mut Session) -> T) -> Option<T> {
+        let scope = self.session_scope()?;
+        Some(visit(SESSIONS.get(Default::default).lock().entry(scope).or_default()))
+    }
+
     pub(super) fn session_history(&self) -> Option<Vec<Message>> {
-        SESSIONS.get(Default::default).lock().get(&self.session_scope()?).cloned()
+        self.in_session(|session| session.messages.clone())?
     }
 
     pub(super) fn carry_in_session(&self, run: &Run) {
-        if let Some(scope) = self.session_scope() {
-            SESSIONS.get(Default::default).lock().insert(scope, run.messages());
-        }
+        self.in_session(|session| {
+            (session.messages, session.places) =
+                (Some(run.messages()), self.places.bequest(session.tests))
+        });
     }
 
     /// Runs `work` on the engine's threads. It is told to stop if the future is dropped or the lab ends.
@@ -203,7 +225,13 @@ impl Bench {
             parts.push(run.0.explanations.lock().join("\n"));
             parts.extend(Some(run.to_string()).filter(|transcript| !shown.contains(transcript)));
         }
-        parts.extend(log.verdicts.iter().map(|verdict| verdict.message.clone()));
+        parts.extend(
+            self.verdicts
+                .lock()
+                .iter()
+                .map(|verdict| verdict.message.clone())
+                .filter(|message| !shown.contains(message)),
+        );
         parts.retain(|part| !part.is_empty());
         secrets::scrub(&parts.join("\n\n")).into_owned()
     }
@@ -244,7 +272,7 @@ impl Bench {
             cassette: self.tape.used().map(|path| files::relative(path, root)),
             runs: log.runs.values().cloned().collect(),
             judge_runs: log.judge_runs.values().cloned().collect(),
-            verdicts: log.verdicts.clone(),
+            verdicts: self.verdicts.lock().clone(),
             ending,
         };
         (record, warnings)

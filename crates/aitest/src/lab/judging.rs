@@ -17,7 +17,7 @@ use crate::model::{AnyModel, Provider};
 use crate::record::{
     Assertion, ClarificationLevel, EventKind, Image, Message, Recorder, Run, StopReason,
 };
-use crate::support::{secrets, text};
+use crate::support::text;
 use crate::{BoxFuture, Error, ErrorKind, Result};
 
 const DEFAULT_MODEL: &str = "openai/gpt-5-mini";
@@ -84,17 +84,17 @@ impl Judge {
 
     /// A score for each dimension of a rubric.
     pub fn llm_score(&self, subject: impl Into<Subject>, rubric: &Rubric) -> Pending<ScoreResult> {
-        self.ask(judge::rubric(subject.into(), rubric), None, DEFAULT_MODEL, |scored| {
-            Some(graded("llm_score", format!("judge: {scored}"), json!(scored)))
-        })
+        let scored =
+            self.ask(judge::rubric(subject.into(), rubric), None, DEFAULT_MODEL, |scored| {
+                Some(graded("llm_score", format!("judge: {scored}"), json!(scored)))
+            });
+        let checks = self.bench.verdicts.clone();
+        Box::pin(async { Ok(ScoreResult { checks, ..scored.await? }) })
     }
 
     /// Whether the agent acted, as opposed to asking the user something.
     pub fn no_clarification_questions(&self, run: &Run) -> Pending<bool> {
-        let question = run.require_reply().and_then(|()| {
-            judge::clarification(run.prompt().unwrap_or_default(), run.final_response())
-        });
-        let asked = self.ask(question, None, DEFAULT_MODEL, |asked| {
+        let asked = self.ask(judge::clarification(run), None, DEFAULT_MODEL, |asked| {
             let finding = if asked.passed {
                 "asked instead of acting"
             } else {
@@ -136,7 +136,6 @@ impl Judge {
         fallback: &str,
         to_record: fn(&T) -> Option<Assertion>,
     ) -> Pending<T> {
-        secrets::register_environment();
         let settings = &self.bench.settings;
         let named = preferred.or(settings.judge_model.clone()).or(settings.model.clone());
         let model = self
@@ -146,7 +145,7 @@ impl Judge {
         let (bench, label) = (self.bench.clone(), self.bench.next_label());
         self.bench.spawn(|stop| async move {
             let answer = consult(&bench, model, &question?, label, &stop).await?;
-            bench.log.lock().verdicts.extend(to_record(&answer));
+            bench.verdicts.lock().extend(to_record(&answer));
             Ok(answer)
         })
     }
@@ -166,6 +165,7 @@ async fn consult<T>(
 ) -> Result<T> {
     let agent = Agent::new(model)
         .name("judge")
+        .max_turns(1)
         .system_prompt(question.instructions())
         .checked(bench.settings.model.as_deref())?;
     let failed = |problem: String| {
@@ -197,6 +197,7 @@ async fn consult<T>(
                 Ok(answer) => return Ok(answer),
                 Err(problem) => problem,
             },
+            StopReason::MaxTurns => "it called a tool instead of answering".to_owned(),
             StopReason::Truncated => "it was cut off at the output limit".to_owned(),
             reason => {
                 return Err(failed(format!(
@@ -227,18 +228,8 @@ pub(super) async fn detect_clarification(
     stop: &CancellationToken,
 ) -> Result<Option<String>> {
     let Some(detection) = &order.agent.clarification_detection else { return Ok(None) };
-    let answer = recorder.edit(|data| {
-        data.events.iter().rev().find_map(|event| match &event.kind {
-            EventKind::Model(attempt) => attempt.reply.as_ref().map(|reply| reply.text.clone()),
-            _ => None,
-        })
-    });
-    let answer = answer.unwrap_or_default();
-    let request = match &order.opening {
-        Opening::Prompt(message) => Some(message),
-        Opening::Resume { .. } => order.history.iter().rfind(|message| message.role() == "user"),
-    };
-    let question = judge::clarification(request.map_or("", Message::content), &answer)?;
+    let so_far = recorder.preview();
+    let question = judge::clarification(&so_far)?;
     let model = detection.judge_model.clone().unwrap_or_else(|| order.agent.model.clone());
     let verdict = consult(bench, model, &question, [&order.label[..], &[0]].concat(), stop).await?;
     recorder.push(EventKind::Clarification {
@@ -250,7 +241,7 @@ pub(super) async fn detect_clarification(
     Ok(fails.then(|| {
         format!(
             "the agent asked for clarification instead of acting: {}",
-            text::brief(&answer, 300)
+            text::brief(so_far.final_response(), 300)
         )
     }))
 }

@@ -9,7 +9,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::{Bench, Lab, Mode};
-use crate::support::{duration, env, json, strings};
+use crate::support::{duration, env, files, json, strings};
 use crate::{Error, Result};
 
 #[derive(Clone, Default, Deserialize)]
@@ -130,7 +130,12 @@ impl Settings {
                     .clone()
                     .map(|model| format!(" --aitest-model={}", words(&[model])))
                     .unwrap_or_default();
-                format!("pytest {} {flag}{model}{folder}", words(std::slice::from_ref(&test.id)))
+                let file =
+                    files::relative(&test.file, &std::env::current_dir().unwrap_or_default());
+                // A test of a session needs the history of those before it.
+                let which =
+                    if test.session.is_some() { file } else { format!("{file}::{}", test.name) };
+                format!("pytest {} {flag}{model}{folder}", words(&[which]))
             }
             FrontEnd::Cargo => {
                 format!("{variable} cargo test {}", words(std::slice::from_ref(&test.name)))

@@ -15,7 +15,8 @@ use crate::{Error, Result};
 #[derive(Default)]
 pub(super) struct Places(RwLock<Vec<Place>>);
 
-struct Place {
+#[derive(Clone)]
+pub(super) struct Place {
     placeholder: String,
     path: String,
     /// The path as it was given, which is the one that replay puts back.
@@ -37,6 +38,27 @@ impl Places {
             places.push(Place { placeholder: placeholder.clone(), path, given });
         }
         // A folder inside another has the longer path, and goes first.
+        places.sort_by_key(|place| std::cmp::Reverse(place.path.len()));
+    }
+
+    /// The temporary folders, renamed for the later tests of a session, whose history mentions them.
+    pub(super) fn bequest(&self, test_number: usize) -> Vec<Place> {
+        let rename = |place: &Place| match place.placeholder.strip_suffix('>') {
+            Some(open @ ("<aitest:workspace" | "<aitest:tmp_path")) => {
+                Some(format!("{open}.{test_number}>"))
+            }
+            _ => place.placeholder.contains('.').then(|| place.placeholder.clone()),
+        };
+        let places = self.0.read();
+        places
+            .iter()
+            .filter_map(|place| Some(Place { placeholder: rename(place)?, ..place.clone() }))
+            .collect()
+    }
+
+    pub(super) fn inherit(&self, earlier: &[Place]) {
+        let mut places = self.0.write();
+        places.extend_from_slice(earlier);
         places.sort_by_key(|place| std::cmp::Reverse(place.path.len()));
     }
 
@@ -63,12 +85,14 @@ impl Places {
     }
 }
 
-/// Replaces `path`, but not where it is only the start of a longer name.
+/// Replaces `path`, but not where it is only a part of a longer name or of a URL.
 fn replace_whole(text: &str, path: &str, with: &str) -> String {
     let mut replaced = String::with_capacity(text.len());
     let mut copied = 0;
     for (at, _) in text.match_indices(path) {
-        if !regex!(r"\A[.-]?\w").is_match(&text[at + path.len()..]) {
+        let before = &text[text.floor_char_boundary(at.saturating_sub(2))..at];
+        let continues = regex!(r"\w\z").is_match(before) && !regex!(r"\\[nrt]\z").is_match(before);
+        if !continues && !regex!(r"\A[.-]?\w").is_match(&text[at + path.len()..]) {
             replaced.extend([&text[copied..at], with]);
             copied = at + path.len();
         }

@@ -196,7 +196,7 @@ impl RunPlan {
     }
 
     /// Everything that can be refused before a server starts or a file is written.
-    fn into_order(self) -> Result<Order> {
+    fn into_order(self) -> Result<(Order, Option<Claim>)> {
         secrets::register_environment();
         let (bench, (mut agent, start)) = (&self.bench, self.subject?);
         let Bench { settings, test, .. } = &**bench;
@@ -206,6 +206,7 @@ impl RunPlan {
         self.budget.check()?;
         let faults = Arc::new(Armed::new(self.faults)?);
         let mut history = self.messages.or_else(|| bench.session_history()).unwrap_or_default();
+        let mut claim = None;
         let opening = match start {
             Start::Prompt(prompt) => {
                 history = with_every_call_answered(history);
@@ -213,7 +214,7 @@ impl RunPlan {
             }
             Start::Resume { pending, approve, paused } => {
                 let calls = open_calls(&mut history, pending)?;
-                claim_pause(bench, &history, paused)?;
+                claim = Some(Claim::take(bench, &history, paused)?);
                 Opening::Resume { calls, approve }
             }
         };
@@ -228,7 +229,7 @@ impl RunPlan {
         let listener = self.observer.line.clone().or(verbose).map(|show| -> Listener {
             Arc::new(move |agent, event| event_line(agent, event).into_iter().for_each(&*show))
         });
-        Ok(Order {
+        let order = Order {
             label: bench.next_label(),
             role: Role::Agent,
             origin: Some(Arc::new(Made {
@@ -243,7 +244,8 @@ impl RunPlan {
             opening,
             faults,
             listener,
-        })
+        };
+        Ok((order, claim))
     }
 }
 
@@ -253,12 +255,22 @@ impl IntoFuture for RunPlan {
 
     fn into_future(mut self) -> Self::IntoFuture {
         let (bench, on_end) = (self.bench.clone(), self.on_end.take());
-        let order = match self.into_order() {
-            Ok(order) => order,
+        let (order, claim) = match self.into_order() {
+            Ok(ready) => ready,
             Err(error) => return Box::pin(std::future::ready(Err(error))),
         };
         bench.clone().spawn(|stop| async move {
-            let run = order.carry_out(&bench, &stop).await?;
+            let outcome = order.carry_out(&bench, &stop).await;
+            let ran_nothing = |run: &Run| {
+                run.all_tool_calls().iter().all(|call| !call.executed)
+                    && run.replies().next().is_none()
+            };
+            if let Some(claim) = claim.filter(|_| {
+                outcome.as_ref().is_err_and(|error| error.run().is_none_or(ran_nothing))
+            }) {
+                claim.give_back(&bench);
+            }
+            let run = outcome?;
             if run.stop_reason() == StopReason::ConfirmationRequired {
                 bench.log.lock().pauses.entry(pause_key(&run.messages())).or_default().0 += 1;
             }
@@ -379,16 +391,30 @@ fn pause_key(messages: &[Message]) -> String {
 }
 
 /// A pause is resumed once, whether from its run or from a stored copy.
-fn claim_pause(bench: &Bench, history: &[Message], paused: Option<Run>) -> Result<()> {
-    let mut log = bench.log.lock();
-    let (happened, resumed) = log.pauses.entry(pause_key(history)).or_default();
-    if *resumed >= (*happened).max(1)
-        || paused.is_some_and(|run| run.0.resumed.swap(true, Ordering::Relaxed))
-    {
-        return Err(already_resumed());
+struct Claim {
+    key: String,
+    paused: Option<Run>,
+}
+
+impl Claim {
+    fn take(bench: &Bench, history: &[Message], paused: Option<Run>) -> Result<Self> {
+        let key = pause_key(history);
+        let mut log = bench.log.lock();
+        let (happened, resumed) = log.pauses.entry(key.clone()).or_default();
+        if *resumed >= (*happened).max(1)
+            || paused.as_ref().is_some_and(|run| run.0.resumed.swap(true, Ordering::Relaxed))
+        {
+            return Err(already_resumed());
+        }
+        *resumed += 1;
+        Ok(Self { key, paused })
     }
-    *resumed += 1;
-    Ok(())
+
+    /// A resume that a harness error stopped before it did anything may be tried again.
+    fn give_back(self, bench: &Bench) {
+        bench.log.lock().pauses.entry(self.key).and_modify(|(_, resumed)| *resumed -= 1);
+        self.paused.iter().for_each(|run| run.0.resumed.store(false, Ordering::Relaxed));
+    }
 }
 
 fn already_resumed() -> Error {

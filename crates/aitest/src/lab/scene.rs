@@ -23,7 +23,7 @@ use crate::record::{
     Attempt, Call, Files, Listener, Message, Origin, Recorder, Run, RunData, StopReason,
     ToolOutput, ToolResult,
 };
-use crate::support::{duration, json, text};
+use crate::support::{duration, json, limits, text};
 use crate::tools::CallContext;
 use crate::tools::mcp::Pool;
 use crate::{BoxFuture, Error, ErrorKind, Result};
@@ -77,6 +77,10 @@ impl Order {
                     .existing_workspace()
                     .map(|folder| workspace::capture(folder, &before))
                     .unwrap_or_default();
+                if after.len() == limits::WORKSPACE_FILES {
+                    let limit = text::thousands(after.len() as u64);
+                    recorder.note(format!("the workspace has reached the limit of {limit} files; those past it are not in the result"));
+                }
                 bench.log.lock().latest_files = after.clone();
                 recorder.edit(|data| {
                     (data.files_changed, data.files) =

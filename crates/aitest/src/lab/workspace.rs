@@ -7,9 +7,6 @@ use crate::record::Files;
 use crate::support::{files, limits};
 use crate::{Error, Result};
 
-/// Folders that tools fill by the thousand, and that no test asks about.
-const IGNORED: [&str; 4] = [".git", ".venv", "node_modules", "__pycache__"];
-
 pub(super) fn seed(workspace: &Path, given: &[(String, Vec<u8>)]) -> Result<()> {
     let place = |path: &String| {
         let file = files::confined(path).map(|inside| workspace.join(inside));
@@ -41,7 +38,9 @@ pub(super) fn seed(workspace: &Path, given: &[(String, Vec<u8>)]) -> Result<()> 
 
 /// Reads the workspace. A file that is as it was in `earlier` shares its bytes with that.
 pub(super) fn capture(workspace: &Path, earlier: &Files) -> Files {
-    let wanted = |entry: &walkdir::DirEntry| !IGNORED.iter().any(|name| entry.file_name() == *name);
+    let wanted = |entry: &walkdir::DirEntry| {
+        !limits::WORKSPACE_IGNORED.iter().any(|name| entry.file_name() == *name)
+    };
     let entries = walkdir::WalkDir::new(workspace)
         .sort_by_file_name()
         .into_iter()

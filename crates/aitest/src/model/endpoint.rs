@@ -64,7 +64,14 @@ impl Endpoint {
                 headers
                     .entry("anthropic-version")
                     .or_insert(HeaderValue::from_static("2023-06-01"));
-                (join(base, "/v1", "messages")?, key_in("x-api-key", "")?)
+                let auth = match env::var("ANTHROPIC_AUTH_TOKEN").filter(|_| key.is_none()) {
+                    Some(token) => Auth::Header(
+                        "authorization",
+                        http::header_value(&format!("Bearer {token}"), "ANTHROPIC_AUTH_TOKEN")?,
+                    ),
+                    None => key_in("x-api-key", "")?,
+                };
+                (join(base, "/v1", "messages")?, auth)
             }
             Family::Gemini => {
                 let model = percent_encode(route.model.trim_start_matches("models/"));
@@ -156,8 +163,17 @@ fn azure_url(base: &str, route: &Route, operation: &str, version: Option<String>
              https://<resource>.openai.azure.com.",
         ));
     }
-    let base =
-        base.trim().trim_end_matches('/').trim_end_matches("/v1").trim_end_matches("/openai");
+    // The portal offers whole request addresses to copy, of which only the start and the version count.
+    let mut given = http::parse_url(base.trim(), "Azure's endpoint")?;
+    let version = version.or_else(|| {
+        given.query_pairs().find(|(name, _)| name == "api-version").map(|(_, v)| v.into_owned())
+    });
+    let path = crate::support::text::regex!(r"/openai(/.*)?$|/v1/?$")
+        .replace(given.path(), "")
+        .into_owned();
+    given.set_path(&path);
+    given.set_query(None);
+    let base = given.as_str();
     let Some(version) =
         version.filter(|version| !["v1", "preview", "latest"].contains(&&**version))
     else {

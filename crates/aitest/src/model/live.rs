@@ -188,11 +188,16 @@ impl Live {
         if let Some(status) = if succeeded { failure::hidden_status(body) } else { Some(*status) } {
             return self.read_error(endpoint, status, answer, asking.request);
         }
-        let mut reply = endpoint.route.wire.decode(body, &endpoint.route, asking);
         let answered_as = ["model", "modelVersion"].iter().find_map(|key| body[key].as_str());
-        let cost = reply
-            .usage
-            .and_then(|usage| prices.cost(self.name(), &endpoint.route, answered_as, usage));
+        let cost = |usage| prices.cost(self.name(), &endpoint.route, answered_as, usage);
+        let failed = |failure: Failure| Attempt {
+            cost_usd: failure.usage.map_or(Some(0.0), cost),
+            ..Attempt::failed(Source::Live, failure)
+        };
+        let mut reply = match endpoint.route.wire.decode(body, &endpoint.route, asking) {
+            Ok(reply) => reply,
+            Err(failure) => return failed(failure),
+        };
         if reply.finish == Finish::Complete
             && reply.calls.is_empty()
             && reply.text.trim().is_empty()
@@ -201,9 +206,7 @@ impl Live {
                 "the reply was empty, with no text and no tool call: {}",
                 http::page_text(raw)
             );
-            let failure = Failure { usage: reply.usage, ..Failure::transient(message) };
-            let cost_usd = if reply.usage.is_some() { cost } else { Some(0.0) };
-            return Attempt { cost_usd, ..Attempt::failed(Source::Live, failure) };
+            return failed(Failure { usage: reply.usage, ..Failure::transient(message) });
         }
         if reply.usage.is_none() {
             asking.recorder.note("the provider reported no usage, so tokens and cost are unknown");
@@ -215,7 +218,8 @@ impl Live {
                 call.name = tool.name.clone();
             }
         }
-        Attempt::replied(Source::Live, reply, cost)
+        let cost_usd = reply.usage.and_then(cost);
+        Attempt::replied(Source::Live, reply, cost_usd)
     }
 
     fn read_error(
@@ -256,14 +260,14 @@ impl Live {
 }
 
 impl Ready {
-    /// Hosts disagree about two fields and say so with a 400. Each is switched once, for the rest of the run.
+    /// Hosts disagree about a few fields and say so with a 400. Each is switched once, for the rest of the run.
     fn give_way(&self, answer: &Answer, request: &Request, asking: Asking<'_>) -> bool {
         let mut options = self.options.lock();
         let complaint = failure::message(&answer.body, &answer.raw);
         let refuses = |field| {
             complaint.contains(field)
                 && regex!(
-                    r"(?i)unsupported|not supported|unrecogni[sz]ed|unknown|not permitted|extra"
+                    r"(?i)unsupported|not support|deprecated|unrecogni[sz]ed|unknown|not permitted|extra"
                 )
                 .is_match(&complaint)
         };
@@ -274,6 +278,11 @@ impl Ready {
                 "the output limit is sent as {}, as the provider asked",
                 options.limit_field()
             ));
+            return true;
+        }
+        if options.temperature.is_some() && refuses("temperature") {
+            options.temperature = None;
+            asking.recorder.note("the model takes no temperature, so none is sent");
             return true;
         }
         let about_schema = regex!(

@@ -26,12 +26,20 @@ pub(crate) async fn ask(
             asking.request.assign_ids(reply);
         }
         let injected = attempt.source == Source::Fault;
-        let pause = (attempt.failure.as_ref())
-            .filter(|failure| failure.transient && retries < max_retries)
-            .map(|failure| pause_after(failure, retries))
-            .filter(|pause| {
-                *pause <= LONGEST_PAUSE && (injected || *pause < asking.clock.remaining())
-            });
+        let retryable =
+            attempt.failure.as_mut().filter(|failure| failure.transient && retries < max_retries);
+        let pause = retryable.and_then(|failure| {
+            let pause = pause_after(failure, retries);
+            let affordable =
+                pause <= LONGEST_PAUSE && (injected || pause < asking.clock.remaining());
+            if !affordable {
+                failure.message += &format!(
+                    "; not retried, since a pause of {} is too long",
+                    duration::show(pause)
+                );
+            }
+            affordable.then_some(pause)
+        });
         attempt.backoff_ms = pause.map(duration::to_ms);
         count(&attempt);
         asking.recorder.push(EventKind::Model(attempt.clone()));

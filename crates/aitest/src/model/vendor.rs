@@ -118,7 +118,7 @@ fn by_prefix(prefix: &str) -> Option<&'static Vendor> {
     let prefix = match prefix {
         "ollama_chat" => "ollama",
         "together_ai" => "together",
-        "google" => "gemini",
+
         other => other,
     };
     VENDORS.iter().find(|vendor| vendor.prefix == prefix)

@@ -45,11 +45,6 @@ struct Fields {
     metadata: Option<Object>,
 }
 
-#[derive(Deserialize)]
-struct WrittenVariables {
-    variables: BTreeMap<String, Option<String>>,
-}
-
 impl Prompt {
     /// A prompt from an object with the keys of a prompt file.
     pub fn from_value(mut fields: Value) -> Result<Self> {
@@ -100,35 +95,18 @@ pub fn load_prompt(path: impl AsRef<Path>) -> Result<Prompt> {
     };
     let source = yaml::fold_keys(if source.trim().is_empty() { "{}" } else { source }, &KEYS);
     // An editor that drops the last line break would otherwise change the last block of text.
-    let source = source.trim_end_matches('\n').to_owned() + "\n";
+    let source =
+        yaml::quote_plain_values(source.trim_end_matches('\n'), path, lines_before, true).0;
+    let source = yaml::quote_fragile_numbers(&source);
     let mut fields: Fields = yaml::read(&source, path, lines_before)?;
     if let Some(body) = body {
         fields.system_prompt = Some(body.trim().to_owned());
     }
-    keep_numbers_as_written(&mut fields, &source, path);
+
     let keys = yaml::read::<BTreeMap<String, serde::de::IgnoredAny>>(&source, path, lines_before)?;
     let stem = path.file_stem().unwrap_or_default().to_string_lossy();
     Prompt::from_fields(fields, &stem, &keys.into_keys().collect::<Vec<_>>())
         .map_err(|problem| Error::config(format!("{}:1: {problem}", path.display())))
-}
-
-/// A variable ends up as text, where `1.10` and `007` must not turn into `1.1` and `7`.
-fn keep_numbers_as_written(fields: &mut Fields, source: &str, path: &Path) {
-    let variables = fields.variables.iter_mut().flatten();
-    for (name, value) in variables.filter(|(_, value)| value.is_number()) {
-        let line = format!(r#"[\s{{,]['"]?{}['"]?:[ \t]+([-+.\w]+)"#, regex::escape(name));
-        let written = yaml::read::<WrittenVariables>(source, path, 0)
-            .ok()
-            .and_then(|mut all| all.variables.remove(name)?);
-        // Reading all of them as text fails if one is a list or a table.
-        let written = written.or_else(|| {
-            let block = &source[source.find("variables:")?..];
-            Some(regex::Regex::new(&line).ok()?.captures(block)?[1].to_owned())
-        });
-        if let Some(written) = written.filter(|written| *written != json::plain(value)) {
-            *value = written.into();
-        }
-    }
 }
 
 fn is_markdown(path: &Path) -> bool {
@@ -171,6 +149,13 @@ pub fn load_prompts(folder: impl AsRef<Path>) -> Result<Vec<Prompt>> {
 /// The system prompts of a folder, by name.
 pub fn load_system_prompts(folder: impl AsRef<Path>) -> Result<BTreeMap<String, String>> {
     let prompts =
-        load_prompts(folder)?.into_iter().filter(|prompt| !prompt.system_prompt.is_empty());
-    Ok(prompts.map(|prompt| (prompt.name, prompt.system_prompt)).collect())
+        load_prompts(&folder)?.into_iter().filter(|prompt| !prompt.system_prompt.is_empty());
+    let found: BTreeMap<_, _> = prompts.map(|prompt| (prompt.name, prompt.system_prompt)).collect();
+    if found.is_empty() {
+        return Err(Error::config(format!(
+            "no file in {} has a system_prompt; for user prompts, use load_prompts",
+            folder.as_ref().display()
+        )));
+    }
+    Ok(found)
 }

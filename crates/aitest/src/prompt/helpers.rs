@@ -139,7 +139,7 @@ fn now(arguments: &Arguments) -> Result<String, String> {
 
 /// From a pattern such as `yyyy-MM-dd`.
 fn strftime_of(pattern: &str) -> Result<String, String> {
-    let tokens = regex!(r"'[^']*'|y+|M+|d+|E+|H+|h+|m+|s+|S+|X+|(?s:.)").find_iter(pattern);
+    let tokens = regex!(r"'[^']*'|y+|Y+|D+|M+|d+|E+|H+|h+|m+|s+|S+|X+|(?s:.)").find_iter(pattern);
     let translated = tokens.map(|token| {
         Ok(match token.as_str() {
             "yyyy" => "%Y",

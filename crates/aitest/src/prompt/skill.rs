@@ -121,7 +121,8 @@ impl Skill {
             front,
             &["name", "description", "version", "license", "tags", "metadata"],
         );
-        let (front, mut warnings) = yaml::quote_plain_values(&front, &file, lines_before);
+        let (front, mut warnings) = yaml::quote_plain_values(&front, &file, lines_before, false);
+        let front = yaml::quote_fragile_numbers(&front);
         let fields: FrontMatter =
             yaml::read(if front.trim().is_empty() { "{}" } else { &front }, &file, lines_before)?;
         let required = |value: Option<String>, key: &str| {

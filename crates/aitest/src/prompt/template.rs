@@ -33,16 +33,42 @@ pub(crate) fn render(template: &str, variables: Object, invent: Invent<'_>) -> R
         };
         engine.register_helper(name, Box::new(helper));
     }
+    // A bare name always means the variable, even `log`; and a table or a list is written as JSON.
+    handlebars::handlebars_helper!(show: |value: Json| if value.is_null() { String::new() } else { json::plain(value) });
+    engine.register_helper("aitest_show", Box::new(show));
+    let template = text::regex!(r"\{\{\s*([A-Za-z_]\w*)\s*\}\}").replace_all(
+        template,
+        |found: &regex::Captures| {
+            let before = &template[..found.get_match().start()];
+            let literal = before.ends_with('{')
+                || text::regex!(r"(?:^|[^\w:}])\\\z").is_match(
+                    &before[before.floor_char_boundary(before.len().saturating_sub(5))..],
+                );
+            let in_block = before.matches("{{#each").count() + before.matches("{{#with").count()
+                > before.matches("{{/each").count() + before.matches("{{/with").count();
+            match variables.contains_key(&found[1]) && !literal && !in_block {
+                true => format!("{{{{aitest_show this.{}}}}}", &found[1]),
+                false
+                    if !literal
+                        && !in_block
+                        && ["log", "raw", "len", "lookup", "not"].contains(&&found[1]) =>
+                {
+                    format!("{{{{this.{}}}}}", &found[1])
+                }
+                false => found[0].to_owned(),
+            }
+        },
+    );
     let known: Vec<String> = variables.keys().cloned().collect();
     let environment = std::env::vars_os()
         .filter_map(|(name, value)| Some((name.into_string().ok()?, value.to_str()?.into())));
     let mut data: Object = environment.collect();
     data.extend(variables);
     // In `C:\{{name}}` the backslash is a part of the path, not an escape.
-    let template = text::regex!(r"([\w:}])\\\{\{").replace_all(template, r"$1\\{{");
+    let template = text::regex!(r"([\w:}])\\\{\{").replace_all(&template, r"$1\\{{");
     engine.render_template(&template, &data).map_err(|error| {
         Error::config(match error.reason() {
-            RenderErrorReason::MissingVariable(Some(name)) => format!(
+            RenderErrorReason::MissingVariable(Some(name)) if let name = name.trim_start_matches("this.") => format!(
                 "the prompt uses {{{{{name}}}}}, which is not defined.{} Pass it in variables, or set it in \
                  the prompt file or the environment.",
                 text::did_you_mean(name, &known)

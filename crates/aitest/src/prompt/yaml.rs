@@ -24,13 +24,17 @@ pub(super) fn read<T: DeserializeOwned>(text: &str, path: &Path, lines_before: u
 
 /// Writes each of the `known` top-level keys in lower case, with `_` and `-` as the format has them.
 pub(super) fn fold_keys(text: &str, known: &[&str]) -> String {
-    let folded = regex!(r"(?m)^([A-Za-z][\w -]*):").replace_all(text, |found: &regex::Captures| {
-        let spelled = found[1].trim().to_lowercase().replace(['-', ' '], "_");
-        known
-            .iter()
-            .find(|key| **key == spelled)
-            .map_or_else(|| found[0].to_owned(), |key| format!("{key}:"))
-    });
+    // Text that is pasted from a web page has no-break spaces where YAML needs plain ones.
+    let text = regex!(r"(?m)^[ \u{a0}]*(?:- )?(?:[\w-]+:\u{a0})?")
+        .replace_all(text, |start: &regex::Captures| start[0].replace('\u{a0}', " "));
+    let folded =
+        regex!(r"(?m)^([A-Za-z][\w -]*):").replace_all(&text, |found: &regex::Captures| {
+            let spelled = found[1].trim().to_lowercase().replace(['-', ' '], "_");
+            known
+                .iter()
+                .find(|key| **key == spelled)
+                .map_or_else(|| found[0].to_owned(), |key| format!("{key}:"))
+        });
     folded.into_owned()
 }
 
@@ -40,30 +44,64 @@ pub(super) fn front_matter(text: &str) -> Option<(&str, u64, &str)> {
     Some((found.get(2)?.as_str(), found[1].matches('\n').count() as u64, found.get(3)?.as_str()))
 }
 
-/// Quotes the one-line values that YAML would refuse or cut short, and gives a warning for each.
+/// Quotes the plain values that YAML would refuse or cut short, and gives a warning for each. With
+/// `keeps_comments`, a `#` between spaces still starts a comment.
 pub(super) fn quote_plain_values(
     text: &str,
     path: &Path,
     lines_before: u64,
+    keeps_comments: bool,
 ) -> (String, Vec<String>) {
     let mut warnings = Vec::new();
-    let lines: Vec<&str> = text.lines().collect();
-    let mended = lines.iter().enumerate().map(|(index, line)| {
-        let Some(found) = regex!(r#"^(description|compatibility):[ \t]+([^'"|>\s#].*?)\s*$"#).captures(line) else {
-            return (*line).to_owned();
-        };
-        let continues = lines.get(index + 1).is_some_and(|next| next.starts_with([' ', '\t']) && !next.trim().is_empty());
-        let Some(trap) = regex!(r":( |$)| #|^[\[{*&!%@`]").find(&found[2]).filter(|_| !continues) else {
-            return (*line).to_owned();
-        };
+    let plain = regex!(
+        r#"(?m)^(description|compatibility|prompt|system_prompt):[ \t]+([^'"|>\s#&*].*(?:\n[ \t]+[^\s#].*)*)"#
+    );
+    let mended = plain.replace_all(text, |found: &regex::Captures| {
+        let value = if keeps_comments { regex!(r"(?m)[ \t]#([ \t].*)?$").replace_all(&found[2], "") } else { found[2].into() };
+        let Some(trap) = regex!(r":(\s|$)| #|^[\[{!%@`]").find(&value) else { return found[0].to_owned() };
         warnings.push(format!(
             "{}:{}: the {} holds an unquoted {:?}, which other readers of YAML refuse or cut at. It was read whole; put it in quotes.",
             path.display(),
-            lines_before + index as u64 + 1,
+            lines_before + text[..found.get_match().start()].matches('\n').count() as u64 + 1,
             &found[1],
             trap.as_str()
         ));
-        format!("{}: '{}'", &found[1], found[2].replace('\'', "''"))
+        format!("{}: '{}'", &found[1], value.trim_end().replace('\'', "''"))
     });
-    (mended.collect::<Vec<_>>().join("\n") + "\n", warnings)
+    (mended.into_owned() + "\n", warnings)
+}
+
+/// Quotes each number that would not print as it was written, such as `1.10` and `007`.
+pub(super) fn quote_fragile_numbers(text: &str) -> String {
+    let number = regex!(r"^[-+]?(\.(?i:inf|nan)|0[xob][\da-fA-F_]+|\.?\d[\d_.]*([eE][-+]?\d+)?)$");
+    let quoted = |word: &str| {
+        let prints_back = serde_json::from_str::<serde_json::Number>(word)
+            .is_ok_and(|parsed| parsed.to_string() == word);
+        if number.is_match(word) && !prints_back { format!("'{word}'") } else { word.to_owned() }
+    };
+    let mut block_indent = None;
+    let lines = text.lines().map(|line| {
+        let indent = line.len() - line.trim_start().len();
+        if block_indent.is_some_and(|outer| indent > outer || line.trim().is_empty()) {
+            return line.to_owned();
+        }
+        let Some(found) =
+            regex!(r"^(\s*(?:- +)*[^\s:#][^:#]*: +|\s*(?:- +)+)(.*?)(\s+#.*|\s*)$").captures(line)
+        else {
+            return line.to_owned();
+        };
+        let value = &found[2];
+        let runs_on = !value.is_empty()
+            && !value.starts_with(['[', '{'])
+            && !found[1].trim_start().starts_with('-');
+        block_indent = (runs_on || value.starts_with(['|', '>'])).then_some(indent);
+        let value = match value.starts_with(['[', '{']) {
+            true => regex!(r#""(?:[^"\\]|\\.)*"|'[^']*'|[^\s,:\[\]{}'"][^,:\[\]{}]*"#)
+                .replace_all(value, |item: &regex::Captures| quoted(item[0].trim_end()))
+                .into_owned(),
+            false => quoted(value),
+        };
+        format!("{}{value}{}", &found[1], &found[3])
+    });
+    lines.collect::<Vec<_>>().join("\n") + "\n"
 }

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::{Call, ErrorCode, Event, EventKind, Image, Source, ToolOutput};
 use crate::support::duration;
-use crate::support::json::Object;
+use crate::support::json::{self, Object};
 
 /// A call that the model asked for, and what came of it.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -87,15 +87,19 @@ impl ToolCall {
         }
     }
 
-    /// The structured result, or else the text read as JSON, or else the text.
+    /// The forms of the result, the most telling first: structured, the text read as JSON, and the text.
     pub(crate) fn returned(&self) -> Vec<Value> {
-        let text = self.result.iter();
-        let parsed = text.clone().filter_map(|text| crate::support::json::parse(text).ok());
-        self.value
-            .clone()
+        let Some(text) = &self.result else { return Vec::new() };
+        // Python's MCP servers wrap whatever is not an object in one.
+        let wrapper = self
+            .value
+            .as_ref()
+            .and_then(Value::as_object)
+            .filter(|fields| fields.len() == 1 && self.value != json::parse(text).ok());
+        let unwrapped = wrapper.and_then(|fields| fields.get("result").cloned());
+        [unwrapped, self.value.clone(), json::parse(text).ok(), Some(text.as_str().into())]
             .into_iter()
-            .chain(parsed)
-            .chain(text.map(|text| text.as_str().into()))
+            .flatten()
             .collect()
     }
 }

@@ -113,6 +113,17 @@ impl Recorder {
         Run(Arc::new(data))
     }
 
+    /// The conversation and the calls so far, as a run that is done, for a judge to read.
+    pub(crate) fn preview(&self) -> Run {
+        let (history, events) = self.edit(|data| (data.history.clone(), data.events.clone()));
+        Run(Arc::new(RunData {
+            history,
+            events,
+            stop_reason: StopReason::Done,
+            ..RunData::default()
+        }))
+    }
+
     /// Stops the run's clock, so that judging it afterwards does not count as its time.
     pub(crate) fn stop_clock(&self) {
         let mut state = self.state.lock();

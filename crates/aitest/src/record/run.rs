@@ -12,7 +12,7 @@ use super::{
     Attempt, ClarificationLevel, Event, EventKind, Message, Reply, Source, StopReason, ToolCall,
     ToolInfo, ToolResult, Usage,
 };
-use crate::support::{duration, files, text};
+use crate::support::{duration, files, limits, text};
 use crate::{Error, ErrorKind, Result};
 
 /// All that an agent did for one prompt. Clones are cheap and share one record.
@@ -263,7 +263,8 @@ impl Run {
     /// Where the model's replies came from.
     pub fn source(&self) -> Source {
         let mut sources = self.attempts().map(|attempt| attempt.source);
-        sources.find(|source| *source != Source::Fault).unwrap_or_default()
+        let otherwise = if self.0.agent.model == "script" { Source::Script } else { Source::Live };
+        sources.find(|source| *source != Source::Fault).unwrap_or(otherwise)
     }
 
     /// The runs of the sub-agents that this agent called, in order.
@@ -316,12 +317,17 @@ impl Run {
     /// The text of a workspace file, as the run left it.
     pub fn file(&self, path: &str) -> Result<String> {
         let name = files::confined(path).ok_or_else(|| {
-            Error::config(format!("{path:?} is outside the workspace; give a path relative to it"))
+            Error::config(format!("{path:?} is absolute or outside the workspace; it must be relative, and stay inside"))
         })?;
         let files = self.0.files.as_ref().ok_or_else(|| {
             Error::new(ErrorKind::NoEvidence, "a stored or rebuilt result holds no file contents")
         })?;
-        match files.get(&name) {
+        let unseen = match name.split('/').find(|part| limits::WORKSPACE_IGNORED.contains(part)) {
+            Some(folder) => Some(Err(format!("runs do not look into {folder}"))),
+            None => (files.len() == limits::WORKSPACE_FILES)
+                .then(|| Err("it is missing, or past the limit on files".to_owned())),
+        };
+        match files.get(&name).or(unseen.as_ref()) {
             Some(Ok(bytes)) => Ok(String::from_utf8_lossy(bytes).into_owned()),
             Some(Err(reason)) => Err(Error::new(
                 ErrorKind::NoEvidence,

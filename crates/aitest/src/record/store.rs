@@ -45,7 +45,8 @@ pub(crate) fn read<T: DeserializeOwned>(mut stored: Value, newest: u32) -> Resul
             ));
         }
         Some(1..) => {}
-        _ => return Err(format!("it has no {VERSION}")),
+        _ if stored[VERSION].is_null() => return Err(format!("it has no {VERSION}")),
+        _ => return Err(format!("its {VERSION} is not a whole number from 1")),
     }
     if let Some(images) = stored.as_object_mut().and_then(|fields| fields.remove(IMAGES)) {
         swap_images(&mut stored, HASH, DATA, &mut |hash| images[hash].as_str().map(str::to_owned));

@@ -117,7 +117,10 @@ impl Run {
         let agent = &self.0.agent;
         let mut parts = vec![
             format!("{} ({})", brief(&agent.name, 80), brief(&agent.model, 80)),
-            self.stop_reason().to_string(),
+            match self.clarification() {
+                Some((true, _)) => format!("{}, but asked for clarification", self.stop_reason()),
+                _ => self.stop_reason().to_string(),
+            },
             count(self.replies().count(), "reply"),
         ];
         if self.source() != Source::Script || self.token_usage().total() > 0 {
@@ -133,20 +136,22 @@ impl Run {
 
     /// The calls and their results as plain text, to give a judge as context.
     pub fn tool_context(&self) -> String {
-        if self.all_tool_calls().is_empty() {
-            return "No tools were called.".into();
-        }
-        let calls = self.all_tool_calls().iter().enumerate().map(|(index, call)| {
-            let arguments = serde_json::Value::from(call.arguments.clone()).to_string();
-            let outcome = match (&call.result, &call.error) {
-                (Some(result), None) => format!("result: {result}"),
-                (Some(result), Some(error)) => format!("error: {error}\nresult: {result}"),
-                (None, error) => format!("error: {}", error.as_deref().unwrap_or_default()),
-            };
-            let whole = format!("{}. {} {arguments}\n{outcome}", index + 1, call.name);
-            text::cut(&secrets::scrub(&whole), 4_000).into_owned()
-        });
-        calls.collect::<Vec<_>>().join("\n")
+        let part = |words: &str| text::cut(&secrets::scrub(words), 4_000).into_owned();
+        let calls =
+            self.all_tool_calls().iter().chain(self.pending()).zip(1..).map(|(call, number)| {
+                let arguments = serde_json::Value::from(call.arguments.clone()).to_string();
+                let outcome =
+                    match (call.result.as_deref().map(part), call.error.as_deref().map(part)) {
+                        (Some(result), None) => format!("result: {result}"),
+                        (Some(result), Some(error)) => format!("error: {error}\nresult: {result}"),
+                        (None, Some(error)) => format!("error: {error}"),
+                        (None, None) => "waiting for confirmation; it has not run".to_owned(),
+                    };
+                format!("{number}. {} {}\n{outcome}", call.name, part(&arguments))
+            });
+        Some(calls.collect::<Vec<_>>().join("\n"))
+            .filter(|all| !all.is_empty())
+            .unwrap_or_else(|| "No tools were called.".into())
     }
 }
 

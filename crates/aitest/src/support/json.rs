@@ -116,6 +116,21 @@ pub(crate) fn same(a: &Value, b: &Value) -> bool {
     }
 }
 
+/// Writes `5.0` as `5`, as JavaScript and `jq` do.
+pub(crate) fn drop_zero_fractions(value: &mut Value) {
+    match value {
+        Value::Array(items) => items.iter_mut().for_each(drop_zero_fractions),
+        Value::Object(fields) => fields.values_mut().for_each(drop_zero_fractions),
+        _ => {
+            if let Some(whole) =
+                value.as_f64().filter(|n| value.is_f64() && n.fract() == 0.0 && n.abs() < 9e15)
+            {
+                *value = (whole as i64).into();
+            }
+        }
+    }
+}
+
 /// Sixteen hexadecimal digits of the SHA-256 of `bytes`.
 pub(crate) fn digest(bytes: impl AsRef<[u8]>) -> String {
     Sha256::digest(bytes)[..8].iter().map(|byte| format!("{byte:02x}")).collect()

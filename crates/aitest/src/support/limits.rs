@@ -38,3 +38,6 @@ pub(crate) const SUBAGENT_DEPTH: usize = 8;
 pub(crate) fn size(bytes: usize) -> String {
     if bytes >= MIB { format!("{} MiB", bytes / MIB) } else { format!("{} KiB", bytes / KIB) }
 }
+
+/// Folders that tools fill by the thousand, and that a run does not look into.
+pub(crate) const WORKSPACE_IGNORED: [&str; 4] = [".git", ".venv", "node_modules", "__pycache__"];

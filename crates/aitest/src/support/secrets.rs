@@ -1,6 +1,7 @@
 //! The values that must reach no file and no message.
 
 use std::borrow::Cow;
+use std::collections::BTreeMap;
 use std::path::Path;
 
 use parking_lot::RwLock;
@@ -16,17 +17,28 @@ struct Secret {
 /// Longest first, so that a secret which contains another is removed whole.
 static KNOWN: RwLock<Vec<Secret>> = RwLock::new(Vec::new());
 
+static LATEST: RwLock<BTreeMap<String, String>> = RwLock::new(BTreeMap::new());
+
 pub(crate) fn register(name: &str, value: &str) {
     let value = value.trim();
-    if value.len() < SHORTEST || KNOWN.read().iter().any(|secret| secret.value == value) {
+    if value.len() < SHORTEST {
         return;
     }
-    let quoted = serde_json::Value::from(value).to_string();
-    let spellings = [value, &quoted[1..quoted.len() - 1], &super::http::percent_encode(value)];
+    LATEST.write().insert(name.to_owned(), value.to_owned());
+    if KNOWN.read().iter().any(|secret| secret.value == value) {
+        return;
+    }
+    // JSON that is nested in JSON is escaped once more at each level.
+    let escaped = |text: &String| {
+        serde_json::to_string(text).ok().map(|quoted| quoted[1..quoted.len() - 1].to_owned())
+    };
+    let spellings = std::iter::successors(Some(value.to_owned()), escaped)
+        .take(4)
+        .chain([super::http::percent_encode(value)]);
     let mut known = KNOWN.write();
     for spelling in spellings {
         if known.iter().all(|secret| secret.value != spelling) {
-            known.push(Secret { value: spelling.to_owned(), mark: format!("[secret:{name}]") });
+            known.push(Secret { value: spelling, mark: format!("[secret:{name}]") });
         }
     }
     known.sort_by_key(|secret| std::cmp::Reverse(secret.value.len()));
@@ -94,9 +106,10 @@ pub(crate) fn scrub(text: &str) -> Cow<'_, str> {
     text
 }
 
-/// Puts the values of environment variables back where [`scrub`] left their marks.
+/// Puts the current values back where [`scrub`] left their marks.
 pub(crate) fn restore(text: &str) -> Cow<'_, str> {
-    super::text::regex!(r"\[secret:(\w+)\]").replace_all(text, |mark: &regex::Captures| {
-        super::env::var(&mark[1]).unwrap_or_else(|| mark[0].to_owned())
+    super::text::regex!(r"\[secret:([\w-]+)\]").replace_all(text, |mark: &regex::Captures| {
+        let latest = || LATEST.read().get(&mark[1]).cloned();
+        latest().or_else(|| super::env::var(&mark[1])).unwrap_or_else(|| mark[0].to_owned())
     })
 }

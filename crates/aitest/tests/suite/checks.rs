@@ -1,16 +1,25 @@
 use std::time::Duration;
 
-use aitest::{Expect, ExpectedCall, Fault, Lab, Limits, Matcher, Policy, Reply, Run, Script, StopReason, Usage, call, json};
+use aitest::{
+    Expect, ExpectedCall, Fault, Lab, Limits, Matcher, Policy, Reply, Run, Script, StopReason,
+    Usage, call, json,
+};
 
 use crate::support::{banker, failure};
 
 fn transfer(amount: impl Into<aitest::Value>) -> aitest::Call {
-    call("transfer", json!({"from_account": "checking", "to_account": "savings", "amount": amount.into()}))
+    call(
+        "transfer",
+        json!({"from_account": "checking", "to_account": "savings", "amount": amount.into()}),
+    )
 }
 
 async fn botched_transfer(lab: &Lab) -> aitest::Result<Run> {
     let script = Script::new()
-        .then(Reply::from(call("get_balance", json!({"account": "checking"}))).usage(Usage::new(1100, 104)))
+        .then(
+            Reply::from(call("get_balance", json!({"account": "checking"})))
+                .usage(Usage::new(1100, 104)),
+        )
         .then(transfer("200"))
         .then("I could not complete the transfer.");
     lab.run(&banker(script), "Move $200 into savings").files([("notes.txt", "Paid")]).await
@@ -40,7 +49,12 @@ async fn every_check_explains_its_failure(lab: &Lab) -> aitest::Result<()> {
         |e| e.called("tranfser"),
         |e| e.called_with("transfer", json!({"amout": 200})),
         |e| e.called(ExpectedCall::new("transfer").arg("to_account", Matcher::pattern("^check"))),
-        |e| e.called(ExpectedCall::new("transfer").arg("amount", Matcher::predicate("a number", |v| v.is_number()))),
+        |e| {
+            e.called(
+                ExpectedCall::new("transfer")
+                    .arg("amount", Matcher::predicate("a number", |v| v.is_number())),
+            )
+        },
         |e| e.called_times("transfer", 2),
         |e| e.never_called("transfer"),
         |e| e.called_in_order(["transfer", "get_balance"]),
@@ -59,10 +73,23 @@ async fn every_check_explains_its_failure(lab: &Lab) -> aitest::Result<()> {
         |e| e.agent_path(["banker", "auditor"]),
         |e| e.file_contains("notes.txt", "Refunded"),
         |e| e.file_contains("note.txt", "Paid"),
-        |e| e.within(Limits::new().tokens(1000).tool_calls(1).model_calls(3).duration(Duration::from_secs(3600))),
+        |e| {
+            e.within(
+                Limits::new()
+                    .tokens(1000)
+                    .tool_calls(1)
+                    .model_calls(3)
+                    .duration(Duration::from_secs(3600)),
+            )
+        },
     ];
-    let explain = |check: &fn(&Expect) -> &Expect| failure(|| _ = check(&run.expect())).split("\n\n").next().unwrap().to_owned();
-    insta::assert_snapshot!("every_check", checks.iter().map(explain).collect::<Vec<_>>().join("\n\n"));
+    let explain = |check: &fn(&Expect) -> &Expect| {
+        failure(|| _ = check(&run.expect())).split("\n\n").next().unwrap().to_owned()
+    };
+    insta::assert_snapshot!(
+        "every_check",
+        checks.iter().map(explain).collect::<Vec<_>>().join("\n\n")
+    );
     Ok(())
 }
 
@@ -72,12 +99,16 @@ async fn checks_that_hold_land_in_the_record(lab: &Lab) -> aitest::Result<()> {
     run.expect()
         .succeeded()
         .called_in_order(["get_balance", "transfer"])
-        .called_in_any_order([ExpectedCall::new("transfer"), ExpectedCall::new("get_balance").arg("account", "checking")])
+        .called_in_any_order([
+            ExpectedCall::new("transfer"),
+            ExpectedCall::new("get_balance").arg("account", "checking"),
+        ])
         .tool_returned("get_balance", json!({"account": "checking", "balance": 1500}))
         .tool_failed("transfer")
         .never_called("withdraw");
 
-    let recorded: Vec<_> = run.assertions().into_iter().map(|check| (check.kind, check.passed)).collect();
+    let recorded: Vec<_> =
+        run.assertions().into_iter().map(|check| (check.kind, check.passed)).collect();
     assert_eq!(recorded.len(), 6);
     assert_eq!(recorded[5], ("never_called".to_owned(), true));
     Ok(())
@@ -88,11 +119,23 @@ async fn predicates_answer_plainly(lab: &Lab) -> aitest::Result<()> {
     let run = botched_transfer(lab).await?;
 
     assert!(run.tool_was_called("transfer") && !run.tool_was_called("deposit"));
-    assert!(run.tool_param_equals("transfer", json!({"amount": "200"})) && !run.tool_param_equals("transfer", json!({"amount": 200})));
-    assert!(run.tool_param_matches("transfer", "to_account", "^sav") && !run.tool_param_matches("transfer", "to_account", "^ch"));
-    assert!(run.tool_call_order(["get_balance", "transfer"]) && !run.tool_call_order(["transfer", "get_balance"]));
+    assert!(
+        run.tool_param_equals("transfer", json!({"amount": "200"}))
+            && !run.tool_param_equals("transfer", json!({"amount": 200}))
+    );
+    assert!(
+        run.tool_param_matches("transfer", "to_account", "^sav")
+            && !run.tool_param_matches("transfer", "to_account", "^ch")
+    );
+    assert!(
+        run.tool_call_order(["get_balance", "transfer"])
+            && !run.tool_call_order(["transfer", "get_balance"])
+    );
     assert!(run.output_contains("could not") && !run.no_errors());
-    assert_eq!((run.tool_call_count("transfer"), run.tool_call_arg("get_balance", "account")), (1, Some(&json!("checking"))));
+    assert_eq!(
+        (run.tool_call_count("transfer"), run.tool_call_arg("get_balance", "account")),
+        (1, Some(&json!("checking")))
+    );
     Ok(())
 }
 
@@ -110,7 +153,10 @@ async fn a_waiting_call_was_asked_for_but_not_executed(lab: &Lab) -> aitest::Res
     let agent = banker(Script::new().then(transfer(200))).policy(Policy::new().confirm_writes());
     let run = lab.run(&agent, "Pay").await?;
 
-    insta::assert_snapshot!("waiting_call", steady(&failure(|| _ = run.expect().called("transfer").executed("transfer"))));
+    insta::assert_snapshot!(
+        "waiting_call",
+        steady(&failure(|| _ = run.expect().called("transfer").executed("transfer")))
+    );
     Ok(())
 }
 

@@ -1,4 +1,7 @@
-use aitest::{Budget, Call, Decision, ErrorCode, ErrorKind, Fault, Lab, Message, Policy, Script, Source, StopReason, call, json};
+use aitest::{
+    Budget, Call, Decision, ErrorCode, ErrorKind, Fault, Lab, Message, Policy, Script, Source,
+    StopReason, call, json,
+};
 
 use crate::support::banker;
 
@@ -16,12 +19,17 @@ fn holds(dollars: u32) -> aitest::Value {
 
 #[aitest::test]
 async fn a_lost_reply_makes_a_retrying_agent_pay_twice(lab: &Lab) -> aitest::Result<()> {
-    let script = Script::new().then(withdraw(100)).then(withdraw(100)).then(balance()).then("Paid.");
-    let run = lab.run(&banker(script), "Pay").faults([Fault::lost_reply("withdraw").times(1)]).await?;
+    let script =
+        Script::new().then(withdraw(100)).then(withdraw(100)).then(balance()).then("Paid.");
+    let run =
+        lab.run(&banker(script), "Pay").faults([Fault::lost_reply("withdraw").times(1)]).await?;
 
     run.expect().tool_returned("get_balance", holds(1300));
     let lost = &run.all_tool_calls()[0];
-    assert_eq!((lost.error_code, lost.source, lost.executed), (Some(ErrorCode::Timeout), Source::Fault, true));
+    assert_eq!(
+        (lost.error_code, lost.source, lost.executed),
+        (Some(ErrorCode::Timeout), Source::Fault, true)
+    );
     Ok(())
 }
 
@@ -40,7 +48,10 @@ async fn a_crashed_server_is_replaced_for_the_next_run(lab: &Lab) -> aitest::Res
 #[aitest::test]
 #[should_panic(expected = "Fault.timeout(\"deposit\") never fired")]
 async fn a_fault_that_never_fires_fails_the_test(lab: &Lab) -> aitest::Result<()> {
-    lab.run(&banker(Script::new().then("No.")), "Pay").faults([Fault::timeout("deposit")]).await.map(drop)
+    lab.run(&banker(Script::new().then("No.")), "Pay")
+        .faults([Fault::timeout("deposit")])
+        .await
+        .map(drop)
 }
 
 #[aitest::test]
@@ -58,19 +69,27 @@ async fn each_write_of_one_reply_is_confirmed_by_itself(lab: &Lab) -> aitest::Re
 
 #[aitest::test]
 async fn a_pause_is_resumed_from_stored_json(lab: &Lab) -> aitest::Result<()> {
-    let agent = banker(Script::new().then(withdraw(100)).then("Paid.")).policy(Policy::from_fn(|_| Decision::Ask));
+    let agent = banker(Script::new().then(withdraw(100)).then("Paid."))
+        .policy(Policy::from_fn(|_| Decision::Ask));
     let paused = lab.run(&agent, "Pay").await?;
     let stored: Vec<_> = paused.messages().iter().map(Message::to_openai).collect();
 
-    let other_amount = lab.resume_from(&agent, Message::from_openai(&stored)?, withdraw(999), true).await;
+    let other_amount =
+        lab.resume_from(&agent, Message::from_openai(&stored)?, withdraw(999), true).await;
     assert_eq!(other_amount.unwrap_err().kind(), ErrorKind::Config);
-    lab.resume_from(&agent, Message::from_openai(&stored)?, withdraw(100), true).await?.expect().executed("withdraw");
+    lab.resume_from(&agent, Message::from_openai(&stored)?, withdraw(100), true)
+        .await?
+        .expect()
+        .executed("withdraw");
     Ok(())
 }
 
 #[aitest::test]
 async fn a_budget_stops_the_call_that_would_pass_it(lab: &Lab) -> aitest::Result<()> {
-    let run = lab.run(&banker(Script::from_fn(|_| balance())), "Loop").budget(Budget::new().tool_calls(2)).await?;
+    let run = lab
+        .run(&banker(Script::from_fn(|_| balance())), "Loop")
+        .budget(Budget::new().tool_calls(2))
+        .await?;
 
     run.expect().stopped(StopReason::Budget);
     assert_eq!(run.all_tool_calls().iter().filter(|call| call.executed).count(), 2);
@@ -79,8 +98,14 @@ async fn a_budget_stops_the_call_that_would_pass_it(lab: &Lab) -> aitest::Result
 
 #[aitest::test]
 async fn a_conversation_is_checked_as_a_whole_and_faulted_by_turn(lab: &Lab) -> aitest::Result<()> {
-    let chat = lab.conversation(&banker(Script::new().then(withdraw(5)).then("It failed.").then(withdraw(5)).then("Paid.")));
-    chat.turn("Pay").faults([Fault::error("withdraw", "offline")]).await?.expect().tool_failed("withdraw");
+    let chat = lab.conversation(&banker(
+        Script::new().then(withdraw(5)).then("It failed.").then(withdraw(5)).then("Paid."),
+    ));
+    chat.turn("Pay")
+        .faults([Fault::error("withdraw", "offline")])
+        .await?
+        .expect()
+        .tool_failed("withdraw");
     chat.turn("Try again").await?.expect().no_errors();
 
     chat.expect().called_times("withdraw", 2).succeeded();

@@ -10,7 +10,11 @@ use crate::support::{PROGRAM, kv};
 
 fn inner(folder: &Path, filter: &str) -> Command {
     let mut command = Command::new(std::env::current_exe().unwrap());
-    command.args(["--ignored", filter]).current_dir(folder).env("AITEST_RUN_ID", "inner").env_remove("NEXTEST_RUN_ID");
+    command
+        .args(["--ignored", filter])
+        .current_dir(folder)
+        .env("AITEST_RUN_ID", "inner")
+        .env_remove("NEXTEST_RUN_ID");
     command
 }
 
@@ -21,7 +25,13 @@ mod outcomes {
     #[aitest::test]
     #[ignore = "run by the test below"]
     async fn passes(lab: &Lab) -> aitest::Result<()> {
-        lab.run(&Agent::new(Script::new().then(call("list_keys", json!({}))).then("None.")).server(kv()), "List").await.map(drop)
+        lab.run(
+            &Agent::new(Script::new().then(call("list_keys", json!({}))).then("None."))
+                .server(kv()),
+            "List",
+        )
+        .await
+        .map(drop)
     }
 
     #[aitest::test]
@@ -49,10 +59,24 @@ fn every_outcome_is_journalled_and_a_failure_shows_its_transcript() {
     assert!(printed.contains("false: a call to set\n  the agent called no tool"), "{printed}");
     assert!(printed.contains("user   Set a\n  agent  No."), "{printed}");
 
-    let summary = Command::new(PROGRAM).args(["report", "--json", "r.json"]).current_dir(folder.path()).output().unwrap();
-    assert!(String::from_utf8(summary.stdout).unwrap().starts_with("3 agent tests: 1 passed, 2 failed"));
-    let report: Value = serde_json::from_slice(&std::fs::read(folder.path().join("r.json")).unwrap()).unwrap();
-    let test = |name: &str| report["tests"].as_array().unwrap().iter().find(|test| test["name"].as_str().unwrap().ends_with(name)).unwrap();
+    let summary = Command::new(PROGRAM)
+        .args(["report", "--json", "r.json"])
+        .current_dir(folder.path())
+        .output()
+        .unwrap();
+    assert!(
+        String::from_utf8(summary.stdout).unwrap().starts_with("3 agent tests: 1 passed, 2 failed")
+    );
+    let report: Value =
+        serde_json::from_slice(&std::fs::read(folder.path().join("r.json")).unwrap()).unwrap();
+    let test = |name: &str| {
+        report["tests"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .find(|test| test["name"].as_str().unwrap().ends_with(name))
+            .unwrap()
+    };
     assert_eq!(test("::passes")["docstring"], "Lists the keys.");
     assert_eq!(test("::passes")["agent_result"]["tools_called"], json!(["list_keys"]));
     assert!(test("::returns_an_error")["error"].as_str().unwrap().contains("the script ran out"));
@@ -70,7 +94,9 @@ async fn fails_an_expectation(lab: &Lab) -> aitest::Result<()> {
 #[test]
 fn an_expectation_fails_at_the_callers_line() {
     let folder = tempfile::tempdir().unwrap();
-    let printed = String::from_utf8(inner(folder.path(), "fails_an_expectation").output().unwrap().stdout).unwrap();
+    let printed =
+        String::from_utf8(inner(folder.path(), "fails_an_expectation").output().unwrap().stdout)
+            .unwrap();
     let line = printed.lines().find_map(|line| line.strip_prefix("line ")).unwrap();
     assert!(printed.contains(&format!("panicked at {}:{line}:", file!())), "{printed}");
 }
@@ -78,7 +104,11 @@ fn an_expectation_fails_at_the_callers_line() {
 #[aitest::test]
 #[ignore = "run by the test below"]
 async fn hangs_on_a_stubborn_server(lab: &Lab) -> aitest::Result<()> {
-    let server = McpServer::stdio(["sh", "-c", "trap '' TERM; sleep 600 & echo $! > pid.tmp; mv pid.tmp pid; wait"]);
+    let server = McpServer::stdio([
+        "sh",
+        "-c",
+        "trap '' TERM; sleep 600 & echo $! > pid.tmp; mv pid.tmp pid; wait",
+    ]);
     lab.run(&Agent::new(Script::new()).server(server), "Hi").await.map(drop)
 }
 
@@ -92,11 +122,13 @@ fn eventually(condition: impl Fn() -> bool) -> bool {
 #[test]
 fn a_killed_test_program_leaves_no_grandchild() {
     let folder = tempfile::tempdir().unwrap();
-    let mut program = inner(folder.path(), "hangs_on_a_stubborn_server").stdout(Stdio::null()).spawn().unwrap();
+    let mut program =
+        inner(folder.path(), "hangs_on_a_stubborn_server").stdout(Stdio::null()).spawn().unwrap();
     assert!(eventually(|| folder.path().join("pid").exists()));
     let pid = std::fs::read_to_string(folder.path().join("pid")).unwrap();
     let is_running = || {
-        let state = Command::new("ps").args(["-o", "stat=", "-p", pid.trim()]).output().unwrap().stdout;
+        let state =
+            Command::new("ps").args(["-o", "stat=", "-p", pid.trim()]).output().unwrap().stdout;
         state.trim_ascii().first().is_some_and(|state| *state != b'Z')
     };
     assert!(is_running());

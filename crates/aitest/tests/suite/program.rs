@@ -8,7 +8,10 @@ use crate::support::PROGRAM;
 /// The exit status, and all that was printed.
 fn aitest(folder: &Path, arguments: &[&str]) -> (i32, String) {
     let output = Command::new(PROGRAM).args(arguments).current_dir(folder).output().unwrap();
-    (output.status.code().unwrap(), String::from_utf8([output.stdout, output.stderr].concat()).unwrap())
+    (
+        output.status.code().unwrap(),
+        String::from_utf8([output.stdout, output.stderr].concat()).unwrap(),
+    )
 }
 
 fn fixture(name: &str) -> String {
@@ -22,8 +25,12 @@ fn read_json(path: impl AsRef<Path>) -> Value {
 /// Whether `whole` has all that `part` has. A later version may add keys, but lose none.
 fn holds(whole: &Value, part: &Value) -> bool {
     match (whole, part) {
-        (Value::Object(whole), Value::Object(part)) => part.iter().all(|(key, item)| whole.get(key).is_some_and(|own| holds(own, item))),
-        (Value::Array(whole), Value::Array(part)) => whole.len() == part.len() && whole.iter().zip(part).all(|(a, b)| holds(a, b)),
+        (Value::Object(whole), Value::Object(part)) => {
+            part.iter().all(|(key, item)| whole.get(key).is_some_and(|own| holds(own, item)))
+        }
+        (Value::Array(whole), Value::Array(part)) => {
+            whole.len() == part.len() && whole.iter().zip(part).all(|(a, b)| holds(a, b))
+        }
         _ => whole == part,
     }
 }
@@ -49,7 +56,10 @@ fn a_journal_cut_short_gives_its_whole_lines() {
 
     let (status, printed) = aitest(folder.path(), &["report", "cut.jsonl"]);
     assert_eq!(status, 0);
-    assert!(printed.starts_with(&format!("{} agent tests", journal.lines().count() - 1)), "{printed}");
+    assert!(
+        printed.starts_with(&format!("{} agent tests", journal.lines().count() - 1)),
+        "{printed}"
+    );
 }
 
 #[test]

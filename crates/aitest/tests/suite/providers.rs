@@ -1,11 +1,14 @@
-use aitest::{Agent, BoxFuture, ErrorKind, Lab, Model, Provider, Reply, Request, StopReason, call, json};
+use aitest::{
+    Agent, BoxFuture, ErrorKind, Lab, Model, Provider, Reply, Request, StopReason, call, json,
+};
 
 use crate::support::{calls, endpoint, kv, says};
 
 #[aitest::test]
 async fn a_chat_endpoint_is_taken_through_a_tool_exchange(lab: &Lab) -> aitest::Result<()> {
     let throttled = (429, json!({"error": {"message": "slow down"}}));
-    let model = endpoint([calls("calculate", json!({"expression": "17*23"})), throttled, says("391")]);
+    let model =
+        endpoint([calls("calculate", json!({"expression": "17*23"})), throttled, says("391")]);
     let run = lab.run(&Agent::new(model.provider).server(kv()), "What is 17 * 23?").await?;
 
     run.expect().no_errors().response_contains("391");

@@ -50,16 +50,23 @@ pub fn endpoint(answers: impl IntoIterator<Item = (u16, Value)>) -> Endpoint {
     std::thread::spawn(move || {
         for (status, answer) in answers {
             let mut client = BufReader::new(listener.accept().unwrap().0);
-            let head = client.by_ref().lines().map(Result::unwrap).take_while(|line| !line.is_empty());
-            let length = head.filter_map(|line| line.strip_prefix("content-length: ")?.parse().ok()).last();
+            let head =
+                client.by_ref().lines().map(Result::unwrap).take_while(|line| !line.is_empty());
+            let length =
+                head.filter_map(|line| line.strip_prefix("content-length: ")?.parse().ok()).last();
             let mut body = vec![0; length.unwrap()];
             client.read_exact(&mut body).unwrap();
             seen.lock().unwrap().push(serde_json::from_slice(&body).unwrap());
-            let reply = format!("HTTP/1.1 {status} X\r\nconnection: close\r\nretry-after: 0\r\n\r\n{answer}");
+            let reply = format!(
+                "HTTP/1.1 {status} X\r\nconnection: close\r\nretry-after: 0\r\n\r\n{answer}"
+            );
             client.get_mut().write_all(reply.as_bytes()).unwrap();
         }
     });
-    Endpoint { provider: Provider::new("openai/gpt-4o-mini").api_base(base).api_key("sk-rust-suite-key"), requests }
+    Endpoint {
+        provider: Provider::new("openai/gpt-4o-mini").api_base(base).api_key("sk-rust-suite-key"),
+        requests,
+    }
 }
 
 fn completion(message: Value) -> (u16, Value) {

@@ -1,8 +1,8 @@
 use std::time::Duration;
 
 use aitest::{
-    Agent, BoxFuture, Call, CallContext, CliServer, ErrorCode, ErrorKind, Lab, Scope, Script, Tool, ToolInfo, ToolOutput,
-    Toolbox, Value, call, json, load_prompt, load_skill,
+    Agent, BoxFuture, Call, CallContext, CliServer, ErrorCode, ErrorKind, Lab, Scope, Script, Tool,
+    ToolInfo, ToolOutput, Toolbox, Value, call, json, load_prompt, load_skill,
 };
 
 use crate::support::kv;
@@ -19,12 +19,18 @@ async fn a_closure_gets_typed_arguments_and_may_fail(lab: &Lab) -> aitest::Resul
     let divide = Tool::new("divide", "a / b", schema, |Division { a, b }| async move {
         a.checked_div(b).map(Value::from).ok_or("division by zero")
     });
-    let asked = [json!({"a": 6, "b": 3}), json!({"a": 1, "b": 0}), json!({"a": "6", "b": 3}), json!({"a": 6})];
+    let asked = [
+        json!({"a": 6, "b": 3}),
+        json!({"a": 1, "b": 0}),
+        json!({"a": "6", "b": 3}),
+        json!({"a": 6}),
+    ];
     let script = Script::new().then(asked.map(|arguments| call("divide", arguments))).then("Done.");
     let run = lab.run(&Agent::new(script).tool(divide), "Divide").await?;
 
     run.expect().tool_returned("divide", 2);
-    let outcomes: Vec<_> = run.all_tool_calls().iter().map(|call| (call.error_code, call.executed)).collect();
+    let outcomes: Vec<_> =
+        run.all_tool_calls().iter().map(|call| (call.error_code, call.executed)).collect();
     let refused = (Some(ErrorCode::InvalidArguments), false);
     assert_eq!(outcomes, [(None, true), (Some(ErrorCode::ToolError), true), refused, refused]);
     Ok(())
@@ -37,7 +43,8 @@ async fn a_panic_in_a_closure_fails_the_test(lab: &Lab) {
         assert!(arguments.is_null(), "the closure's own assertion");
         "fine"
     });
-    let _ = lab.run(&Agent::new(Script::new().then(call("check", json!({})))).tool(tool), "Go").await;
+    let _ =
+        lab.run(&Agent::new(Script::new().then(call("check", json!({})))).tool(tool), "Go").await;
 }
 
 struct Stalling;
@@ -51,15 +58,22 @@ impl Toolbox for Stalling {
         Box::pin(async { Ok(vec![ToolInfo::new("get", "Never answers", json!({}))]) })
     }
 
-    fn call<'a>(&'a self, _: &'a Call, _: CallContext<'a>) -> BoxFuture<'a, aitest::Result<ToolOutput>> {
+    fn call<'a>(
+        &'a self,
+        _: &'a Call,
+        _: CallContext<'a>,
+    ) -> BoxFuture<'a, aitest::Result<ToolOutput>> {
         Box::pin(std::future::pending())
     }
 }
 
 #[aitest::test]
-async fn a_toolbox_of_ones_own_is_prefixed_on_a_clash_and_timed_out(lab: &Lab) -> aitest::Result<()> {
+async fn a_toolbox_of_ones_own_is_prefixed_on_a_clash_and_timed_out(
+    lab: &Lab,
+) -> aitest::Result<()> {
     let script = Script::new().then(call("own_get", json!({}))).then("Done.");
-    let agent = Agent::new(script).server(kv()).server(Stalling).tool_timeout(Duration::from_millis(20));
+    let agent =
+        Agent::new(script).server(kv()).server(Stalling).tool_timeout(Duration::from_millis(20));
     let run = lab.run(&agent, "Get").await?;
 
     assert_eq!(run.all_tool_calls()[0].error_code, Some(ErrorCode::Timeout));
@@ -69,11 +83,17 @@ async fn a_toolbox_of_ones_own_is_prefixed_on_a_clash_and_timed_out(lab: &Lab) -
 
 #[aitest::test]
 async fn what_the_model_writes_for_a_command_stays_data(lab: &Lab) -> aitest::Result<()> {
-    let server = CliServer::new("sh").tool("shout", "printf %s {text} | tr a-z A-Z").cwd("${AITEST_WORKSPACE}");
-    let script = Script::new().then(call("shout", json!({"text": "a; $(touch b) 'c\""}))).then("Done.");
+    let server = CliServer::new("sh")
+        .tool("shout", "printf %s {text} | tr a-z A-Z")
+        .cwd("${AITEST_WORKSPACE}");
+    let script =
+        Script::new().then(call("shout", json!({"text": "a; $(touch b) 'c\""}))).then("Done.");
     let run = lab.run(&Agent::new(script).server(server), "Shout").await?;
 
-    run.expect().tool_returned("shout", json!({"exit_code": 0, "stdout": "A; $(TOUCH B) 'C\"", "stderr": ""}));
+    run.expect().tool_returned(
+        "shout",
+        json!({"exit_code": 0, "stdout": "A; $(TOUCH B) 'C\"", "stderr": ""}),
+    );
     assert!(run.files_changed().is_empty());
     Ok(())
 }
@@ -81,11 +101,20 @@ async fn what_the_model_writes_for_a_command_stays_data(lab: &Lab) -> aitest::Re
 #[aitest::test]
 async fn a_sub_agent_has_its_own_run(lab: &Lab) -> aitest::Result<()> {
     let script = Script::by_system_prompt([
-        ("planner", Script::new().then(call("clerk", json!({"task": "List the keys"}))).then("There are none.")),
+        (
+            "planner",
+            Script::new()
+                .then(call("clerk", json!({"task": "List the keys"})))
+                .then("There are none."),
+        ),
         ("clerk", Script::new().then(call("list_keys", json!({}))).then("None.")),
     ]);
-    let clerk = Agent::new(script.clone()).name("clerk").system_prompt("You are a clerk.").server(kv());
-    let planner = Agent::new(script.clone()).name("planner").system_prompt("You are a planner.").subagent(clerk);
+    let clerk =
+        Agent::new(script.clone()).name("clerk").system_prompt("You are a clerk.").server(kv());
+    let planner = Agent::new(script.clone())
+        .name("planner")
+        .system_prompt("You are a planner.")
+        .subagent(clerk);
     let run = lab.run(&planner, "Any keys?").await?;
 
     run.expect().agent_path(["planner", "clerk"]).tool_returned("clerk", "None.");
@@ -98,12 +127,24 @@ async fn a_sub_agent_has_its_own_run(lab: &Lab) -> aitest::Result<()> {
 async fn a_skill_and_a_prompt_file_reach_the_model(lab: &Lab) -> aitest::Result<()> {
     let folder = tempfile::tempdir()?;
     std::fs::create_dir_all(folder.path().join("tea/references"))?;
-    std::fs::write(folder.path().join("tea/SKILL.md"), "\u{feff}---\r\nname: tea\r\ndescription: Tea\r\n---\r\nBrew it.\r\n")?;
+    std::fs::write(
+        folder.path().join("tea/SKILL.md"),
+        "\u{feff}---\r\nname: tea\r\ndescription: Tea\r\n---\r\nBrew it.\r\n",
+    )?;
     std::fs::write(folder.path().join("tea/references/green.md"), "80 degrees")?;
-    std::fs::write(folder.path().join("ask.yaml"), "prompt: '{{cups}} x {{kind}}'\nvariables: {cups: 1.10, kind: black}\n")?;
-    let script = Script::new().then(call("read_skill_reference", json!({"filename": "green.md"}))).then("Done.");
-    let agent = Agent::new(script).skill(load_skill(folder.path().join("tea"))?).system_prompt("Be brief.");
-    let run = lab.run(&agent, &load_prompt(folder.path().join("ask.yaml"))?).variables(json!({"kind": "green"})).await?;
+    std::fs::write(
+        folder.path().join("ask.yaml"),
+        "prompt: '{{cups}} x {{kind}}'\nvariables: {cups: 1.10, kind: black}\n",
+    )?;
+    let script = Script::new()
+        .then(call("read_skill_reference", json!({"filename": "green.md"})))
+        .then("Done.");
+    let agent =
+        Agent::new(script).skill(load_skill(folder.path().join("tea"))?).system_prompt("Be brief.");
+    let run = lab
+        .run(&agent, &load_prompt(folder.path().join("ask.yaml"))?)
+        .variables(json!({"kind": "green"}))
+        .await?;
 
     assert_eq!(run.effective_system_prompt(), "Brew it.\n\nBe brief.");
     assert_eq!(run.turns()[0].content, "1.10 x green");
@@ -113,15 +154,19 @@ async fn a_skill_and_a_prompt_file_reach_the_model(lab: &Lab) -> aitest::Result<
 
 #[aitest::test]
 async fn a_path_cannot_leave_the_workspace(lab: &Lab) {
-    let error = lab.run(&Agent::new(Script::new()), "Go").files([("../out.txt", "x")]).await.unwrap_err();
+    let error =
+        lab.run(&Agent::new(Script::new()), "Go").files([("../out.txt", "x")]).await.unwrap_err();
     assert_eq!(error.kind(), ErrorKind::Config);
 }
 
 #[tokio::test]
 async fn a_server_lives_as_long_as_its_scope() -> aitest::Result<()> {
-    for (scope, in_next_run, in_next_test) in [(Scope::Run, false, false), (Scope::Function, true, false), (Scope::Session, true, true)] {
+    for (scope, in_next_run, in_next_test) in
+        [(Scope::Run, false, false), (Scope::Function, true, false), (Scope::Session, true, true)]
+    {
         let server = kv().scope(scope);
-        let agent = |step: Call| Agent::new(Script::new().then(step).then("Done.")).server(server.clone());
+        let agent =
+            |step: Call| Agent::new(Script::new().then(step).then("Done.")).server(server.clone());
         let get = || agent(call("get", json!({"key": "a"})));
         let first = Lab::new("first")?;
         first.run(&agent(call("set", json!({"key": "a", "value": "1"}))), "Set").await?;

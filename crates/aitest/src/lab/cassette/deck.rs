@@ -82,7 +82,8 @@ impl<'a> Deck<'a> {
             _ => true,
         });
         let tools = (head.tools != request.tools).then(|| request.tools.to_vec());
-        self.tape.hidden((told.map(format::line).collect(), tools))
+        self.tape
+            .hidden((told.map(|message| format::line(message, &self.tape.places)).collect(), tools))
     }
 
     fn replay_reply(
@@ -97,7 +98,10 @@ impl<'a> Deck<'a> {
             return Err(self.off_course(track, "asks the model"));
         };
         let shown = |lines: &[String]| {
-            vec![("a tool result that the model was shown".to_owned(), lines.join("\n"))]
+            vec![(
+                "a tool result that came from a fault, a policy or a sub-agent".to_owned(),
+                lines.join("\n"),
+            )]
         };
         self.require_same(&shown(was_told), &shown(&told))?;
         if had_tools.is_some() || tools.is_some() {

@@ -9,6 +9,7 @@ use crate::support::{json, secrets};
 
 pub(super) type Facets = Vec<(String, String)>;
 
+#[derive(Clone)]
 pub(super) struct Miss {
     pub(super) what: String,
     pub(super) recorded: String,
@@ -19,6 +20,7 @@ pub(super) struct Miss {
 fn pretty(value: &Value) -> String {
     let mut value = value.clone();
     value.sort_all_objects();
+    json::drop_zero_fractions(&mut value);
     format!("{value:#}")
 }
 
@@ -55,7 +57,8 @@ pub(super) fn of_result(tool: &str, output: &ToolOutput) -> Facets {
     let status = output.error.map(|code| format!("{code}: ")).unwrap_or_default();
     let images: String = output.images().iter().map(|image| format!("\n{image:?}")).collect();
     let repeats_text = |value: &Value| {
-        json::plain(value) == text || json::parse(&text).is_ok_and(|parsed| parsed == *value)
+        json::plain(value) == text
+            || json::parse(&text).is_ok_and(|parsed| json::same(&parsed, value))
     };
     let structured = output
         .value

@@ -7,10 +7,12 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::agent::{Agent, Opening};
+use crate::lab::paths::Places;
 use crate::model::Request;
 use crate::record::{Message, Reply, ToolInfo, ToolOutput, store};
 use crate::support::json::{self, Object};
 use crate::support::{files, limits};
+use crate::tools::mcp::STDERR_HEADING;
 
 const FORMAT: u32 = 1;
 
@@ -67,12 +69,16 @@ pub(super) fn label_text(label: &[u32]) -> String {
 }
 
 /// A message as one comparable text. An injected result is not kept, only a hash that notices a change.
-pub(super) fn line(message: &Message) -> String {
+pub(super) fn line(message: &Message, places: &Places) -> String {
     match message {
         Message::Tool(result) if result.injected => {
             // A crashed server's last words differ from run to run.
-            let first_line = result.text.lines().next().unwrap_or_default();
-            format!("tool {}: (injected, {})", result.name, &json::digest(first_line)[..8])
+            let steady = result.text.split(STDERR_HEADING).next().unwrap_or_default();
+            format!(
+                "tool {}: (an injected fault, {})",
+                result.name,
+                &json::digest(&*places.hide(steady))[..8]
+            )
         }
         Message::Tool(result) => format!("tool {}: {}", result.name, message.in_full()),
         _ => format!("{}: {}", message.role(), message.in_full()),
@@ -85,6 +91,7 @@ impl Track {
         agent: &Agent,
         request: &Request,
         opening: &Opening,
+        places: &Places,
     ) -> Self {
         Self {
             run: label_text(label),
@@ -94,7 +101,7 @@ impl Track {
             system_prompt: request.system_prompt().to_owned(),
             tools: request.tools().to_vec(),
             same_tools_as: None,
-            history: request.messages().map(line).collect(),
+            history: request.messages().map(|message| line(message, places)).collect(),
             prompt: match opening {
                 Opening::Prompt(message) => message.in_full(),
                 Opening::Resume { approve, .. } => format!(

@@ -138,7 +138,7 @@ impl Tape {
     }
 
     fn stale(&self, miss: &Miss) -> Error {
-        let advice = if miss.what.contains("result") {
+        let advice = if miss.what.contains("tool result of") {
             "\nIf only an id or a time differs, name it in volatile."
         } else {
             ""
@@ -191,7 +191,7 @@ impl Tape {
         if self.mode == Mode::Live || agent.model.is_script() {
             return Ok(None);
         }
-        let live = self.hidden(Track::opened(label, agent, request, opening));
+        let live = self.hidden(Track::opened(label, agent, request, opening, &self.places));
         let track = if self.is_replaying() {
             Some(self.claim(&live)?)
         } else {
@@ -229,6 +229,10 @@ impl Tape {
                 Some(nearest.filter(|nearest| nearest.len() <= misses.len()).unwrap_or(misses));
         }
         Err(match nearest.iter().flatten().next() {
+            Some(miss) if live.run.contains('.') || live.agent == "judge" => self.stale(&Miss {
+                what: format!("for {}, {}", live.agent, miss.what),
+                ..miss.clone()
+            }),
             Some(miss) => self.stale(miss),
             None => self.error(&format!(
                 "the test makes more runs than the {} that the cassette holds",

@@ -36,6 +36,14 @@ pub(super) fn encode(request: &Request, options: &Options) -> Value {
             messages.push(json!({"role": "user", "content": std::mem::take(&mut shown)}));
         }
     }
+    // Mistral's models refuse a user message right after a tool message, whoever hosts them.
+    if crate::support::text::regex!(r"(?i)stral|mixtral|pixtral").is_match(&options.model) {
+        for index in (1..messages.len()).rev() {
+            if messages[index - 1]["role"] == "tool" && messages[index]["role"] == "user" {
+                messages.insert(index, json!({"role": "assistant", "content": "Done."}));
+            }
+        }
+    }
     let tools = request.tools().iter().map(|tool| {
         json!({
             "type": "function",

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use super::vendor::{Family, Route};
 use super::{Asking, Provider, Request, adapt};
-use crate::record::{Call, Finish, Message, Native, Reply, ToolResult, Usage};
+use crate::record::{Call, Failure, Finish, Message, Native, Reply, ToolResult, Usage};
 use crate::support::json::{self, items};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -26,7 +26,7 @@ pub(super) enum Wire {
 pub(super) struct Options {
     model: String,
     family: Family,
-    temperature: Option<f64>,
+    pub(super) temperature: Option<f64>,
     pub(super) max_tokens: Option<u32>,
     pub(super) switched_limit_field: bool,
     pub(super) enforce_schema: bool,
@@ -84,7 +84,12 @@ impl Wire {
         })
     }
 
-    pub(super) fn decode(self, body: &Value, route: &Route, asking: Asking<'_>) -> Reply {
+    pub(super) fn decode(
+        self,
+        body: &Value,
+        route: &Route,
+        asking: Asking<'_>,
+    ) -> Result<Reply, Failure> {
         let Decoded { text, calls, usage, stop, mut native } = match self {
             Self::Chat => chat::decode(body),
             Self::Responses => responses::decode(body),
@@ -92,6 +97,12 @@ impl Wire {
             Self::Gemini => gemini::decode(body),
             Self::Converse => converse::decode(body),
         };
+        if BROKEN_OFF.contains(&&*stop) {
+            return Err(Failure {
+                usage,
+                ..Failure::transient(format!("the provider broke the reply off ({stop})"))
+            });
+        }
         let finish = finish(&stop).unwrap_or_else(|| {
             asking.recorder.note(format!(
                 "the finish reason {stop:?} is new to aitest, and was taken as a normal end"
@@ -136,9 +147,20 @@ impl Wire {
             }
         }
         reply.native = Some(Native { origin: route.origin(), data: native });
-        reply
+        Ok(reply)
     }
 }
+
+/// The finish reasons which say that the provider failed, whatever text came with them.
+const BROKEN_OFF: [&str; 7] = [
+    "error",
+    "failed",
+    "cancelled",
+    "in_progress",
+    "queued",
+    "insufficient_system_resource",
+    "schema_enforcement_failed",
+];
 
 fn finish(stop: &str) -> Option<Finish> {
     Some(match &*stop.to_lowercase() {
@@ -160,7 +182,10 @@ fn finish(stop: &str) -> Option<Finish> {
         | "blocklist"
         | "prohibited_content"
         | "spii"
-        | "image_safety" => Finish::Refused,
+        | "image_safety"
+        | "image_prohibited_content"
+        | "image_recitation"
+        | "model_armor" => Finish::Refused,
         "pause_turn" => Finish::Paused,
         "malformed_function_call"
         | "unexpected_tool_call"

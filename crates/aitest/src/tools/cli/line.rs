@@ -4,7 +4,9 @@
 //! and the line holds a quoted reference to that.
 
 use serde::Deserialize;
+use serde_json::{Value, json};
 
+use crate::support::json::{self, Object};
 use crate::support::text::regex;
 use crate::tools::process::Launch;
 use crate::tools::words;
@@ -69,55 +71,112 @@ const HOLE: char = '\0';
 #[derive(Clone)]
 pub(super) struct Line {
     text: String,
-    /// The name and the JSON type of each hole, in order.
-    pub(super) holes: Vec<(String, &'static str)>,
+    holes: Vec<Hole>,
+}
+
+#[derive(Clone)]
+enum Hole {
+    /// For an argument of the model's, with its JSON type.
+    Argument(String, Value),
+    /// For a value that is known already: a variable's, or a word of the model's.
+    Filled(String),
+}
+
+/// Which quotes are open at a place in a line. `$(…)` and backticks start afresh.
+#[derive(Default)]
+struct Quoting {
+    /// What closes each open quote or substitution; `=` stands for the end of arithmetic.
+    open: Vec<char>,
+    before: char,
+    escaped: bool,
+}
+
+impl Quoting {
+    fn quote(&self) -> Option<char> {
+        self.open.last().copied().filter(|closer| matches!(closer, '\'' | '"'))
+    }
+
+    fn pass(&mut self, character: char) {
+        match (self.open.last().copied(), character) {
+            _ if self.escaped => {}
+            (Some(closer @ ('\'' | '"' | '`')), _) if closer == character => drop(self.open.pop()),
+            (Some(')' | '='), ')') => drop(self.open.pop()),
+            (Some('\''), _) => {}
+            (_, '(') if self.before == '(' && self.quote().is_none() => self.open.push('='),
+            (_, '(') if self.before == '$' || self.quote().is_none() => self.open.push(')'),
+            (_, '`') => self.open.push('`'),
+            (_, '\'' | '"') if self.quote().is_none() => self.open.push(character),
+            _ => {}
+        }
+        self.escaped = character == '\\' && !self.escaped && self.quote() != Some('\'');
+        self.before = character;
+    }
 }
 
 impl Line {
-    pub(super) fn plain(text: &str) -> Self {
-        Self { text: text.replace(HOLE, ""), holes: Vec::new() }
-    }
-
-    /// Reads `{name}` and `{name:type}`. `{{name}}` stands for `{name}` itself, and `${name}` is left alone.
-    pub(super) fn template(template: &str) -> Result<Self, String> {
-        let mut holes = Vec::new();
-        let mut unknown = None;
-        let template = template.replace(HOLE, "");
-        let places =
-            regex!(r"\$\{[^}]*\}|\{(\{[A-Za-z_]\w*(?::\w+)?\})\}|\{([A-Za-z_]\w*)(?::(\w+))?\}");
-        let text = places.replace_all(&template, |found: &regex::Captures| {
-            let Some(name) = found.get(2) else {
-                return found.get(1).map_or(&found[0], |inner| inner.as_str()).to_owned();
-            };
-            let kind = match found.get(3).map_or("str", |kind| kind.as_str()) {
-                "str" | "string" => "string",
-                "int" | "integer" => "integer",
-                "float" | "number" => "number",
-                "bool" | "boolean" => "boolean",
-                other => {
-                    unknown =
-                        Some(format!("the type {other:?} is unknown; use str, int, float or bool"));
-                    "string"
+    /// Reads a user's line. `expand` gives the value of a `${VAR}`, or `None` to leave it to the shell.
+    /// A template also has `{name}` and `{name:type}`, and `{{name}}` for `{name}` itself.
+    pub(super) fn read(
+        line: &str,
+        is_template: bool,
+        expand: impl Fn(&str, &str) -> Result<Option<String>, String>,
+    ) -> Result<Self, String> {
+        let pieces = regex!(
+            r"(?s)\$\{([A-Za-z_]\w*)(?::-[^}]*)?\}|\$\{[^}]*\}|\{(\{[A-Za-z_]\w*(?::\w+)?\})\}|\{([A-Za-z_]\w*)(?::(\w+))?\}|."
+        );
+        let (mut read, mut quoting) =
+            (Self { text: String::new(), holes: Vec::new() }, Quoting::default());
+        for piece in pieces.captures_iter(&line.replace(HOLE, "")) {
+            let hole = match (piece.get(1), piece.get(3)) {
+                (Some(variable), _) if quoting.quote() != Some('\'') => {
+                    expand(variable.as_str(), &piece[0])?.map(Hole::Filled)
                 }
+                (_, Some(name)) if is_template => {
+                    let kind = json_type(piece.get(4).map(|kind| kind.as_str()))?;
+                    if quoting.open.contains(&'=') && kind != "integer" && kind != "number" {
+                        return Err(format!(
+                            "the shell would evaluate {} there; give it the type int",
+                            &piece[0]
+                        ));
+                    }
+                    Some(Hole::Argument(name.as_str().to_owned(), kind))
+                }
+                _ => None,
             };
-            holes.push((name.as_str().to_owned(), kind));
-            HOLE.to_string()
-        });
-        let text = text.into_owned();
-        unknown.map_or(Ok(Self { text, holes }), Err)
+            let literal =
+                piece.get(2).filter(|_| is_template).map_or(&piece[0], |inner| inner.as_str());
+            let text = if hole.is_some() { "\0" } else { literal };
+            text.chars().for_each(|character| quoting.pass(character));
+            read.text += text;
+            read.holes.extend(hole);
+        }
+        Ok(read)
     }
 
-    /// The line with one more word for each of `count` values.
-    pub(super) fn with_words(&self, count: usize) -> Self {
+    /// The schema of each argument, by name.
+    pub(super) fn parameters(&self) -> Object {
+        let named = self.holes.iter().filter_map(|hole| match hole {
+            Hole::Argument(name, kind) => Some((name.clone(), json!({"type": kind}))),
+            Hole::Filled(_) => None,
+        });
+        named.collect()
+    }
+
+    /// The line with these words after it.
+    pub(super) fn with_words(&self, words: Vec<String>) -> Self {
+        let text = self.text.trim_end().to_owned() + &format!(" {HOLE}").repeat(words.len());
         Self {
-            text: self.text.trim_end().to_owned() + &format!(" {HOLE}").repeat(count),
-            holes: Vec::new(),
+            text,
+            holes: self.holes.iter().cloned().chain(words.into_iter().map(Hole::Filled)).collect(),
         }
     }
 
     /// The line with shell syntax of the model's after it.
     pub(super) fn with_syntax(&self, syntax: &str) -> Self {
-        Self::plain(&format!("{} {syntax}", self.text))
+        Self {
+            text: format!("{} {}", self.text, syntax.replace(HOLE, "")),
+            holes: self.holes.clone(),
+        }
     }
 
     pub(super) fn needs_shell(&self) -> bool {
@@ -129,15 +188,28 @@ impl Line {
         words::split(&self.text)
     }
 
-    /// `launch`, set to run this line with `values` in its holes.
+    /// `launch`, set to run this line with `arguments` in its holes.
     pub(super) fn fill(
         &self,
-        values: &[String],
+        arguments: &Object,
         shell: Option<Shell>,
         launch: &Launch,
     ) -> Result<Launch, String> {
         let mut launch = launch.clone();
-        let mut values = values.iter().cloned().zip(1..);
+        let values = self.holes.iter().map(|hole| match hole {
+            Hole::Argument(name, kind) => {
+                let mut value = arguments.get(name).cloned().unwrap_or_default();
+                if kind != "number" {
+                    json::drop_zero_fractions(&mut value);
+                }
+                json::plain(&value)
+            }
+            Hole::Filled(value) => value.clone(),
+        });
+        if values.clone().any(|value| value.contains('\0')) {
+            return Err("an argument holds a NUL character, which no program can be given".into());
+        }
+        let mut values = values.zip(1..);
         let Some(shell) = shell else {
             for word in self.words()? {
                 let mut pieces = word.split(HOLE);
@@ -148,26 +220,36 @@ impl Line {
             }
             return Ok(launch);
         };
-        let mut script = String::new();
-        let (mut quote, mut escaped) = (None, false);
+        let (mut script, mut quoting) = (String::new(), Quoting::default());
         for character in self.text.chars() {
-            match character {
-                HOLE => {
-                    let (value, number) = values.next().unwrap_or_default();
-                    let variable = format!("AITEST_ARG_{number}");
-                    script += &shell.reference(&variable, quote);
-                    launch.env.insert(variable, value);
-                    continue;
-                }
-                '\'' | '"' if !escaped && quote.is_none() => quote = Some(character),
-                _ if !escaped && quote == Some(character) => quote = None,
-                _ => {}
+            if character == HOLE {
+                let (value, number) = values.next().unwrap_or_default();
+                let variable = format!("AITEST_ARG_{number}");
+                // Arithmetic takes no quotes, and needs none.
+                let quote =
+                    if quoting.open.last() == Some(&'=') { Some('"') } else { quoting.quote() };
+                script += &shell.reference(&variable, quote);
+                launch.env.insert(variable, value);
+            } else {
+                script.push(character);
             }
-            escaped = character == '\\' && !escaped && quote != Some('\'');
-            script.push(character);
+            quoting.pass(character);
         }
         launch.words =
             shell.invocation().iter().map(|word| (*word).to_owned()).chain([script]).collect();
         Ok(launch)
     }
+}
+
+fn json_type(written: Option<&str>) -> Result<Value, String> {
+    Ok(match written {
+        None => json!(["string", "number"]),
+        Some("str" | "string") => json!("string"),
+        Some("int" | "integer") => json!("integer"),
+        Some("float" | "number") => json!("number"),
+        Some("bool" | "boolean") => json!("boolean"),
+        Some(other) => {
+            return Err(format!("the type {other:?} is unknown; use str, int, float or bool"));
+        }
+    })
 }

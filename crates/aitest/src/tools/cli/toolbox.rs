@@ -48,6 +48,22 @@ impl Commands {
             return Err(wrong("needs a timeout of more than zero"));
         }
         let launch = Launch::new(name, &server.env, server.cwd.as_deref(), surroundings)?;
+        let read = |text: &str, tool: &str, is_template| {
+            let expand = |variable: &str, whole: &str| match server.env.get(variable) {
+                // The line sets this one itself.
+                _ if text.contains(&format!("{variable}="))
+                    || text.contains(&format!("for {variable} ")) =>
+                {
+                    Ok(None)
+                }
+                own => surroundings
+                    .expand(own.map_or(whole, String::as_str), name)
+                    .map(Some)
+                    .map_err(|error| error.to_string()),
+            };
+            Line::read(text, is_template, expand)
+                .map_err(|problem| wrong(&format!("has a bad template for {tool}: {problem}")))
+        };
         let mut this =
             Self { server: server.clone(), launch, owner: owner.clone(), commands: Vec::new() };
         if let Some(command) = &server.command {
@@ -58,8 +74,8 @@ impl Commands {
                 .description
                 .clone()
                 .unwrap_or_else(|| format!("Run `{}` with arguments.", shown(command)));
-            let mut command =
-                this.prepare(ToolInfo::new(tool, description, schema), Line::plain(command), true)?;
+            let line = read(command, &tool, false)?;
+            let mut command = this.prepare(ToolInfo::new(tool, description, schema), line, true)?;
             if server.discover_help {
                 command.info.description += &format!("\n\n{}", this.help(&command).await?);
             }
@@ -69,13 +85,8 @@ impl Commands {
             let template = template
                 .as_str()
                 .ok_or_else(|| wrong(&format!("needs text as the template of {tool}")))?;
-            let line = Line::template(template)
-                .map_err(|problem| wrong(&format!("has a bad template for {tool}: {problem}")))?;
-            let properties: Object = line
-                .holes
-                .iter()
-                .map(|(name, kind)| (name.clone(), json!({"type": kind})))
-                .collect();
+            let line = read(template, tool, true)?;
+            let properties = line.parameters();
             let required: Vec<&String> = properties.keys().collect();
             let schema = json!({"type": "object", "properties": properties, "required": required, "additionalProperties": false});
             let about = server
@@ -140,22 +151,13 @@ impl Commands {
     }
 
     fn invocation(&self, command: &Command, arguments: &Object) -> Result<Launch, String> {
-        let value = |name: &str| arguments.get(name).map(json::plain).unwrap_or_default();
-        let (line, values) = match command.open {
-            true if self.server.allow_shell_syntax => {
-                (command.line.with_syntax(&value("args")), Vec::new())
-            }
-            true => words::split(&value("args"))
-                .map(|words| (command.line.with_words(words.len()), words))?,
-            false => (
-                command.line.clone(),
-                command.line.holes.iter().map(|(name, _)| value(name)).collect(),
-            ),
+        let written = arguments.get("args").map(json::plain).unwrap_or_default();
+        let line = match command.open {
+            true if self.server.allow_shell_syntax => command.line.with_syntax(&written),
+            true => command.line.with_words(words::split(&written)?),
+            false => command.line.clone(),
         };
-        if values.iter().any(|value| value.contains('\0')) {
-            return Err("an argument holds a NUL character, which no program can be given".into());
-        }
-        line.fill(&values, command.shell, &self.launch)
+        line.fill(arguments, command.shell, &self.launch)
     }
 
     async fn run(&self, call: &Call, context: CallContext<'_>) -> ToolOutput {

@@ -14,14 +14,15 @@ use crate::{Error, Result};
 
 /// Hosts add keys of their own, which are ignored.
 #[derive(Default, Deserialize)]
-#[serde(default)]
+#[serde(default, expecting = "an object with a command or a url")]
 struct Entry {
     command: Option<String>,
     args: Vec<Value>,
     env: BTreeMap<String, Value>,
     cwd: Option<String>,
-    #[serde(rename = "type", alias = "transport")]
+    #[serde(rename = "type")]
     kind: Option<String>,
+    transport: Option<String>,
     #[serde(alias = "serverUrl", alias = "httpUrl")]
     url: Option<String>,
     headers: BTreeMap<String, Value>,
@@ -56,10 +57,16 @@ impl McpServer {
 
 impl Entry {
     fn into_server(self, name: &str) -> Result<McpServer, String> {
-        let kind = self.kind.map(|kind| kind.to_lowercase().replace(['-', '_'], ""));
+        if !self.args.is_empty()
+            && self.command.as_ref().is_none_or(|command| command.trim().is_empty())
+        {
+            return Err("it has args, and needs a command".into());
+        }
+        let kind =
+            self.kind.or(self.transport).map(|kind| kind.to_lowercase().replace(['-', '_'], ""));
         let transport = match (kind.as_deref(), &self.url) {
             (Some("stdio"), _) | (None, None) => Transport::Stdio,
-            (None, Some(url)) if url.trim_end_matches('/').ends_with("/sse") => Transport::Sse,
+            (None, Some(url)) if regex!(r"^[^?#]*/sse/?([?#]|$)").is_match(url) => Transport::Sse,
             (Some("sse"), _) => Transport::Sse,
             (Some("http" | "streamablehttp") | None, _) => Transport::StreamableHttp,
             (Some(other), _) => {

@@ -86,8 +86,11 @@ pub(super) async fn connect(
     if let Some(child) = child {
         child.kill().await;
     }
-    let stray =
-        tap.stray().map(|line| format!("\nIts stdout began with: {line}")).unwrap_or_default();
+    let stray = tap
+        .stray()
+        .filter(|_| server.transport == Transport::Stdio)
+        .map(|line| format!("\nIts stdout began with: {line}"))
+        .unwrap_or_default();
     let message = format!(
         "the server {name:?} ({}) did not start: {problem}{stray}{}",
         server.place(),
@@ -193,6 +196,12 @@ impl Starting<'_> {
                     refusals.push(error.message.into_owned())
                 }
                 Err(_) if !refusals.is_empty() => break,
+                Err(ClientInitializeError::NoCompatibleProtocolVersion {
+                    client_supported,
+                    server_supported,
+                }) => {
+                    return Err(no_common_revision(&client_supported, &server_supported));
+                }
                 Err(ClientInitializeError::ConnectionClosed(_)) => return Err(self.died().await),
                 Err(error) => {
                     return Err(format!(
@@ -263,7 +272,17 @@ fn last_trouble(seen: &Mutex<Option<Trouble>>, error: ClientInitializeError) -> 
             return last_trouble(seen, *fallback);
         }
         ClientInitializeError::JsonRpcError(error) => error.message.into_owned(),
+        ClientInitializeError::NoCompatibleProtocolVersion {
+            client_supported,
+            server_supported,
+        } => no_common_revision(&client_supported, &server_supported),
         other => other.to_string(),
     };
     seen.lock().take().unwrap_or(Trouble { words: text::brief(&words, 600), unreachable: false })
+}
+
+fn no_common_revision(ours: &[ProtocolVersion], theirs: &[ProtocolVersion]) -> String {
+    let [ours, theirs] =
+        [ours, theirs].map(|revisions| text::list(revisions.iter().map(ToString::to_string)));
+    format!("it speaks revision {theirs}, and aitest speaks {ours}. Upgrade the older of the two.")
 }

@@ -57,7 +57,17 @@ impl Link {
         let offers_tools = service.peer_info().is_none_or(|info| info.capabilities.tools.is_some());
         match timeout(LIST_TIMEOUT, service.list_all_tools_with_max_pages(limits::TOOL_PAGES)).await
         {
-            Ok(Ok(tools)) => Ok(tools.items.into_iter().map(content::tool_info).collect()),
+            Ok(Ok(tools)) => {
+                let listed = std::mem::take(&mut *self.tap.listed.lock());
+                for name in listed.iter().filter(|name| {
+                    !self.on_stdio && tools.items.iter().all(|tool| tool.name != **name)
+                }) {
+                    self.tap.note(format!(
+                        "listed the tool {name:?} with an invalid x-mcp-header, so it was left out"
+                    ));
+                }
+                Ok(tools.items.into_iter().map(content::tool_info).collect())
+            }
             Ok(Err(ServiceError::McpError(error)))
                 if error.code == RpcCode::METHOD_NOT_FOUND && !offers_tools =>
             {
@@ -222,6 +232,9 @@ impl Toolbox for Attached {
                     .as_ref()
                     .is_some_and(|tools| tools.list_changed == Some(true))
         });
-        self.connection.is_alive() && (can_change || link.tap.tools_changed.load(Ordering::Relaxed))
+        // A server that is stuck in a call would not answer.
+        self.connection.is_alive()
+            && !link.tap.last_call_is_open()
+            && (can_change || link.tap.tools_changed.load(Ordering::Relaxed))
     }
 }

@@ -2,7 +2,8 @@
 
 use parking_lot::Mutex;
 use rmcp::model::{
-    ClientJsonRpcMessage, ContentBlock, ErrorData, RequestId, ServerJsonRpcMessage, Tool,
+    CallToolResult, ClientJsonRpcMessage, ClientRequest, ContentBlock, ErrorData, RequestId,
+    ServerJsonRpcMessage, Tool, ToolAnnotations,
 };
 use serde_json::{Value, json};
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -18,6 +19,9 @@ pub(super) struct Tap {
     stray: Mutex<Option<String>>,
     /// Requests without an answer. A reply that cannot be read has to fail one of them.
     pending: Mutex<Vec<RequestId>>,
+    last_call: Mutex<Option<RequestId>>,
+    /// The names in the server's own lists, before rmcp has left any out.
+    pub(super) listed: Mutex<Vec<String>>,
     pub(super) tools_changed: AtomicBool,
 }
 
@@ -46,13 +50,30 @@ impl Tap {
                 pending.remove(0);
             }
             pending.push(request.id.clone());
+            drop(pending);
+            if matches!(request.request, ClientRequest::CallToolRequest(_)) {
+                *self.last_call.lock() = Some(request.id.clone());
+            }
         }
+    }
+
+    pub(super) fn last_call_is_open(&self) -> bool {
+        let last = self.last_call.lock().clone();
+        last.is_some_and(|id| self.pending.lock().contains(&id))
+    }
+
+    /// Whether this is a reply to us, although it does not say that it is JSON-RPC.
+    fn is_bare_reply(&self, frame: &str) -> bool {
+        let Ok(value) = json::parse(frame) else { return false };
+        let answers = json::read::<RequestId>(value["id"].clone())
+            .is_ok_and(|id| self.pending.lock().contains(&id));
+        answers && (value.get("result").is_some() || value.get("error").is_some())
     }
 
     /// The messages in one line or event, with an error in place of a reply that cannot be read.
     pub(super) fn read(&self, frame: &str) -> Vec<ServerJsonRpcMessage> {
         let frame = frame.trim().trim_start_matches('\u{feff}');
-        if !frame.contains("\"jsonrpc\"") {
+        if !frame.contains("\"jsonrpc\"") && !self.is_bare_reply(frame) {
             self.skip(frame);
             return Vec::new();
         }
@@ -78,7 +99,12 @@ impl Tap {
             Value::Array(batch) => batch,
             one => vec![one],
         };
-        batch.into_iter().filter_map(|message| self.typed(message)).collect()
+        let read = |message: Value| match (&message["id"], message["error"]["message"].as_str()) {
+            // The server could not tell which request it was refusing.
+            (Value::Null, Some(complaint)) => self.fail("", complaint.to_owned()),
+            _ => Vec::from_iter(self.typed(message)),
+        };
+        batch.into_iter().filter(Value::is_object).flat_map(read).collect()
     }
 
     /// Fails the request that a frame past the limit answers. `ends` is the frame's start and end.
@@ -115,7 +141,9 @@ impl Tap {
         }
     }
 
-    fn typed(&self, mut message: Value) -> Option<ServerJsonRpcMessage> {
+    fn typed(&self, message: Value) -> Option<ServerJsonRpcMessage> {
+        let mut message = json::compact(message);
+        message["jsonrpc"] = json!("2.0");
         if message["method"] == "notifications/tools/list_changed" {
             self.tools_changed.store(true, Ordering::Relaxed);
         }
@@ -125,9 +153,23 @@ impl Tap {
         self.pending.lock().retain(|open| Some(open) != answers.as_ref());
         if let Some(Value::Array(tools)) = message.pointer_mut("/result/tools") {
             tools.retain_mut(|tool| self.mend_tool(tool));
+            self.listed.lock().extend(tools.iter().map(|tool| text(&tool["name"]).to_owned()));
         }
         if let Some(Value::Array(blocks)) = message.pointer_mut("/result/content") {
             blocks.iter_mut().for_each(|block| self.mend_block(block));
+        }
+        if let Some(content @ Value::Null) = message.pointer_mut("/result/content") {
+            *content = json!([]);
+        }
+        let result = &message["result"];
+        if let Some(id) = answers.clone().filter(|_| result.get("content").is_some())
+            && let Err(error) = <CallToolResult as serde::Deserialize>::deserialize(result)
+        {
+            let quoted = brief(&result.to_string(), 400);
+            return Some(failure(
+                id,
+                format!("the server's reply is not a tool result ({error}): {quoted}"),
+            ));
         }
         match serde_json::from_value(message) {
             Ok(message) => Some(message),
@@ -149,8 +191,8 @@ impl Tap {
         };
         let schema = Some(&tool["inputSchema"]).filter(|schema| schema.is_object()).cloned();
         let schema = schema.unwrap_or_else(|| json!({"type": "object", "properties": {}}));
-        *tool =
-            json!({"name": name, "description": text(&tool["description"]), "inputSchema": schema});
+        let annotations = json::read::<ToolAnnotations>(tool["annotations"].clone()).ok();
+        *tool = json!({"annotations": annotations, "name": name, "description": text(&tool["description"]), "inputSchema": schema});
         self.note(format!(
             "listed the tool {name:?} with missing or invalid fields, which were repaired"
         ));

@@ -34,7 +34,7 @@ pub(super) struct Remote {
 #[derive(Clone)]
 pub(super) struct Trouble {
     pub(super) words: String,
-    /// Nothing listens at the address, perhaps only for the moment.
+    /// Nothing listens at the address or behind its proxy, perhaps only for the moment.
     pub(super) unreachable: bool,
 }
 
@@ -106,6 +106,7 @@ pub(super) const TOO_LARGE: &str = "an event is past the size limit";
 /// The events of a response. One that grows past the frame limit ends the stream with an error.
 pub(super) fn events(response: Response) -> BoxStream<'static, Result<Sse, SseError>> {
     let (mut size, mut line_is_empty) = (0, true);
+    let mut decoder = encoding_rs::UTF_8.new_decoder();
     let bounded = response
         .bytes_stream()
         .map_err(|error| std::io::Error::other(http::describe(error)))
@@ -118,7 +119,11 @@ pub(super) fn events(response: Response) -> BoxStream<'static, Result<Sse, SseEr
                     return Err(std::io::Error::other(TOO_LARGE));
                 }
             }
-            Ok(chunk)
+            let mut text = String::with_capacity(
+                decoder.max_utf8_buffer_length(chunk.len()).unwrap_or_default(),
+            );
+            let _ = decoder.decode_to_string(&chunk, &mut text, false);
+            Ok(std::io::Cursor::new(text.into_bytes()))
         });
     let mut failed = false;
     let until_failure = SseStream::from_bytes_stream(bounded).take_while(move |event| {
@@ -153,7 +158,7 @@ pub(super) async fn refusal(response: Response, in_session: bool) -> (Trouble, S
         .map(|said| format!(" ({said})"));
     let words =
         format!("{url} answered HTTP {}{}; {advice}", status.as_u16(), said.unwrap_or_default());
-    (Trouble { words, unreachable: false }, body)
+    (Trouble { words, unreachable: matches!(status.as_u16(), 502..=504) }, body)
 }
 
 impl StreamableHttpClient for Remote {
@@ -177,6 +182,8 @@ impl StreamableHttpClient for Remote {
 
         if status == 404 && session.is_some() {
             self.tap.note("ended its session, so a new one was started; state kept in the old session is lost".into());
+            let words = format!("{url} answered HTTP 404, and ended the new session too");
+            *self.trouble.lock() = Some(Trouble { words, unreachable: false });
             return Err(StreamableHttpError::SessionExpired);
         }
         let ClientJsonRpcMessage::Request(request) = message else {
@@ -185,6 +192,13 @@ impl StreamableHttpClient for Remote {
                 false => Err(self.report(refusal(response, session.is_some()).await.0)),
             };
         };
+        let probing = matches!(request.request, ClientRequest::DiscoverRequest(_));
+        if status == 202 && probing {
+            return answer(ServerJsonRpcMessage::error(
+                ErrorData::invalid_request("the probe got no answer", None),
+                Some(request.id),
+            ));
+        }
         if status == 202 {
             return Ok(StreamableHttpPostResponse::Accepted);
         }
@@ -215,12 +229,14 @@ impl StreamableHttpClient for Remote {
         let error = json::parse(&body)
             .ok()
             .and_then(|body| json::read::<ErrorData>(body["error"].clone()).ok());
-        let probing = matches!(request.request, ClientRequest::DiscoverRequest(_));
         let error = match (status.as_u16(), error) {
             (400, Some(error)) if session.is_none() => error,
             // A server from before 2026-07-28 refuses the probe. This answer makes rmcp greet it the old way.
             (400 | 404..=406 | 415 | 422 | 500 | 501, _) if probing => {
                 ErrorData::invalid_request(trouble.words, None)
+            }
+            _ if matches!(request.request, ClientRequest::CallToolRequest(_)) => {
+                ErrorData::internal_error(trouble.words, None)
             }
             _ => return Err(self.report(trouble)),
         };

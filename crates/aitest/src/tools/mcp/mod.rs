@@ -16,3 +16,5 @@ mod stdio;
 pub use config::{McpServer, Scope, Wait};
 pub(crate) use connection::{Attached, Connection};
 pub(crate) use pool::Pool;
+
+pub(crate) use stderr::STDERR_HEADING;

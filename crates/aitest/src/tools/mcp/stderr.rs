@@ -11,6 +11,8 @@ use tokio_util::sync::CancellationToken;
 use crate::support::text::{self, regex};
 use crate::support::{limits, secrets};
 
+pub(crate) const STDERR_HEADING: &str = "\nIts stderr ended with:";
+
 #[derive(Clone, Default)]
 pub(super) struct Stderr {
     tail: Arc<Mutex<Vec<u8>>>,
@@ -66,10 +68,6 @@ impl Stderr {
                 })
                 .collect();
         lines.reverse();
-        if lines.is_empty() {
-            String::new()
-        } else {
-            format!("\nIts stderr ended with:{}", lines.concat())
-        }
+        if lines.is_empty() { String::new() } else { format!("{STDERR_HEADING}{}", lines.concat()) }
     }
 }
