@@ -130,6 +130,7 @@ impl Job {
         match self.0.outcome().transpose().map_err(raise)? {
             None => Ok(py.None()),
             Some(Outcome::Run(run)) => Run(run).into_py_any(py),
+            Some(Outcome::Trials(trials)) => Trials(trials).into_py_any(py),
             Some(Outcome::Json(text)) => text.into_py_any(py),
         }
     }
@@ -189,8 +190,50 @@ impl Suite {
         self.0.add(record).map_err(raise)
     }
 
-    fn finish(&mut self, whole_files: Vec<PathBuf>) -> (Vec<String>, Vec<String>) {
-        self.0.finish(&whole_files)
+    fn finish(
+        &mut self,
+        py: Python<'_>,
+        whole_files: Vec<PathBuf>,
+    ) -> (Vec<String>, Vec<String>, bool) {
+        py.detach(|| self.0.finish(&whole_files))
+    }
+}
+
+#[pyclass(frozen, module = "pytest_aitest._native")]
+struct Trials(bridge::TrialsHandle);
+
+#[pymethods]
+impl Trials {
+    fn runs(&self) -> Vec<Option<Run>> {
+        self.0.runs().into_iter().map(|run| run.map(Run)).collect()
+    }
+
+    fn open(&self) -> Vec<usize> {
+        self.0.open()
+    }
+
+    fn grade(&self, index: usize, failure: Option<String>) {
+        self.0.grade(index, failure);
+    }
+
+    fn grade_error(&self, index: usize, error: String) {
+        self.0.grade_error(index, error);
+    }
+
+    fn stats(&self) -> String {
+        self.0.stats()
+    }
+
+    fn pass_at(&self, k: i64) -> PyResult<f64> {
+        self.0.chance(k, false).map_err(raise)
+    }
+
+    fn pass_hat(&self, k: i64) -> PyResult<f64> {
+        self.0.chance(k, true).map_err(raise)
+    }
+
+    fn require(&self, min_pass_rate: f64) -> PyResult<Option<String>> {
+        self.0.require(min_pass_rate).map_err(raise)
     }
 }
 
@@ -198,7 +241,7 @@ impl Suite {
 mod _native {
     use super::*;
     #[pymodule_export]
-    use super::{EngineError, Job, Lab, Run, Suite};
+    use super::{EngineError, Job, Lab, Run, Suite, Trials};
 
     #[pymodule_init]
     fn init(module: &Bound<'_, PyModule>) -> PyResult<()> {
@@ -218,6 +261,20 @@ mod _native {
     #[pyfunction]
     fn call(function: &str, argument: &str) -> PyResult<String> {
         bridge::call(function, argument).map_err(raise)
+    }
+
+    #[pyfunction]
+    fn merge_trials(
+        labs: Vec<PyRef<'_, Lab>>,
+        records: Vec<String>,
+        min_pass_rate: Option<f64>,
+    ) -> PyResult<(String, String, String, Vec<String>)> {
+        bridge::merge_trials(
+            &labs.iter().map(|lab| &lab.0).collect::<Vec<_>>(),
+            &records,
+            min_pass_rate,
+        )
+        .map_err(raise)
     }
 
     #[pyfunction]

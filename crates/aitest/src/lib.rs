@@ -43,7 +43,9 @@ pub use judge::{
     AssertionResult, InstructionSuggestion, Rubric, ScoreResult, ScoringDimension, Subject,
     Thresholds, assert_score,
 };
-pub use lab::{Conversation, Fault, Judge, Lab, LabOptions, Mode, RunPlan, UserPrompt};
+pub use lab::{
+    Conversation, Fault, Judge, Lab, LabOptions, Mode, RunPlan, Trials, TrialsPlan, UserPrompt,
+};
 pub use model::{AnyModel, Api, Model, Provider, Request, Script, ScriptLog, Step};
 pub use prompt::{
     Prompt, Skill, SkillMetadata, load_prompt, load_prompts, load_skill, load_system_prompts,

@@ -1,15 +1,17 @@
 //! The engine's functions that need no lab.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use serde_json::{Value, json};
 
 use super::fields::{Fields, parse};
-use super::suite::SuiteHandle;
+use super::suite::{check_options, read_record};
 
 use crate::prompt::{self, Prompt, SkillMetadata};
+use crate::record::{Run, Usage};
 use crate::report::TestRecord;
-use crate::support::json;
+use crate::support::{json, text};
 use crate::tools::McpServer;
 use crate::{Error, ErrorKind, Result};
 
@@ -18,9 +20,16 @@ pub fn call(function: &str, argument: &str) -> Result<String> {
     let argument = parse(argument)?;
     let fields = |owner| Fields::of(owner, argument.clone());
     let answer = match function {
-        "check_settings" => {
-            SuiteHandle::from_fields(fields("options"))?.check().map(|()| Value::Null)?
+        "analysis_prompt" => json!(crate::report::insights::ANALYSIS_PROMPT),
+        "check_settings" => json!(check_options(fields("options"))?),
+        "check_trials" => {
+            let mut given = fields("the aitest marker");
+            json!(crate::report::check_trials(
+                given.optional("trials")?,
+                given.optional("min_pass_rate")?
+            )?)
         }
+        "junit" => junit_properties(&read_record(json::text(&argument))?),
         "load_prompt" => json!(prompt::load_prompt(locate(fields("load_prompt"))?)?),
         "load_prompts" => json!(prompt::load_prompts(locate(fields("load_prompts"))?)?),
         "load_system_prompts" => {
@@ -65,4 +74,26 @@ fn server_view(server: &McpServer) -> Value {
         "url": server.url,
         "headers": server.headers,
     })
+}
+
+fn junit_properties(test: &TestRecord) -> Value {
+    let Some(last) = test.runs.last() else { return json!([]) };
+    let usage: Usage = test.runs.iter().map(Run::token_usage).sum();
+    let cost: Option<f64> = test.runs.iter().map(Run::cost_usd).sum();
+    let called: BTreeSet<&str> = test.runs.iter().flat_map(Run::tool_names_in_order).collect();
+    let properties = [
+        ("agent.name", last.agent_name().to_owned()),
+        ("model", last.0.agent.model.clone()),
+        ("tokens.input", usage.prompt().to_string()),
+        ("tokens.output", usage.output.to_string()),
+        ("tokens.total", usage.total().to_string()),
+        ("cost_usd", cost.map_or("unknown".to_owned(), |cost| format!("{cost:.6}"))),
+        ("turns", test.runs.iter().map(|run| run.turns().len()).sum::<usize>().to_string()),
+        ("tools.called", Vec::from_iter(called).join(",")),
+        ("success", test.runs.iter().all(Run::success).to_string()),
+    ];
+    properties
+        .into_iter()
+        .map(|(name, value)| json!([format!("aitest.{name}"), text::brief(&value, 2_000)]))
+        .collect()
 }

@@ -21,6 +21,8 @@ use crate::{BoxFuture, Error, ErrorKind, Result};
 pub enum Outcome {
     /// An agent's run.
     Run(Run),
+    /// Many runs.
+    Trials(super::TrialsHandle),
     /// A judge's answer.
     Json(String),
 }

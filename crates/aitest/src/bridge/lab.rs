@@ -10,7 +10,7 @@ use super::agent::{agent, fault, model, request_view};
 use super::fields::Fields;
 use super::job::{Host, Job, Outcome};
 use crate::judge::{Rubric, ScoreResult, Subject, Thresholds};
-use crate::lab::{Bench, Judge, Lab, Observer, RunPlan, Settings, UserPrompt};
+use crate::lab::{Bench, Judge, Lab, Observer, RunPlan, UserPrompt};
 use crate::prompt::Prompt;
 use crate::record::summary::SummaryCall;
 use crate::record::{Message, Run};
@@ -20,13 +20,7 @@ use crate::{BoxFuture, Error, Result};
 type Work = BoxFuture<'static, Result<Outcome>>;
 
 /// A lab that takes and gives JSON.
-pub struct LabHandle(Lab);
-
-pub(super) fn settings(mut given: Fields) -> Result<Settings> {
-    // These two are the suite's business.
-    (given.raw("json"), given.raw("show_tokens"));
-    given.rest()
-}
+pub struct LabHandle(pub(super) Lab);
 
 impl LabHandle {
     /// Starts nothing yet.
@@ -35,7 +29,7 @@ impl LabHandle {
         let paths = Fields::of("paths", test.raw("paths")).rest()?;
         let test = crate::lab::Test { paths, ..test.rest()? };
         Ok(Self(Lab {
-            bench: Bench::new(self::settings(Fields::parse("options", settings)?)?, test)?,
+            bench: Bench::new(super::suite::options(Fields::parse("options", settings)?)?.0, test)?,
         }))
     }
 
@@ -48,6 +42,19 @@ impl LabHandle {
             "run" | "resume" => {
                 let running = self.plan(kind == "resume", job, about, host)?.into_future();
                 Ok(Box::pin(async { running.await.map(Outcome::Run) }))
+            }
+            "trials" => {
+                let (n, concurrency, progress) =
+                    (job.required("n")?, job.optional("concurrency")?, job.optional("progress")?);
+                let (mut trials, host) =
+                    (self.plan(false, job, None, host)?.trials(n), host.clone());
+                trials.concurrency = concurrency;
+                trials.progress = Arc::new(move |line| {
+                    progress.into_iter().for_each(|callable| host.tell(callable, &json!(line)))
+                });
+                Ok(Box::pin(async {
+                    trials.await.map(|trials| Outcome::Trials(super::TrialsHandle(trials)))
+                }))
             }
             _ => self.question(&kind, job, about, host),
         })

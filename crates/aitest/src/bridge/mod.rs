@@ -10,6 +10,7 @@ mod job;
 mod lab;
 mod run;
 mod suite;
+mod trials;
 
 pub use checks::{Matchers, ask, expect};
 pub use functions::call;
@@ -19,6 +20,7 @@ pub use run::{
     assertions, call_count, calls_to, from_stored, from_summary, headline, stored, view,
 };
 pub use suite::SuiteHandle;
+pub use trials::{TrialsHandle, merge_trials};
 
 /// The text without known secrets.
 pub fn scrub(text: &str) -> String {

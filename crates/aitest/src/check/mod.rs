@@ -104,6 +104,13 @@ impl Check {
         for tool in self.tools() {
             evidence.check_name(tool, names_must_exist)?;
         }
+        let wants_calls =
+            !matches!(self, Self::NeverCalled(_) | Self::CalledOnly(_) | Self::CalledTimes(_, 0));
+        let missed = self
+            .tools()
+            .into_iter()
+            .find(|tool| wants_calls && evidence.calls_to(tool).next().is_none());
+        *evidence.last.0.missed_tool.lock() = missed.map(str::to_owned);
         match self {
             Self::Succeeded => Ok(outcome::succeeded(evidence)),
             Self::Stopped(reason) => Ok(outcome::stopped(evidence, *reason)),

@@ -2,6 +2,7 @@
 
 mod kv;
 mod report;
+mod tools;
 
 use std::ffi::OsString;
 use std::io::Write;
@@ -23,8 +24,18 @@ struct Program {
 
 #[derive(Subcommand)]
 enum Command {
-    /// Summarise and merge JSON reports, or the journal of the last suite
-    Report(report::Arguments),
+    /// Render and merge JSON reports, or the journal of the last suite
+    Report(Box<report::Arguments>),
+    /// Tell regressions between two JSON reports from noise; the exit status is 1 for a regression
+    Compare {
+        old: std::path::PathBuf,
+        new: std::path::PathBuf,
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+    },
+    /// List an MCP server's tools, with their token weight and what would trouble a model or a provider
+    Tools(tools::Arguments),
     /// Run a built-in MCP server
     Serve {
         server: BuiltIn,
@@ -66,7 +77,9 @@ pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
 
 fn run(command: Command) -> Result<u8> {
     match command {
-        Command::Report(arguments) => report::run(&arguments),
+        Command::Report(arguments) => report::run(*arguments),
+        Command::Compare { old, new, json } => report::compare(&old, &new, json),
+        Command::Tools(arguments) => tools::run(arguments),
         Command::Kv(arguments) => kv::run(&arguments),
         Command::Serve { server, transport, host, port } => {
             let demo: Arc<dyn Demo> = match server {

@@ -1,96 +1,79 @@
-//! `aitest report`.
+//! `aitest report` and `aitest compare`.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use super::say;
-use crate::record::store;
-use crate::report::{self, Suite, TestRecord, journal, layout, terminal};
-use crate::support::{env, files, limits};
+use crate::lab::Settings;
+use crate::report::compare::{Comparison, Verdict};
+use crate::report::publish::Publication;
+use crate::report::{self, Suite, journal, layout};
+use crate::support::{files, json, limits, secrets};
 use crate::{Error, Result};
 
 #[derive(clap::Args)]
 pub(super) struct Arguments {
     /// JSON reports or journals; with none, the last journal in .aitest/
     inputs: Vec<PathBuf>,
-    /// Write the merged JSON report here
-    #[arg(long, value_name = "PATH")]
-    json: Option<PathBuf>,
-    /// Show the tokens of each test
-    #[arg(long)]
-    show_tokens: bool,
+    #[command(flatten)]
+    publication: Publication,
+    /// A file of instructions for the summary, in place of the built-in ones
+    #[arg(long = "analysis-prompt", value_name = "PATH")]
+    instructions: Option<PathBuf>,
     /// List the cassettes that no test used; meaningful after a run of all tests
     #[arg(long)]
     unused_cassettes: bool,
 }
 
-pub(super) fn run(arguments: &Arguments) -> Result<u8> {
+pub(super) fn run(arguments: Arguments) -> Result<u8> {
+    let Arguments { mut inputs, mut publication, instructions, unused_cassettes } = arguments;
+    secrets::register_environment();
+    publication.analysis_prompt =
+        instructions.map(|path| files::read_text(&path, limits::TEXT_FILE_BYTES)).transpose()?;
+    publication.check()?;
     let here = std::env::current_dir()?;
     let root =
         here.ancestors().find(|folder| folder.join(layout::STATE_FOLDER).is_dir()).unwrap_or(&here);
-    let mut inputs = arguments.inputs.clone();
+    let settings = Settings { root: root.to_owned(), ..Settings::from_environment()? };
     if inputs.is_empty() {
         inputs.extend(journal::newest_first(&root.join(layout::STATE_FOLDER)).into_iter().take(1));
     }
-    let mut parts = inputs.iter().map(|path| read(path));
+    let mut parts = inputs.iter().map(|path| Suite::read(path));
     let mut suite = parts.next().ok_or_else(|| {
         Error::config("there is no journal here; run some agent tests first, or name a JSON report")
     })??;
     for part in parts {
-        let part = part?;
-        suite.timestamp = suite.timestamp.min(part.timestamp);
-        suite.duration_ms += part.duration_ms;
-        part.tests.into_iter().for_each(|test| suite.add(test));
+        suite.merge(part?);
     }
-    terminal::summary(&suite, arguments.show_tokens).into_iter().for_each(say);
-    if arguments.unused_cassettes {
+
+    let published = publication.publish(&mut suite, &settings);
+    published.lines.into_iter().for_each(say);
+    if unused_cassettes {
         let sources: BTreeSet<PathBuf> = suite
             .tests
             .iter()
             .filter_map(|test| Some(root.join(test.name.split_once("::")?.0)))
             .collect();
-        let cassettes = env::var("AITEST_CASSETTES").map(|folder| here.join(folder));
+        let cassettes = settings.cassettes.map(|folder| here.join(folder));
         report::unused_cassettes(&suite, &Vec::from_iter(sources), root, cassettes.as_deref())
             .into_iter()
             .for_each(say);
     }
-    if let Some(path) = &arguments.json {
-        files::write_atomic(path, &report::json::render(&suite))?;
-        say(format_args!("JSON report: {}", path.display()));
-    }
-    Ok(0)
+    published.errors.iter().for_each(|error| eprintln!("aitest: {error}"));
+    Ok((!published.errors.is_empty()).into())
 }
 
-fn read(path: &Path) -> Result<Suite> {
-    let content = files::read_text(path, limits::STORED_FILE_BYTES)?;
-    let damaged = |place: String, problem: String| {
-        Error::config(format!("{}{place} cannot be read: {problem}", path.display()))
-    };
-    if files::extension(path) != "jsonl" {
-        return store::parse(&content)
-            .and_then(report::json::read)
-            .map_err(|problem| damaged(String::new(), problem));
+pub(super) fn compare(old: &Path, new: &Path, as_json: bool) -> Result<u8> {
+    let comparison = Comparison::of(&Suite::read(old)?, &Suite::read(new)?);
+    if comparison.tests.is_empty() {
+        return Err(Error::config(
+            "the two reports share no test that ran, so there is nothing to compare",
+        ));
     }
-    let mut suite = Suite::new("aitest");
-    suite.timestamp = path
-        .metadata()?
-        .modified()
-        .ok()
-        .and_then(|at| at.try_into().ok())
-        .unwrap_or(suite.timestamp);
-    for (line, number) in
-        content.split_inclusive('\n').zip(1..).filter(|(line, _)| !line.trim().is_empty())
-    {
-        match TestRecord::from_stored(line) {
-            Ok(test) => {
-                suite.duration_ms += test.ending.duration_ms;
-                suite.add(test);
-            }
-            Err(_) if !line.ends_with('\n') => {
-                eprintln!("aitest: {} was cut short; its last line is left out", path.display())
-            }
-            Err(problem) => return Err(damaged(format!(":{number}"), problem)),
-        }
-    }
-    Ok(suite)
+    say(if as_json {
+        format!("{:#}", json::value(&comparison))
+    } else {
+        comparison.lines().join("\n")
+    });
+    Ok((comparison.verdict == Verdict::Regressed).into())
 }

@@ -13,3 +13,6 @@ pub(crate) use score::{Checks, rating, rubric};
 pub use score::{Rubric, ScoreResult, ScoringDimension, Thresholds, assert_score};
 pub use verdict::AssertionResult;
 pub(crate) use verdict::{clarification, criterion, image_criterion};
+
+#[cfg(feature = "cli")]
+pub(crate) use question::data;

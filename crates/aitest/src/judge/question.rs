@@ -68,7 +68,7 @@ impl Subject {
 }
 
 /// `content` between tags that it does not hold itself, so nothing in it can pass for an instruction.
-pub(super) fn data(title: &str, content: &str) -> Result<String> {
+pub(crate) fn data(title: &str, content: &str) -> Result<String> {
     if content.len() > limits::TEXT_FILE_BYTES {
         let limit = limits::size(limits::TEXT_FILE_BYTES);
         return Err(Error::config(format!(

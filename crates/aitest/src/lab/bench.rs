@@ -14,6 +14,7 @@ use super::inject::Armed;
 use super::options::{Saving, Settings, Test};
 use super::paths::{Place, Places, Volatile};
 use super::snapshot::Snapshots;
+use super::trials::Batch;
 use crate::judge::Checks;
 use crate::model::{Script, ScriptLog};
 use crate::record::{Files, Message, Run};
@@ -37,6 +38,7 @@ pub(crate) struct Bench {
     pub(crate) verdicts: Checks,
     workspace: OnceLock<std::io::Result<tempfile::TempDir>>,
     scripts: Mutex<HashMap<u64, Arc<Mutex<ScriptLog>>>>,
+    batches: Mutex<Vec<Batch>>,
     labels: AtomicU32,
     jobs: TaskTracker,
     closing: CancellationToken,
@@ -93,6 +95,7 @@ impl Bench {
             verdicts: Checks::default(),
             workspace: OnceLock::new(),
             scripts: Mutex::default(),
+            batches: Mutex::default(),
             labels: AtomicU32::new(0),
             jobs: TaskTracker::new(),
             closing: CancellationToken::new(),
@@ -243,6 +246,7 @@ impl Bench {
         }
         self.closing.cancel();
         self.jobs.close();
+        self.trial_benches().iter().for_each(|trial| trial.shut_down());
         if self.labels.load(Ordering::Relaxed) > 0 {
             let (jobs, pool) = (self.jobs.clone(), self.pool.clone());
             runtime::wait_for(async move {
@@ -259,14 +263,16 @@ impl Bench {
     pub(crate) fn close(&self, ending: Ending) -> (TestRecord, Vec<String>) {
         self.shut_down();
         let passed = ending.outcome == Outcome::Passed;
-        let mut warnings =
-            Vec::from_iter(self.tape.save(passed).err().map(|error| error.to_string()));
+        // A trial's recording waits for the verdict of its whole test.
+        let is_trial = self.test.trial.is_some() || self.test.batch.is_some();
+        let mut warnings = if is_trial { Vec::new() } else { self.save_cassettes(passed) };
         let failed = matches!(ending.outcome, Outcome::Failed | Outcome::Error);
         if self.settings.save_conversations.is_some_and(|when| when == Saving::Always || failed) {
             warnings.extend(self.save_conversation().err().map(|error| error.to_string()));
         }
         let (log, root) = (self.log.lock(), &self.settings.root);
-        let record = TestRecord {
+        let mut record = TestRecord {
+            trials: Vec::new(),
             name: self.test.id.clone(),
             session: self.test.session.clone(),
             cassette: self.tape.used().map(|path| files::relative(path, root)),
@@ -275,6 +281,9 @@ impl Bench {
             verdicts: self.verdicts.lock().clone(),
             ending,
         };
+        for batch in self.batches.lock().iter() {
+            batch.records.lock().iter().for_each(|trial| record.add_trial(trial.clone()));
+        }
         (record, warnings)
     }
 
@@ -285,5 +294,37 @@ impl Bench {
         }
         let folder = layout::state_folder(&self.settings.root)?.join("conversations");
         files::write_atomic(&folder.join(layout::file_name(&self.test.id, "txt")), &runs.join("\n"))
+    }
+
+    /// A bench of its own for each of `n` trials, whose `records` become a part of this test's.
+    pub(super) fn open_trials(
+        &self,
+        n: usize,
+        records: Arc<Mutex<Vec<TestRecord>>>,
+    ) -> Result<Vec<Arc<Self>>> {
+        let mut batches = self.batches.lock();
+        let test = |number| Test {
+            batch: Some((batches.len() + 1, number)),
+            session: None,
+            ..self.test.clone()
+        };
+        let benches: Vec<_> = (1..=n)
+            .map(|number| Self::new(self.settings.clone(), test(number)))
+            .collect::<Result<_>>()?;
+        benches.iter().for_each(|bench| bench.places.inherit(&self.places.given_by_test()));
+        batches.push(Batch { benches: benches.clone(), records });
+        Ok(benches)
+    }
+
+    fn trial_benches(&self) -> Vec<Arc<Self>> {
+        self.batches.lock().iter().flat_map(|batch| batch.benches.clone()).collect()
+    }
+
+    /// Gives a warning for each recording that was not saved.
+    pub(crate) fn save_cassettes(&self, passed: bool) -> Vec<String> {
+        let own = self.tape.save(passed).err().map(|error| error.to_string());
+        own.into_iter()
+            .chain(self.trial_benches().iter().flat_map(|trial| trial.save_cassettes(passed)))
+            .collect()
     }
 }

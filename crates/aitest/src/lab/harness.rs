@@ -1,90 +1,132 @@
 //! What `#[aitest::test]` expands to.
 
+use std::any::Any;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
-use super::{Lab, LabOptions};
-use crate::report::{Ending, Outcome, journal};
+use super::options::Test;
+use super::{Bench, Lab, LabOptions};
+use crate::report::{Ending, Outcome, TestRecord, check_trials, journal};
 use crate::support::duration;
 use crate::{Error, ErrorKind};
 
 /// What a test may return: nothing, or a `Result`.
 pub trait TestResult {
-    /// The error's text, and whether it only skips the test.
-    fn problem(self) -> Option<(String, bool)>;
+    /// The error's text, and its kind if it is one of ours.
+    fn problem(self) -> Option<(String, Option<ErrorKind>)>;
 }
 
 impl TestResult for () {
-    fn problem(self) -> Option<(String, bool)> {
+    fn problem(self) -> Option<(String, Option<ErrorKind>)> {
         None
     }
 }
 
 impl<E: std::fmt::Debug + 'static> TestResult for Result<(), E> {
-    fn problem(self) -> Option<(String, bool)> {
+    fn problem(self) -> Option<(String, Option<ErrorKind>)> {
         let error = self.err()?;
-        Some(match (&error as &dyn std::any::Any).downcast_ref::<Error>() {
-            Some(ours) => (ours.to_string(), ours.kind() == ErrorKind::Skipped),
-            // Another error type that wraps ours still prints its kind.
-            None => (format!("{error:?}"), format!("{error:?}").starts_with("Skipped: ")),
+        let any: &dyn Any = &error;
+        let boxed = || any.downcast_ref::<Box<dyn std::error::Error>>()?.downcast_ref::<Error>();
+        Some(match any.downcast_ref::<Error>().or_else(boxed) {
+            Some(ours) => (ours.to_string(), Some(ours.kind())),
+            None => (format!("{error:?}"), None),
         })
     }
 }
 
-/// Runs `body` with a lab, journals the outcome, and fails as the body did.
+pub(super) fn panic_message(panic: &(dyn Any + Send)) -> String {
+    let words = panic
+        .downcast_ref::<String>()
+        .map(String::as_str)
+        .or(panic.downcast_ref::<&str>().copied());
+    words.unwrap_or("the test panicked").to_owned()
+}
+
+/// Runs `body` with a lab, once or for each trial; journals the outcome, and fails as the body did.
 #[track_caller]
 pub fn run_test<R: TestResult>(
     options: LabOptions,
     docstring: &str,
-    body: impl AsyncFnOnce(&Lab) -> R,
+    body: impl AsyncFn(&Lab) -> R,
 ) {
-    let started = Instant::now();
-    let runtime =
-        tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(Error::from);
-    let (lab, runtime) = match options.open().and_then(|lab| Ok((lab, runtime?))) {
+    let prepare = || {
+        check_trials(options.trials, options.min_pass_rate)?;
+        let (settings, trials) = (options.settings?, options.trials.filter(|trials| *trials > 1));
+        let test = |number| Test { trial: trials.map(|_| number), ..options.test.clone() };
+        let labs = (1..=trials.unwrap_or(1))
+            .map(|number| Bench::new(settings.clone(), test(number)).map(|bench| Lab { bench }));
+        Ok::<_, Error>((
+            labs.collect::<Result<Vec<_>, _>>()?,
+            tokio::runtime::Builder::new_current_thread().enable_all().build()?,
+        ))
+    };
+    let (labs, runtime) = match prepare() {
         Ok(ready) => ready,
         Err(error) => panic!("{error}"),
     };
-    let result = catch_unwind(AssertUnwindSafe(|| runtime.block_on(body(&lab)).problem()));
-    let (outcome, error) = match &result {
-        Ok(None) => lab.bench.verify().map_or_else(
-            |unmet| (Outcome::Failed, Some(unmet.to_string())),
-            |()| (Outcome::Passed, None),
-        ),
-        Ok(Some((reason, true))) => (Outcome::Skipped, Some(reason.clone())),
-        Ok(Some((error, false))) => (Outcome::Failed, Some(error.clone())),
-        Err(panic) => {
-            let words = panic
-                .downcast_ref::<String>()
-                .map(String::as_str)
-                .or(panic.downcast_ref::<&str>().copied());
-            (Outcome::Failed, Some(words.unwrap_or("the test panicked").to_owned()))
+    let (mut records, mut warnings, mut panic, mut told) =
+        (Vec::new(), Vec::new(), None, Instant::now());
+    for lab in &labs {
+        let started = Instant::now();
+        let (outcome, error) =
+            match catch_unwind(AssertUnwindSafe(|| runtime.block_on(body(lab)).problem())) {
+                Ok(None) => lab.bench.verify().map_or_else(
+                    |unmet| (Outcome::Failed, Some(unmet.to_string())),
+                    |()| (Outcome::Passed, None),
+                ),
+                Ok(Some((reason, Some(ErrorKind::Skipped)))) => (Outcome::Skipped, Some(reason)),
+                Ok(Some((error, None | Some(ErrorKind::Unmet)))) => (Outcome::Failed, Some(error)),
+                Ok(Some((error, Some(_)))) => (Outcome::Error, Some(error)),
+                Err(raised) => (Outcome::Failed, Some(panic_message(&**panic.insert(raised)))),
+            };
+        let (record, unsaved) = lab.bench.close(Ending {
+            duration_ms: duration::to_ms(started.elapsed()),
+            docstring: Some(docstring.trim().to_owned()).filter(|text| !text.is_empty()),
+            ..Ending::new(outcome, error)
+        });
+        records.push(record);
+        warnings.extend(unsaved);
+        if labs.len() > 1 && told.elapsed() > Duration::from_secs(5) {
+            told = Instant::now();
+            super::trials::show_progress(format!(
+                "{}: {} of {} trials done",
+                lab.bench.test.name,
+                records.len(),
+                labs.len()
+            ));
         }
+    }
+
+    let (bench, repeated) = (&labs[0].bench, labs.len() > 1);
+    let record = if repeated {
+        TestRecord::of_trials(records, options.min_pass_rate.unwrap_or(1.0))
+    } else {
+        records.remove(0)
     };
-    let ending = Ending {
-        duration_ms: duration::to_ms(started.elapsed()),
-        docstring: Some(docstring.trim().to_owned()).filter(|text| !text.is_empty()),
-        ..Ending::new(outcome, error.clone())
-    };
-    let (record, mut warnings) = lab.bench.close(ending);
-    let settings = &lab.bench.settings;
+    if repeated {
+        warnings
+            .extend(labs.iter().flat_map(|lab| {
+                lab.bench.save_cassettes(record.ending.outcome == Outcome::Passed)
+            }));
+    }
     warnings.extend(
-        journal::append(&settings.root, &settings.suite_id, &record.stored())
+        journal::append(&bench.settings.root, &bench.settings.suite_id, &record.stored())
             .err()
             .map(|error| error.to_string()),
     );
     warnings.iter().for_each(|warning| eprintln!("aitest: {warning}"));
-
-    let Some(error) = error else { return };
-    if outcome == Outcome::Skipped {
-        return eprintln!("aitest: skipped: {error}");
-    }
-    let explanation = lab.bench.explain(&error);
-    match result {
-        Err(panic) => {
-            eprintln!("{explanation}");
+    match (record.ending.error, panic) {
+        (None, _) => {}
+        (Some(reason), _) if record.ending.outcome == Outcome::Skipped => {
+            eprintln!("aitest: skipped: {reason}")
+        }
+        (Some(message), _) if repeated => panic!("{message}"),
+        (Some(error), Some(panic)) => {
+            eprintln!("{}", bench.explain(&error));
             resume_unwind(panic)
         }
-        Ok(_) => panic!("{}", format!("{error}\n\n{explanation}").trim_end()),
+        (Some(error), None) => {
+            panic!("{}", format!("{error}\n\n{}", bench.explain(&error)).trim_end())
+        }
     }
 }

@@ -13,6 +13,7 @@ mod plan;
 mod scene;
 mod snapshot;
 mod stage;
+mod trials;
 mod workspace;
 
 use std::path::Path;
@@ -29,11 +30,12 @@ pub use fault::Fault;
 pub use harness::{TestResult, run_test};
 pub use judging::Judge;
 pub use options::LabOptions;
-#[cfg(feature = "bridge")]
+#[cfg(feature = "cli")]
 pub(crate) use options::{Settings, Test};
 #[cfg(feature = "bridge")]
 pub(crate) use plan::Observer;
 pub use plan::{RunPlan, UserPrompt};
+pub use trials::{Trials, TrialsPlan};
 
 use crate::agent::Agent;
 use crate::model::{Script, ScriptLog};
@@ -80,6 +82,11 @@ impl Lab {
         approve: bool,
     ) -> RunPlan {
         RunPlan::resumed_from(&self.bench, agent.clone(), messages, pending, approve)
+    }
+
+    /// Plans `n` runs of one prompt at once. For options such as faults, use [`RunPlan::trials`].
+    pub fn trials(&self, agent: &Agent, prompt: impl Into<UserPrompt>, n: usize) -> TrialsPlan {
+        self.run(agent, prompt).trials(n)
     }
 
     /// Starts a conversation, whose turns share their history.

@@ -64,6 +64,11 @@ pub(crate) struct Test {
     pub(crate) skip_on_rate_limit: bool,
     pub(crate) volatile: Vec<String>,
     pub(crate) session: Option<String>,
+    /// Which trial of a repeated test this is.
+    pub(crate) trial: Option<usize>,
+    /// Which trial of which of the test's own batches this is.
+    #[serde(skip)]
+    pub(crate) batch: Option<(usize, usize)>,
     /// Folders that differ from run to run, by the name of their placeholder.
     pub(crate) paths: BTreeMap<String, PathBuf>,
 }
@@ -83,7 +88,7 @@ impl Settings {
         Ok(())
     }
 
-    fn from_environment() -> Result<Self> {
+    pub(crate) fn from_environment() -> Result<Self> {
         fn read<T: serde::de::DeserializeOwned>(name: &str) -> Result<Option<T>> {
             let value =
                 env::var(name).map(|text| json::parse(&text).unwrap_or(Value::String(text)));
@@ -175,7 +180,9 @@ fn cargo_invocation() -> Option<String> {
 /// [`#[aitest::test(…)]`](crate::test) takes the same names as options.
 #[must_use]
 pub struct LabOptions {
-    settings: Result<Settings>,
+    pub(super) settings: Result<Settings>,
+    pub(super) trials: Option<usize>,
+    pub(super) min_pass_rate: Option<f64>,
     pub(super) test: Test,
 }
 
@@ -197,11 +204,16 @@ impl LabOptions {
         Self {
             settings: Settings::from_environment().map(|settings| Settings { root, ..settings }),
             test,
+            // Zero is refused later, with the range.
+            trials: env::var("AITEST_TRIALS").map(|trials| trials.parse().unwrap_or(0)),
+            min_pass_rate: None,
         }
     }
 
     fn set(mut self, change: impl FnOnce(&mut Settings)) -> Self {
-        self.settings.iter_mut().next().map(change);
+        if let Ok(settings) = &mut self.settings {
+            change(settings);
+        }
         self
     }
 
@@ -248,6 +260,16 @@ impl LabOptions {
     pub fn tmp_path(mut self, folder: impl Into<PathBuf>) -> Self {
         self.test.paths.insert("tmp_path".into(), folder.into());
         self
+    }
+
+    /// For the attribute: how often the test is run, as one test with one verdict.
+    pub fn trials(self, trials: usize) -> Self {
+        Self { trials: Some(trials), ..self }
+    }
+
+    /// For the attribute: the share of the trials that must pass. The default is 1.
+    pub fn min_pass_rate(self, share: f64) -> Self {
+        Self { min_pass_rate: Some(share), ..self }
     }
 
     /// Makes the lab.

@@ -62,6 +62,16 @@ impl Places {
         places.sort_by_key(|place| std::cmp::Reverse(place.path.len()));
     }
 
+    /// All but the workspace, of which each trial has its own.
+    pub(super) fn given_by_test(&self) -> Vec<Place> {
+        self.0
+            .read()
+            .iter()
+            .filter(|place| place.placeholder != "<aitest:workspace>")
+            .cloned()
+            .collect()
+    }
+
     /// The text without secrets, and with placeholders for folders.
     pub(super) fn hide<'a>(&self, text: &'a str) -> Cow<'a, str> {
         let mut text = secrets::scrub(text);

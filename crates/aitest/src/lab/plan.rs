@@ -64,6 +64,7 @@ pub(crate) struct Observer {
     pub(crate) tool_call: Option<Callback<Value, ()>>,
 }
 
+#[derive(Clone)]
 enum Start {
     Prompt(UserPrompt),
     Resume { pending: Call, approve: bool, paused: Option<Run> },
@@ -84,7 +85,7 @@ impl Origin for Made {
 /// A run that starts when it is awaited. A setting given here wins over the test's, the suite's and the agent's.
 #[must_use = "a run starts only when it is awaited"]
 pub struct RunPlan {
-    bench: Arc<Bench>,
+    pub(super) bench: Arc<Bench>,
     subject: Result<(Agent, Start)>,
     pub(crate) variables: Option<Value>,
     pub(crate) messages: Option<Vec<Message>>,
@@ -116,6 +117,24 @@ impl RunPlan {
             max_turns: None,
             observer: Observer::default(),
             on_end: None,
+        }
+    }
+
+    /// The same plan, for another lab.
+    pub(super) fn copy_for(&self, bench: &Arc<Bench>) -> Self {
+        Self {
+            variables: self.variables.clone(),
+            files: self.files.clone(),
+            faults: self.faults.clone(),
+            budget: self.budget,
+            timeout: self.timeout,
+            max_turns: self.max_turns,
+            observer: self.observer.clone(),
+            ..Self::new(
+                bench,
+                self.subject.clone(),
+                self.messages.clone().or_else(|| self.bench.session_history()),
+            )
         }
     }
 

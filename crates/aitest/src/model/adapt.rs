@@ -48,6 +48,23 @@ pub(super) fn alias(name: &str) -> String {
     format!("{stem}_{}", &json::digest(name)[..6])
 }
 
+/// What providers refuse about a tool. Runs adapt it, but other hosts of the tool may not.
+#[cfg(feature = "cli")]
+pub(crate) fn portability(tool: &ToolInfo) -> Vec<String> {
+    let name = (alias(tool.own_name()) != tool.own_name())
+        .then(|| "some providers refuse its name; use at most 64 letters, digits, _ and -, and start with a letter".to_owned());
+    let everywhere = schema(&tool.input_schema, Wire::Anthropic).1;
+    let refused = schema(&tool.input_schema, Wire::Chat).1.into_iter().map(|change| {
+        let who = if everywhere.contains(&change) {
+            "OpenAI, Anthropic and Bedrock refuse"
+        } else {
+            "OpenAI refuses"
+        };
+        format!("{who} its schema, so in runs {change}")
+    });
+    name.into_iter().chain(refused).collect()
+}
+
 /// Replies that this provider gave keep their native form. Others are rebuilt, with ids that it accepts.
 fn history(request: &Request, route: &Route, recorder: &Recorder) -> Vec<Arc<Message>> {
     let origin = route.origin();

@@ -19,6 +19,8 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
+#[cfg(feature = "cli")]
+pub(crate) use adapt::portability;
 pub(crate) use clock::Clock;
 pub(crate) use failure::http_failure;
 pub(crate) use ledger::SuiteLedger;

@@ -68,11 +68,10 @@ pub(crate) fn render(template: &str, variables: Object, invent: Invent<'_>) -> R
     let template = text::regex!(r"([\w:}])\\\{\{").replace_all(&template, r"$1\\{{");
     engine.render_template(&template, &data).map_err(|error| {
         Error::config(match error.reason() {
-            RenderErrorReason::MissingVariable(Some(name)) if let name = name.trim_start_matches("this.") => format!(
+            RenderErrorReason::MissingVariable(Some(path)) => format!(
                 "the prompt uses {{{{{name}}}}}, which is not defined.{} Pass it in variables, or set it in \
                  the prompt file or the environment.",
-                text::did_you_mean(name, &known)
-            ),
+                text::did_you_mean(path, &known), name = path.trim_start_matches("this.")),
             RenderErrorReason::HelperNotFound(name) => {
                 format!("the prompt uses the helper {name:?}; the helpers are {}", text::list(helpers::ALL.map(|(name, _)| name)))
             }

@@ -35,6 +35,8 @@ pub(crate) struct RunData {
     pub(crate) files_changed: Vec<String>,
     /// Checks are made after the run, so this part of the record keeps growing.
     pub(crate) assertions: Mutex<Vec<Assertion>>,
+    /// The tool that the latest check looked for in vain, if it did.
+    pub(crate) missed_tool: Mutex<Option<String>>,
     /// Why each predicate that the test asked came out as it did.
     #[serde(skip)]
     pub(crate) explanations: Mutex<Vec<String>>,

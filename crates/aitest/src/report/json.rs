@@ -3,43 +3,48 @@
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::analysis::Analysis;
+use super::compare::Comparison;
+use super::insights::Insights;
 use super::test::FORMAT;
 use super::{Outcome, Spend, Suite, TestRecord};
 use crate::record::{Assertion, Run, store, summary};
 use crate::support::json;
 
-pub(crate) fn render(suite: &Suite) -> String {
-    let (agents, judges) = (suite.agent_spend(), suite.judge_spend());
-    let ran: Vec<Spend> = suite
-        .tests
-        .iter()
-        .filter(|test| !test.runs.is_empty())
-        .map(|test| Spend::of(&test.runs))
-        .collect();
-    let (passed, failed) = (suite.count(Outcome::Passed), suite.count(Outcome::Failed));
-    let errors = suite.count(Outcome::Error) + suite.count(Outcome::Interrupted);
-    let decided = passed + failed + errors;
+pub(crate) fn render(suite: &Suite, analysis: &Analysis) -> String {
     let report = json!({
         "name": suite.name,
         "timestamp": format!("{:.0}", suite.timestamp),
         "duration_ms": suite.duration_ms,
-        "summary": {
-            "total": suite.tests.len(),
-            "passed": passed,
-            "failed": failed,
-            "skipped": suite.count(Outcome::Skipped),
-            "errors": errors,
-            "pass_rate": (decided > 0).then(|| 100.0 * passed as f64 / decided as f64),
-            "total_tokens": agents.usage.total(),
-            "total_cost_usd": agents.cost_usd(),
-            "token_stats": spread(ran.iter().map(|spend| spend.usage.total() as f64)),
-            "cost_stats": spread(ran.iter().filter_map(Spend::cost_usd)),
-            "agents": agents,
-            "judges": judges,
-        },
+        "summary": summary(suite),
+        "analysis": analysis,
+        "comparison": suite.comparison,
+        "insights": suite.insights,
         "tests": suite.tests.iter().map(test).collect::<Value>(),
     });
     format!("{:#}\n", store::write(&report, FORMAT))
+}
+
+pub(super) fn summary(suite: &Suite) -> Value {
+    let (agents, tally) = (suite.agent_spend(), suite.tally());
+    let ran = || suite.tests.iter().filter(|test| !test.runs.is_empty());
+    let spends: Vec<Spend> = ran().map(|test| Spend::of(&test.runs)).collect();
+    json!({
+        "total": suite.tests.len(),
+        "passed": tally.passed,
+        "failed": suite.count(Outcome::Failed),
+        "skipped": suite.count(Outcome::Skipped),
+        "errors": suite.count(Outcome::Error) + suite.count(Outcome::Interrupted),
+        "outages": suite.count(Outcome::Failed) - tally.failed,
+        "pass_rate": tally.rate().map(|rate| 100.0 * rate),
+        "total_tokens": agents.usage.total(),
+        "total_cost_usd": agents.cost_usd(),
+        "token_stats": spread(spends.iter().map(|spend| spend.usage.total() as f64)),
+        "cost_stats": spread(spends.iter().filter_map(Spend::cost_usd)),
+        "duration_stats": spread(ran().map(|test| test.ending.duration_ms)),
+        "agents": agents,
+        "judges": suite.judge_spend(),
+    })
 }
 
 fn spread(values: impl Iterator<Item = f64> + Clone) -> Value {
@@ -61,6 +66,8 @@ fn test(test: &TestRecord) -> Value {
     shown["runs"] = test.runs.iter().map(with_record).collect();
     shown["judge_runs"] = test.judge_runs.iter().map(with_record).collect();
     shown["agent_result"] = test.runs.last().map(summary::of_run).into();
+    let tally = test.tally();
+    shown["samples"] = json!({"passed": tally.passed, "failed": tally.failed, "errors": tally.errors, "interval": tally.interval()});
     shown["assertions"] = json::value(&checks);
     shown
 }
@@ -71,6 +78,8 @@ struct Stored {
     timestamp: jiff::Timestamp,
     duration_ms: f64,
     tests: Vec<TestRecord>,
+    comparison: Option<Comparison>,
+    insights: Option<Insights>,
 }
 
 pub(crate) fn read(mut report: Value) -> Result<Suite, String> {
@@ -83,9 +92,11 @@ pub(crate) fn read(mut report: Value) -> Result<Suite, String> {
             .flatten();
         runs.for_each(|run| *run = run.get_mut("record").map(Value::take).unwrap_or_default());
     }
-    let Stored { name, timestamp, duration_ms, tests } = store::read(report, FORMAT)?;
+    let Stored { name, timestamp, duration_ms, tests, comparison, insights } =
+        store::read(report, FORMAT)?;
     let mut suite = Suite::new(&name);
     (suite.timestamp, suite.duration_ms) = (timestamp, duration_ms);
+    (suite.comparison, suite.insights) = (comparison, insights);
     tests.into_iter().for_each(|test| suite.add(test));
     Ok(suite)
 }

@@ -2,21 +2,41 @@
 
 pub(crate) mod journal;
 pub(crate) mod layout;
+mod stats;
 mod test;
+mod trials;
 
-#[cfg(feature = "report")]
-pub(crate) mod json;
-#[cfg(feature = "report")]
+// A test only writes its record. All that reads records back is built for the program alone.
+#[cfg(feature = "cli")]
+mod analysis;
+#[cfg(feature = "cli")]
+pub(crate) mod compare;
+#[cfg(feature = "cli")]
+mod html;
+#[cfg(feature = "cli")]
+pub(crate) mod insights;
+#[cfg(feature = "cli")]
+mod json;
+#[cfg(feature = "cli")]
+mod legacy;
+#[cfg(feature = "cli")]
+mod markdown;
+#[cfg(feature = "cli")]
+pub(crate) mod publish;
+#[cfg(feature = "cli")]
 mod suite;
-#[cfg(feature = "report")]
-pub(crate) mod terminal;
-#[cfg(feature = "report")]
+#[cfg(feature = "cli")]
+mod terminal;
+#[cfg(feature = "cli")]
+pub(crate) mod tools;
+#[cfg(feature = "cli")]
 mod unused;
 
-#[cfg(feature = "report")]
+#[cfg(feature = "cli")]
 pub(crate) use suite::{Spend, Suite};
 #[cfg(feature = "bridge")]
 pub(crate) use test::FORMAT;
 pub(crate) use test::{Ending, Outcome, TestRecord};
-#[cfg(feature = "report")]
+pub(crate) use trials::check_trials;
+#[cfg(feature = "cli")]
 pub(crate) use unused::unused_cassettes;

@@ -2,14 +2,23 @@ use std::collections::HashMap;
 
 use serde::Serialize;
 
-use super::{Outcome, TestRecord};
-use crate::record::{Run, Source, Usage};
+use std::path::Path;
+
+use super::compare::Comparison;
+use super::insights::Insights;
+use super::stats::Tally;
+use super::{Outcome, TestRecord, json, legacy};
+use crate::record::{Run, Source, Usage, store};
+use crate::support::{files, limits};
+use crate::{Error, Result};
 
 pub(crate) struct Suite {
     pub(crate) name: String,
     pub(crate) timestamp: jiff::Timestamp,
     pub(crate) duration_ms: f64,
     pub(crate) tests: Vec<TestRecord>,
+    pub(crate) comparison: Option<Comparison>,
+    pub(crate) insights: Option<Insights>,
     places: HashMap<String, usize>,
 }
 
@@ -20,6 +29,8 @@ impl Suite {
             timestamp: jiff::Timestamp::now(),
             duration_ms: 0.0,
             tests: Vec::new(),
+            comparison: None,
+            insights: None,
             places: HashMap::new(),
         }
     }
@@ -37,6 +48,67 @@ impl Suite {
 
     pub(crate) fn count(&self, outcome: Outcome) -> usize {
         self.tests.iter().filter(|test| test.ending.outcome == outcome).count()
+    }
+
+    /// The tests by their verdicts, with outages among the errors.
+    pub(crate) fn tally(&self) -> Tally {
+        let outages = self.tests.iter().filter(|test| test.is_outage()).count();
+        let errors = outages + self.count(Outcome::Error) + self.count(Outcome::Interrupted);
+        Tally {
+            passed: self.count(Outcome::Passed),
+            failed: self.count(Outcome::Failed) - outages,
+            errors,
+        }
+    }
+
+    /// Takes in another shard. What was said about only a part of the tests no longer holds.
+    pub(crate) fn merge(&mut self, shard: Self) {
+        self.timestamp = self.timestamp.min(shard.timestamp);
+        self.duration_ms += shard.duration_ms;
+        (self.comparison, self.insights) = (None, None);
+        shard.tests.into_iter().for_each(|test| self.add(test));
+    }
+
+    /// Reads a JSON report, ours or one of pytest-aitest 0.5.7, or a journal.
+    pub(crate) fn read(path: &Path) -> Result<Self> {
+        let content = files::read_text(path, limits::STORED_FILE_BYTES)?;
+        let damaged = |place: String, problem: String| {
+            Error::config(format!("{}{place} cannot be read: {problem}", path.display()))
+        };
+        if files::extension(path) != "jsonl" {
+            let read = |report: serde_json::Value| {
+                if report["schema_version"].is_null() {
+                    json::read(report)
+                } else {
+                    legacy::read(report)
+                }
+            };
+            return store::parse(&content)
+                .and_then(read)
+                .map_err(|problem| damaged(String::new(), problem));
+        }
+        let mut suite = Self::new("aitest");
+        suite.timestamp = path
+            .metadata()?
+            .modified()
+            .ok()
+            .and_then(|at| at.try_into().ok())
+            .unwrap_or(suite.timestamp);
+        for (line, number) in
+            content.split_inclusive('\n').zip(1..).filter(|(line, _)| !line.trim().is_empty())
+        {
+            match TestRecord::from_stored(line) {
+                Ok(test) => {
+                    suite.duration_ms += test.ending.duration_ms;
+                    suite.add(test);
+                }
+                Err(_) if !line.ends_with('\n') => {
+                    eprintln!("aitest: {} was cut short; its last line is left out", path.display())
+                }
+                Err(problem) => return Err(damaged(format!(":{number}"), problem)),
+            }
+        }
+        Ok(suite)
     }
 
     pub(crate) fn agent_spend(&self) -> Spend {

@@ -56,6 +56,8 @@ pub(crate) struct TestRecord {
     /// What judges said. The other checks are on the runs that they were made of.
     #[serde(default)]
     pub(crate) verdicts: Vec<Assertion>,
+    #[serde(default)]
+    pub(crate) trials: Vec<super::trials::Trial>,
 }
 
 impl TestRecord {
@@ -64,7 +66,24 @@ impl TestRecord {
         json::ascii(&store::write(self, FORMAT))
     }
 
-    #[cfg(feature = "report")]
+    /// Whether the test failed because a provider was down.
+    #[cfg(feature = "cli")]
+    pub(crate) fn is_outage(&self) -> bool {
+        self.ending.outcome == Outcome::Failed && self.tally().errors > 0
+    }
+
+    /// The error, and the last transcript unless the error shows it.
+    #[cfg(feature = "cli")]
+    pub(crate) fn failure_in_full(&self) -> String {
+        let error = self.ending.error.as_deref().unwrap_or_default();
+        let unshown = self
+            .runs
+            .last()
+            .filter(|run| self.trials.is_empty() && !error.contains(&run.headline()));
+        format!("{error}{}", unshown.map(|run| format!("\n\n{run}")).unwrap_or_default())
+    }
+
+    #[cfg(feature = "cli")]
     pub(crate) fn from_stored(line: &str) -> Result<Self, String> {
         store::read(store::parse(line)?, FORMAT)
     }

@@ -13,12 +13,14 @@ pub(crate) fn unused_cassettes(
     root: &Path,
     cassettes: Option<&Path>,
 ) -> Vec<String> {
-    let used: HashSet<PathBuf> =
-        suite.tests.iter().filter_map(|test| Some(root.join(test.cassette.as_ref()?))).collect();
+    let each = suite.tests.iter().flat_map(|test| {
+        test.trials.iter().flat_map(|trial| &trial.cassette).chain(&test.cassette)
+    });
+    let used: HashSet<PathBuf> = each.map(|cassette| root.join(cassette)).collect();
     // A test that did not pass may have stopped before it came to its cassette.
     let unfinished = suite.tests.iter().filter(|test| test.ending.outcome != Outcome::Passed);
     let spared: HashSet<String> = unfinished
-        .filter_map(|test| Some(layout::file_name(test.name.split_once("::")?.1, "json")))
+        .filter_map(|test| Some(layout::file_name(test.name.split_once("::")?.1, "")))
         .collect();
     let entries = |folder: &Path| {
         std::fs::read_dir(folder)
@@ -43,9 +45,8 @@ pub(crate) fn unused_cassettes(
     }
     let is_unused = |path: &PathBuf| {
         let name = path.file_name().unwrap_or_default().to_string_lossy();
-        text::regex!(r"-[0-9a-f]{8}\.json$").is_match(&name)
-            && !used.contains(path)
-            && !spared.contains(&*name)
+        let test = text::regex!(r"^(.*-[0-9a-f]{8}\.)([\w-]+\.)*json$").captures(&name);
+        test.is_some_and(|test| !spared.contains(&test[1])) && !used.contains(path)
     };
     let unused: BTreeSet<PathBuf> =
         folders.iter().flat_map(|folder| entries(folder)).filter(is_unused).collect();

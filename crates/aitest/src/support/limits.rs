@@ -41,3 +41,18 @@ pub(crate) fn size(bytes: usize) -> String {
 
 /// Folders that tools fill by the thousand, and that a run does not look into.
 pub(crate) const WORKSPACE_IGNORED: [&str; 4] = [".git", ".venv", "node_modules", "__pycache__"];
+
+/// Trials of one test or one prompt.
+pub(crate) const TRIALS: usize = 10_000;
+/// One text in the HTML report.
+#[cfg(feature = "cli")]
+pub(crate) const PAGE_TEXT_CHARS: usize = 20_000;
+/// The details of all tests in the HTML report.
+#[cfg(feature = "cli")]
+pub(crate) const PAGE_DETAIL_BYTES: usize = 48 * MIB;
+/// All images in the HTML report, as Base64.
+#[cfg(feature = "cli")]
+pub(crate) const PAGE_IMAGE_BYTES: usize = 24 * MIB;
+/// The Markdown report. GitHub takes 65,536 characters in a comment.
+#[cfg(feature = "cli")]
+pub(crate) const COMMENT_BYTES: usize = 60_000;

@@ -65,7 +65,9 @@ fn every_outcome_is_journalled_and_a_failure_shows_its_transcript() {
         .output()
         .unwrap();
     assert!(
-        String::from_utf8(summary.stdout).unwrap().starts_with("3 agent tests: 1 passed, 2 failed")
+        String::from_utf8(summary.stdout)
+            .unwrap()
+            .starts_with("3 agent tests: 1 passed, 1 failed, 1 with errors")
     );
     let report: Value =
         serde_json::from_slice(&std::fs::read(folder.path().join("r.json")).unwrap()).unwrap();

@@ -75,7 +75,11 @@ impl Tape {
     ) -> Self {
         let folder =
             layout::cassette_folder(&test.file, &settings.root, settings.cassettes.as_deref());
-        let path = folder.join(layout::file_name(&test.name, "json"));
+        let trial =
+            test.trial.filter(|number| *number > 1).map(|number| format!("trial-{number}."));
+        let batch = test.batch.map(|(batch, number)| format!("trials-{batch}-{number}."));
+        let extension = format!("{}{}json", trial.unwrap_or_default(), batch.unwrap_or_default());
+        let path = folder.join(layout::file_name(&test.name, &extension));
         let mode = match settings.mode {
             Mode::Auto if env::is_on("CI") || path.exists() => Mode::Replay,
             Mode::Auto => Mode::Record,

@@ -1,0 +1,235 @@
+//! One prompt, run many times at once.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use futures::StreamExt;
+use parking_lot::Mutex;
+
+use super::{Bench, RunPlan};
+use crate::record::Run;
+use crate::report::{Ending, Outcome, TestRecord, check_trials};
+use crate::support::{duration, setters, text};
+use crate::{BoxFuture, Error, ErrorKind, Result};
+
+const MOST_AT_ONCE: usize = 128;
+const PROGRESS_EVERY: Duration = Duration::from_secs(5);
+
+type Check = Box<dyn Fn(&Run) -> bool + Send>;
+
+/// Trials that start when they are awaited. Each has its own workspace, script position, faults and servers.
+#[must_use = "trials start only when they are awaited"]
+pub struct TrialsPlan {
+    plan: RunPlan,
+    n: usize,
+    pub(crate) concurrency: Option<usize>,
+    check: Option<Check>,
+    pub(crate) progress: Arc<dyn Fn(String) + Send + Sync>,
+}
+
+impl RunPlan {
+    /// Makes this run `n` times.
+    pub fn trials(self, n: usize) -> TrialsPlan {
+        TrialsPlan {
+            plan: self,
+            n,
+            concurrency: None,
+            check: None,
+            progress: Arc::new(show_progress),
+        }
+    }
+}
+
+/// Written past the test harness's capture, which would hold it back until it is no news.
+pub(super) fn show_progress(line: String) {
+    let _ =
+        std::io::Write::write_all(&mut std::io::stderr(), format!("aitest: {line}\n").as_bytes());
+}
+
+impl TrialsPlan {
+    setters! {
+        /// The most trials under way at one time. The default is all of them, up to 128.
+        concurrency: usize;
+    }
+
+    /// A trial passes unless `check` gives false or panics. The default is [`Run::success`].
+    pub fn check(self, check: impl Fn(&Run) -> bool + Send + 'static) -> Self {
+        Self { check: Some(Box::new(check)), ..self }
+    }
+
+    async fn run(self) -> Result<Trials> {
+        let Self { plan, n, concurrency, check, progress } = self;
+        check_trials(Some(n), None)?;
+        if concurrency == Some(0) {
+            return Err(Error::config("concurrency must be at least 1"));
+        }
+        let (parent, records) = (plan.bench.clone(), Arc::<Mutex<Vec<TestRecord>>>::default());
+        let plans: Vec<RunPlan> = parent
+            .open_trials(n, records.clone())?
+            .iter()
+            .map(|bench| plan.copy_for(bench))
+            .collect();
+        let mut running = futures::stream::iter(plans)
+            .map(one_trial)
+            .buffered(concurrency.unwrap_or(MOST_AT_ONCE));
+        let mut told = Instant::now();
+        while let Some(record) = running.next().await {
+            records.lock().push(record?);
+            if told.elapsed() > PROGRESS_EVERY {
+                told = Instant::now();
+                progress(format!(
+                    "{}: {} of {n} trials done",
+                    parent.test.name,
+                    records.lock().len()
+                ));
+            }
+        }
+        let trials = Trials(records);
+        for (index, run) in check.iter().flat_map(|_| trials.open()) {
+            let failure = match catch_unwind(AssertUnwindSafe(|| {
+                check.as_ref().is_some_and(|check| check(&run))
+            })) {
+                Ok(passed) => (!passed).then(|| "the check was false".to_owned()),
+                Err(panic) => Some(super::harness::panic_message(&*panic)),
+            };
+            trials.grade(
+                index,
+                if failure.is_some() { Outcome::Failed } else { Outcome::Passed },
+                failure,
+            );
+        }
+        Ok(trials)
+    }
+}
+
+/// What would go wrong in every trial alike is an error of the whole, not a count.
+async fn one_trial(plan: RunPlan) -> Result<TestRecord> {
+    let (bench, started) = (plan.bench.clone(), Instant::now());
+    let result = plan.await;
+    let (outcome, error) = match (result, bench.verify()) {
+        (Err(error), _) if matches!(error.kind(), ErrorKind::Config | ErrorKind::Skipped) => {
+            return Err(error);
+        }
+        (Err(error), _) => (Outcome::Error, Some(error.to_string())),
+        (Ok(run), _) if run.met_outage() => (Outcome::Error, run.error().map(str::to_owned)),
+        (Ok(_), Err(unmet)) => (Outcome::Failed, Some(unmet.to_string())),
+        (Ok(run), Ok(())) => (
+            if run.success() { Outcome::Passed } else { Outcome::Failed },
+            run.error().map(str::to_owned),
+        ),
+    };
+    let ending =
+        Ending { duration_ms: duration::to_ms(started.elapsed()), ..Ending::new(outcome, error) };
+    let closing = crate::support::runtime::runtime()?.spawn_blocking(move || bench.close(ending).0);
+    closing.await.map_err(|error| Error::new(ErrorKind::Other, error.to_string()))
+}
+
+impl IntoFuture for TrialsPlan {
+    type Output = Result<Trials>;
+    type IntoFuture = BoxFuture<'static, Result<Trials>>;
+
+    fn into_future(self) -> Self::IntoFuture {
+        Box::pin(self.run())
+    }
+}
+
+/// The outcome of many trials. Outages and harness errors are counted apart, outside the rate.
+#[derive(Clone)]
+pub struct Trials(Arc<Mutex<Vec<TestRecord>>>);
+
+/// The trials of one [`TrialsPlan`], for the test's record.
+pub(super) struct Batch {
+    pub(super) benches: Vec<Arc<Bench>>,
+    pub(super) records: Arc<Mutex<Vec<TestRecord>>>,
+}
+
+impl Trials {
+    /// The run of each trial that began one.
+    pub fn results(&self) -> Vec<Run> {
+        self.runs().into_iter().flatten().collect()
+    }
+
+    /// How many passed.
+    pub fn passed(&self) -> usize {
+        self.whole().tally().passed
+    }
+
+    /// How many met an outage or a harness error.
+    pub fn errors(&self) -> usize {
+        self.whole().tally().errors
+    }
+
+    /// The share that passed; `None` if every trial was an error.
+    pub fn pass_rate(&self) -> Option<f64> {
+        self.whole().tally().rate()
+    }
+
+    /// Wilson's 95% interval of the rate.
+    pub fn interval(&self) -> Option<(f64, f64)> {
+        self.whole().tally().interval()
+    }
+
+    /// The chance that at least one of `k` tries passes; `None` unless `k` trials came to a verdict.
+    pub fn pass_at(&self, k: usize) -> Option<f64> {
+        self.whole().tally().pass_at(k)
+    }
+
+    /// The chance that all of `k` tries pass; `None` unless `k` trials came to a verdict.
+    pub fn pass_hat(&self, k: usize) -> Option<f64> {
+        self.whole().tally().pass_hat(k)
+    }
+
+    /// Panics unless at least this share passed and no trial was an error.
+    #[track_caller]
+    pub fn require(&self, min_pass_rate: f64) {
+        if let Some(message) =
+            self.shortfall(min_pass_rate).unwrap_or_else(|error| Some(error.to_string()))
+        {
+            panic!("{message}");
+        }
+    }
+
+    pub(crate) fn shortfall(&self, min_pass_rate: f64) -> Result<Option<String>> {
+        check_trials(None, Some(min_pass_rate))?;
+        match self.whole().shortfall(min_pass_rate) {
+            Some(message) if self.errors() > 0 => Err(Error::new(ErrorKind::NoEvidence, message)),
+            message => Ok(message),
+        }
+    }
+
+    pub(crate) fn whole(&self) -> TestRecord {
+        let mut whole = TestRecord::default();
+        self.0.lock().iter().for_each(|trial| whole.add_trial(trial.clone()));
+        whole
+    }
+
+    pub(crate) fn runs(&self) -> Vec<Option<Run>> {
+        self.0.lock().iter().map(|trial| trial.runs.last().cloned()).collect()
+    }
+
+    /// The trials whose verdict is up to the check: those with no error but their run's own.
+    pub(crate) fn open(&self) -> Vec<(usize, Run)> {
+        let trials = self.0.lock();
+        let ran = trials
+            .iter()
+            .enumerate()
+            .filter_map(|(index, trial)| Some((index, &trial.ending, trial.runs.last()?)));
+        let open = ran.filter(|(_, ending, run)| {
+            ending.outcome != Outcome::Error && ending.error.as_deref() == run.error()
+        });
+        open.map(|(index, _, run)| (index, run.clone())).collect()
+    }
+
+    pub(crate) fn grade(&self, index: usize, outcome: Outcome, error: Option<String>) {
+        if let Some(trial) = self.0.lock().get_mut(index) {
+            (trial.ending.outcome, trial.ending.error) = (outcome, error);
+        }
+    }
+}
+
+impl std::fmt::Debug for Trials {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "Trials({}, {})", self.whole().tally(), text::count(self.errors(), "error"))
+    }
+}

@@ -1,0 +1,131 @@
+//! What a count of passes does and does not show.
+
+use serde::{Deserialize, Serialize};
+
+/// The normal quantile of a two-sided 95% interval.
+const Z: f64 = 1.959_963_984_540_054;
+
+/// Samples by outcome. Outages and harness errors are counted, but are in no rate.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Tally {
+    pub(crate) passed: usize,
+    pub(crate) failed: usize,
+    pub(crate) errors: usize,
+}
+
+impl Tally {
+    pub(crate) fn decided(&self) -> usize {
+        self.passed + self.failed
+    }
+
+    pub(crate) fn rate(&self) -> Option<f64> {
+        (self.decided() > 0).then(|| self.passed as f64 / self.decided() as f64)
+    }
+
+    /// Wilson's 95% interval.
+    pub(crate) fn interval(&self) -> Option<(f64, f64)> {
+        let (rate, n) = (self.rate()?, self.decided() as f64);
+        let spread = Z * (rate * (1.0 - rate) / n + Z * Z / (4.0 * n * n)).sqrt();
+        let bound = |spread: f64| (rate + Z * Z / (2.0 * n) + spread) / (1.0 + Z * Z / n);
+        Some((
+            if self.passed == 0 { 0.0 } else { bound(-spread) },
+            if self.failed == 0 { 1.0 } else { bound(spread) },
+        ))
+    }
+
+    /// The chance that at least one of `k` samples passes, estimated without bias.
+    pub(crate) fn pass_at(&self, k: usize) -> Option<f64> {
+        Some(1.0 - self.all_drawn_from(self.failed, k)?)
+    }
+
+    /// The chance that all of `k` samples pass, estimated without bias.
+    pub(crate) fn pass_hat(&self, k: usize) -> Option<f64> {
+        self.all_drawn_from(self.passed, k)
+    }
+
+    fn all_drawn_from(&self, group: usize, k: usize) -> Option<f64> {
+        let n = self.decided();
+        (1..=n).contains(&k).then(|| {
+            (0..k).map(|drawn| group.saturating_sub(drawn) as f64 / (n - drawn) as f64).product()
+        })
+    }
+
+    pub(crate) fn reaches(&self, rate: f64) -> bool {
+        self.rate().is_some_and(|own| own >= rate - 1e-9)
+    }
+}
+
+impl std::iter::Sum for Tally {
+    fn sum<I: Iterator<Item = Self>>(all: I) -> Self {
+        all.fold(Self::default(), |a, b| Self {
+            passed: a.passed + b.passed,
+            failed: a.failed + b.failed,
+            errors: a.errors + b.errors,
+        })
+    }
+}
+
+impl std::fmt::Display for Tally {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{}/{}", self.passed, self.decided())?;
+        if let Some((rate, (low, high))) = self.rate().zip(self.interval()) {
+            write!(f, " ({}, 95% interval {} to {})", percent(rate), percent(low), percent(high))?;
+        }
+        Ok(())
+    }
+}
+
+/// A share as a percentage that is never rounded to a perfect 0% or 100%.
+pub(crate) fn percent(share: f64) -> String {
+    match share * 100.0 {
+        near if near > 0.0 && near < 1.0 => format!("{:.1}%", near.max(0.1)),
+        near if near > 99.0 && near < 100.0 => format!("{:.1}%", near.min(99.9)),
+        other => format!("{other:.0}%"),
+    }
+}
+
+/// The chance that the second of each pair passes this seldom or less, in all, if each pair shares one
+/// pass rate. For one pair this is Fisher's one-sided exact test; for several, its stratified form.
+#[cfg(feature = "cli")]
+pub(crate) fn chance_of_drop(pairs: impl IntoIterator<Item = (Tally, Tally)>) -> f64 {
+    // The distribution of the second group's passes above the fewest that are possible.
+    let (mut chances, mut seen) = (vec![1.0], 0);
+    for (first, second) in pairs {
+        let (passes, failures, drawn) =
+            (first.passed + second.passed, first.failed + second.failed, second.decided());
+        let (fewest, most) = (drawn.saturating_sub(failures), drawn.min(passes));
+        if fewest == most {
+            continue;
+        }
+        let mut logs = vec![0.0];
+        for k in fewest..most {
+            let ratio = ((passes - k) as f64 * (drawn - k) as f64)
+                / ((k + 1) as f64 * (failures + k + 1 - drawn) as f64);
+            logs.push(logs[k - fewest] + ratio.ln());
+        }
+        let peak = logs.iter().copied().fold(f64::MIN, f64::max);
+        let weights: Vec<f64> = logs.iter().map(|log| (log - peak).exp()).collect();
+        let total: f64 = weights.iter().sum();
+        let mut joint = vec![0.0; chances.len() + weights.len() - 1];
+        for (earlier, chance) in chances.iter().enumerate() {
+            for (more, weight) in weights.iter().enumerate() {
+                joint[earlier + more] += chance * weight / total;
+            }
+        }
+        (chances, seen) = (joint, seen + second.passed - fewest);
+    }
+    chances[..=seen].iter().sum::<f64>().min(1.0)
+}
+
+/// Holm's correction, which keeps the chance of any false alarm among all of them at the level of one.
+#[cfg(feature = "cli")]
+pub(crate) fn holm(p_values: &[f64]) -> Vec<f64> {
+    let mut order: Vec<usize> = (0..p_values.len()).collect();
+    order.sort_by(|a, b| p_values[*a].total_cmp(&p_values[*b]));
+    let (mut adjusted, mut floor) = (vec![1.0; p_values.len()], 0.0_f64);
+    for (rank, index) in order.into_iter().enumerate() {
+        floor = floor.max(p_values[index] * (p_values.len() - rank) as f64).min(1.0);
+        adjusted[index] = floor;
+    }
+    adjusted
+}

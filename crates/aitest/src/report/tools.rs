@@ -1,0 +1,169 @@
+//! How each tool fared, and what about it could trouble a model or a provider. No model is asked.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::Serialize;
+
+use super::{Outcome, Suite};
+use crate::model::portability;
+use crate::record::{Run, Source, ToolInfo};
+use crate::support::json::{self, items, text};
+use crate::support::text::{brief, list, thousands};
+
+const HEAVY_TOKENS: usize = 1_000;
+
+#[derive(Default, Serialize)]
+pub(crate) struct ToolsView {
+    pub(crate) tools: Vec<ToolStats>,
+    /// The share of the offered tools that were called.
+    pub(crate) tool_coverage: Option<f64>,
+    /// The names that models asked for and no server has, with their counts.
+    pub(crate) unknown_tools: BTreeMap<String, usize>,
+    pub(crate) confusions: Vec<Confusion>,
+}
+
+#[derive(Serialize)]
+pub(crate) struct ToolStats {
+    pub(crate) server: String,
+    pub(crate) name: String,
+    description: String,
+    /// An estimate of what its definition adds to every request.
+    pub(crate) tokens: usize,
+    pub(crate) calls: usize,
+    /// Injected ones are counted apart.
+    pub(crate) errors: usize,
+    injected: usize,
+    pub(crate) schema_violations: usize,
+    pub(crate) findings: Vec<String>,
+}
+
+/// A failed check expected one tool, which was never called, and the agent called another.
+#[derive(Serialize)]
+pub(crate) struct Confusion {
+    pub(crate) expected: String,
+    pub(crate) called: String,
+    pub(crate) count: usize,
+}
+
+impl ToolStats {
+    pub(crate) fn of(tool: &ToolInfo, beside: &[&ToolInfo]) -> Self {
+        Self {
+            server: tool.server_name.clone(),
+            name: tool.own_name().to_owned(),
+            description: tool.description.clone(),
+            tokens: tokens(tool),
+            findings: findings(tool, beside),
+            calls: 0,
+            errors: 0,
+            injected: 0,
+            schema_violations: 0,
+        }
+    }
+}
+
+impl ToolsView {
+    pub(crate) fn of(suite: &Suite) -> Self {
+        let mut view = Self::default();
+        let mut tools: BTreeMap<(&str, &str), ToolStats> = BTreeMap::new();
+        for run in suite.tests.iter().flat_map(|test| &test.runs).flat_map(Run::with_subagents) {
+            let offered = run.available_tools();
+            for tool in &offered {
+                tools
+                    .entry((&tool.server_name, tool.own_name()))
+                    .or_insert_with(|| ToolStats::of(tool, &offered));
+            }
+            for call in run.all_tool_calls().iter().chain(run.pending()) {
+                let tool = offered.iter().find(|tool| tool.name == call.name);
+                let Some(stats) =
+                    tool.and_then(|tool| tools.get_mut(&(&*tool.server_name, tool.own_name())))
+                else {
+                    *view.unknown_tools.entry(call.name.clone()).or_default() += 1;
+                    continue;
+                };
+                let injected = call.source == Source::Fault;
+                stats.calls += 1;
+                stats.injected += usize::from(injected);
+                stats.errors += usize::from(call.error.is_some() && !injected);
+                stats.schema_violations +=
+                    usize::from(!call.schema_errors.is_empty() || call.raw_arguments.is_some());
+            }
+        }
+        view.tools = tools.into_values().collect();
+        let called = view.tools.iter().filter(|tool| tool.calls > 0).count();
+        view.tool_coverage =
+            (!view.tools.is_empty()).then(|| called as f64 / view.tools.len() as f64);
+        view.confusions = confusions(suite);
+        view
+    }
+
+    pub(crate) fn never_called(&self) -> String {
+        list(self.tools.iter().filter(|tool| tool.calls == 0).map(|tool| &tool.name))
+    }
+}
+
+fn confusions(suite: &Suite) -> Vec<Confusion> {
+    let mut counts: BTreeMap<(String, &str), usize> = BTreeMap::new();
+    let samples = suite.tests.iter().flat_map(|test| test.samples());
+    for run in
+        samples.filter(|sample| sample.outcome == Outcome::Failed).flat_map(|sample| sample.runs)
+    {
+        let Some(expected) = run.0.missed_tool.lock().clone() else { continue };
+        let checks = run.assertions();
+        let wanted: BTreeSet<&str> =
+            checks.iter().flat_map(|check| items(&check.details["tools"])).map(text).collect();
+        for called in
+            run.tool_names_in_order().into_iter().filter(|called| !wanted.contains(called))
+        {
+            *counts.entry((expected.clone(), called)).or_default() += 1;
+        }
+    }
+    let mut all: Vec<_> = counts
+        .into_iter()
+        .map(|((expected, called), count)| Confusion { expected, called: called.into(), count })
+        .collect();
+    all.sort_by_key(|confusion| std::cmp::Reverse(confusion.count));
+    all
+}
+
+fn tokens(tool: &ToolInfo) -> usize {
+    (tool.name.len() + tool.description.len() + tool.input_schema.to_string().len()).div_ceil(4)
+}
+
+fn findings(tool: &ToolInfo, beside: &[&ToolInfo]) -> Vec<String> {
+    let schema = &tool.input_schema;
+    let parameters = || schema["properties"].as_object().into_iter().flatten();
+    let undescribed: Vec<&String> = parameters()
+        .filter(|(_, p)| text(&p["description"]).is_empty() && p["enum"].is_null())
+        .map(|(name, _)| name)
+        .collect();
+    let undeclared: Vec<String> = items(&schema["required"])
+        .iter()
+        .map(json::plain)
+        .filter(|name| schema["properties"][name].is_null())
+        .collect();
+    let described = !tool.description.trim().is_empty();
+    let twin = beside.iter().find(|other| {
+        described && other.own_name() != tool.own_name() && other.description == tool.description
+    });
+    let own = [
+        (!described)
+            .then(|| "it has no description, so a model must guess from its name".to_owned()),
+        twin.map(|other| format!("it has the same description as {}", other.name)),
+        (!undescribed.is_empty())
+            .then(|| format!("these parameters have no description: {}", list(undescribed))),
+        (!undeclared.is_empty()).then(|| {
+            format!("these parameters are required but not declared: {}", list(undeclared))
+        }),
+        (tokens(tool) > HEAVY_TOKENS).then(|| {
+            format!(
+                "its definition adds about {} tokens to every request",
+                thousands(tokens(tool) as u64)
+            )
+        }),
+        tool.bare_name.as_ref().map(|_| "another server offers a tool of the same name".to_owned()),
+        jsonschema::validator_for(schema)
+            .err()
+            .map(|error| format!("its schema is not valid: {}", brief(&error.to_string(), 200))),
+    ];
+    own.into_iter().flatten().chain(portability(tool)).collect()
+}

@@ -1,0 +1,176 @@
+//! Many trials as one test with one verdict.
+
+use serde::{Deserialize, Serialize};
+
+use super::stats::{Tally, percent};
+use super::{Ending, Outcome, TestRecord};
+use crate::record::Run;
+use crate::support::{limits, text};
+use crate::{Error, Result};
+
+/// One trial. Its runs and verdicts are the test's, by their places there.
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Trial {
+    pub(crate) outcome: Outcome,
+    pub(crate) error: Option<String>,
+    pub(crate) duration_ms: f64,
+    pub(crate) cassette: Option<String>,
+    pub(crate) runs: Vec<usize>,
+    pub(crate) judge_runs: Vec<usize>,
+    pub(crate) verdicts: Vec<usize>,
+}
+
+/// One observation of an agent: a trial, or a test that has none.
+pub(crate) struct Sample<'a> {
+    /// `Error` for an outage too.
+    pub(crate) outcome: Outcome,
+    pub(crate) error: Option<&'a str>,
+    pub(crate) runs: Vec<&'a Run>,
+}
+
+impl Sample<'_> {
+    pub(crate) fn tally(&self) -> Tally {
+        let is = |outcome| usize::from(self.outcome == outcome);
+        Tally {
+            passed: is(Outcome::Passed),
+            failed: is(Outcome::Failed),
+            errors: is(Outcome::Error) + is(Outcome::Interrupted),
+        }
+    }
+}
+
+pub(crate) fn check_trials(trials: Option<usize>, min_pass_rate: Option<f64>) -> Result<()> {
+    if trials.is_some_and(|trials| !(1..=limits::TRIALS).contains(&trials)) {
+        return Err(Error::config(format!(
+            "the number of trials must be from 1 to {}",
+            text::thousands(limits::TRIALS as u64)
+        )));
+    }
+    match min_pass_rate.filter(|rate| !(0.0..=1.0).contains(rate)) {
+        Some(rate) => Err(Error::config(format!(
+            "min_pass_rate is {rate}, but it is a share from 0 to 1; write 80% as 0.8"
+        ))),
+        None => Ok(()),
+    }
+}
+
+impl TestRecord {
+    pub(crate) fn samples(&self) -> Vec<Sample<'_>> {
+        fn sample<'a>(
+            outcome: Outcome,
+            error: &'a Option<String>,
+            runs: Vec<&'a Run>,
+        ) -> Sample<'a> {
+            let outage = outcome == Outcome::Failed && runs.iter().any(|run| run.met_outage());
+            Sample {
+                outcome: if outage { Outcome::Error } else { outcome },
+                error: error.as_deref(),
+                runs,
+            }
+        }
+        if self.trials.is_empty() {
+            return vec![sample(
+                self.ending.outcome,
+                &self.ending.error,
+                self.runs.iter().collect(),
+            )];
+        }
+        let runs =
+            |trial: &Trial| trial.runs.iter().filter_map(|place| self.runs.get(*place)).collect();
+        self.trials.iter().map(|trial| sample(trial.outcome, &trial.error, runs(trial))).collect()
+    }
+
+    pub(crate) fn tally(&self) -> Tally {
+        self.samples().iter().map(Sample::tally).sum()
+    }
+
+    pub(crate) fn add_trial(&mut self, trial: Self) {
+        fn append<T>(all: &mut Vec<T>, more: Vec<T>) -> Vec<usize> {
+            let start = all.len();
+            all.extend(more);
+            (start..all.len()).collect()
+        }
+        self.trials.push(Trial {
+            outcome: trial.ending.outcome,
+            error: trial.ending.error,
+            duration_ms: trial.ending.duration_ms,
+            cassette: trial.cassette,
+            runs: append(&mut self.runs, trial.runs),
+            judge_runs: append(&mut self.judge_runs, trial.judge_runs),
+            verdicts: append(&mut self.verdicts, trial.verdicts),
+        });
+    }
+
+    /// The record of a test whose trials these are. Its error is the failure message.
+    pub(crate) fn of_trials(trials: Vec<Self>, min_pass_rate: f64) -> Self {
+        let first = trials.first().cloned().unwrap_or_default();
+        let mut test = Self { name: first.name, session: first.session, ..Self::default() };
+        trials.into_iter().for_each(|trial| test.add_trial(trial));
+        let tally = test.tally();
+        let (outcome, error) = match test.shortfall(min_pass_rate) {
+            _ if tally == Tally::default() => (Outcome::Skipped, first.ending.error.clone()),
+            None => (Outcome::Passed, None),
+            message => (if tally.errors > 0 { Outcome::Error } else { Outcome::Failed }, message),
+        };
+        let duration_ms = test.trials.iter().map(|trial| trial.duration_ms).sum();
+        test.ending = Ending { outcome, error, duration_ms, ..first.ending };
+        test
+    }
+
+    /// Why the trials do not show a pass rate of at least this: the figures, and each kind of failure.
+    pub(crate) fn shortfall(&self, min_pass_rate: f64) -> Option<String> {
+        let tally = self.tally();
+        if tally.errors == 0 && tally.reaches(min_pass_rate) {
+            return None;
+        }
+        let mut message = format!(
+            "expected a pass rate of at least {}; trials passed: {tally}",
+            percent(min_pass_rate)
+        );
+        if tally.errors > 0 {
+            message += &format!(
+                "\n{} met an outage or a harness error, so the rate is not the whole story",
+                text::count(tally.errors, "trial")
+            );
+        }
+        let samples = self.samples();
+        let mut kinds: Vec<(String, Vec<String>, &Sample)> = Vec::new();
+        for (sample, number) in samples
+            .iter()
+            .zip(1..)
+            .filter(|(sample, _)| sample.tally().failed + sample.tally().errors > 0)
+        {
+            let gist =
+                sample.error.unwrap_or_default().lines().next().unwrap_or_default().to_owned();
+            match kinds.iter_mut().find(|(known, ..)| *known == gist) {
+                Some((_, numbers, _)) => numbers.push(number.to_string()),
+                None => kinds.push((gist, vec![number.to_string()], sample)),
+            }
+        }
+        for (_, numbers, sample) in kinds.iter().take(5) {
+            let error = text::cut(sample.error.unwrap_or("failed"), 4_000);
+            let transcript = sample
+                .runs
+                .last()
+                .filter(|run| !error.contains(&run.headline()))
+                .map(|run| format!("\n{run}"));
+            let noun = if numbers.len() == 1 { "trial" } else { "trials" };
+            message += &format!(
+                "\n\n{noun} {}: {error}{}",
+                text::list(numbers),
+                transcript.unwrap_or_default()
+            );
+        }
+        Some(message)
+    }
+}
+
+impl Run {
+    /// Whether a provider that was down, and not the agent, ended this run or one below it.
+    pub(crate) fn met_outage(&self) -> bool {
+        self.with_subagents()
+            .iter()
+            .any(|run| run.outage().is_some_and(|failure| failure.transient))
+    }
+}
