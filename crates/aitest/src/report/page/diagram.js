@@ -14,11 +14,38 @@ function diagram(run) {
   ];
 }
 
-/*SEQUENCE*/
+/** Who said what to whom. Party 0 is the user, party 1 the agent, and the rest are its tools' servers. */
+function sequence(run) {
+  const parties = ["User", run.agent || "Agent"];
+  const messages = [];
+  const say = (from, to, text, options) => messages.push({ from, to, text, ...options });
+  const labelled = (source, text) => (source === "fault" ? `[injected] ${text}` : text);
+  const serverParty = (name) => {
+    const known = parties.indexOf(name, 2);
+    return known < 0 ? parties.push(name) - 1 : known;
+  };
+  for (const step of run.timeline) {
+    const { type, call } = step;
+    if (type === "user") {
+      say(0, 1, step.text);
+    } else if (type === "model" && step.error != null) {
+      say(1, 1, labelled(step.source, step.error), { failed: true });
+    } else if (type === "model" && step.text) {
+      say(1, 0, step.text, { back: true });
+    } else if (type === "pending") {
+      say(1, 0, `confirm ${signature(call)}?`, { back: true });
+    } else if (type === "call") {
+      const server = serverParty(call.server || "Tools");
+      say(1, server, signature(call));
+      say(server, 1, labelled(call.source, callOutcome(call)), { back: true, failed: call.error != null });
+    }
+  }
+  return { parties, messages };
+}
 
 function drawSequence(parties, messages) {
   const [margin, head, row, character] = [76, 28, 30, 7.3];
-  const gap = Math.max(200, Math.min(440, 900 / (parties.length - 1)));
+  const gap = Math.max(200, Math.min(440, (innerWidth - 260) / (parties.length - 1), 900 / (parties.length - 1)));
   const x = (party) => margin + party * gap;
   const width = x(parties.length - 1) + margin;
   const height = head + row * messages.length + 20;
@@ -34,12 +61,14 @@ function drawSequence(parties, messages) {
   const drawMessage = ({ from, to, text, back, failed }, index) => {
     const [start, end, y] = [x(from), x(to), head + row * (index + 1) + 4];
     const barb = start < end ? -6 : 6;
+    const loops = from === to;
+    const room = Math.abs(end - start) || gap;
     return svg(
       `g.message.${back ? "back" : ""}.${failed ? "bad" : ""}`,
       svg("title", brief(text, 500)),
-      svg("path.shaft", { d: `M${start} ${y}H${end}` }),
+      svg("path.shaft", { d: loops ? `M${start} ${y - 12}h20v12h-20` : `M${start} ${y}H${end}` }),
       svg("path", { d: `M${end + barb} ${y - 4}L${end} ${y}l${barb} 4` }),
-      svg("text", { x: (start + end) / 2, y: y - 7 }, brief(text, Math.floor((Math.abs(end - start) - 24) / character))),
+      svg("text", { x: (start + end) / 2 - (loops ? gap / 2 : 0), y: y - 7 }, brief(text, Math.floor((room - 24) / character))),
     );
   };
   const label = `Sequence diagram of ${counted(messages.length, "message")}`;

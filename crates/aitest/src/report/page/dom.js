@@ -2,6 +2,8 @@
 // Text enters the page only as text nodes and attribute values, never as markup.
 
 const report = JSON.parse(document.getElementById("data").textContent);
+const { analysis, summary, tests } = report;
+const { agents } = analysis;
 
 const PAGE_ROWS = 100;
 const PAGE_CARDS = 10;
@@ -66,6 +68,7 @@ function percent(share) {
 
 function dollars(amount) {
   if (amount == null) return "unknown";
+  if (amount === 0) return "$0";
   return `$${(amount >= 0.1 ? cents : slivers).format(amount)}`;
 }
 
@@ -107,6 +110,7 @@ const SOURCES = {
   script: ["scripted", "A script played the model"],
   cassette: ["replayed", "Read from a recording"],
   fault: ["injected", "Made by an injected fault"],
+  inferred: ["inferred", "Ran inside the agent, and was read from its traffic with the model"],
 };
 
 /** Labels whatever did not come from a live model or tool. */
@@ -125,8 +129,8 @@ function facts(...pairs) {
 }
 
 /** A `<details>` whose content is built when it is first opened. */
-function fold(selector, summary, build, open = false) {
-  const details = h(`details.${selector}`, { open }, h("summary", summary));
+function fold(selector, heading, build, open = false) {
+  const details = h(`details.${selector}`, { open }, h("summary", heading));
   const fillIn = () => details.append(h("div.folded", build()));
   if (open) fillIn();
   else details.addEventListener("toggle", fillIn, { once: true });
@@ -156,7 +160,7 @@ function copyButton(label, text) {
 
 function select(label, options, chosen, choose) {
   const choices = options.map(([value, text]) => h("option", { value, selected: String(value) === String(chosen) }, text));
-  return h("select", { "aria-label": label, onchange: (event) => choose(event.target.value) }, choices);
+  return h("select", { id: label.replaceAll(" ", "-"), "aria-label": label, onchange: (event) => choose(event.target.value) }, choices);
 }
 
 /** Draws `size` items into `list`, and returns a button that draws the next ones. */
@@ -247,6 +251,7 @@ function intervalBar(rate, [low, high]) {
   );
 }
 
+const passes = (tally) => `${whole(tally.passed)}/${whole(tally.passed + tally.failed)}`;
 const intervalText = ([low, high]) => `${Math.round(low * 100)}–${Math.round(high * 100)}%`;
 
 /** A bar of `[tone, count]` parts. */

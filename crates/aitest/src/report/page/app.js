@@ -1,0 +1,100 @@
+// Routing, search, the theme and the keyboard. The address holds all state that is worth a link.
+
+const VIEWS = [
+  { path: "", title: "Overview", draw: overviewView },
+  { path: "tests", title: "Tests", draw: testsView, count: tests.length },
+  agents.length > 1 && { path: "agents", title: "Agents", draw: agentsView, count: agents.length },
+  Object.keys(analysis.sessions).length > 0 && { path: "sessions", title: "Sessions", draw: sessionsView, count: Object.keys(analysis.sessions).length },
+  analysis.tools.length + mistakes().length > 0 && { path: "tools", title: "Tools", draw: toolsView, count: analysis.tools.length },
+].filter(Boolean);
+const TEST_VIEW = { path: "test", draw: testView };
+const SEARCH_PAUSE_MS = 120;
+
+const [main, nav, search, themeButton] = ["view", "views", "search", "theme"].map((id) => document.getElementById(id));
+
+function route() {
+  const [, path = "", query = ""] = location.hash.match(/^#\/([^?]*)\??(.*)$/s) ?? [];
+  const view = [...VIEWS, TEST_VIEW].find((each) => each.path === path) ?? VIEWS[0];
+  return { view, query: Object.fromEntries(new URLSearchParams(query)) };
+}
+
+function render() {
+  const { view, query } = route();
+  const tab = view === TEST_VIEW ? "tests" : view.path;
+  const drawTab = ({ path, title, count }) =>
+    h("a", { href: address(path), "aria-current": path === tab && "page" }, title, count != null && h("span.count", whole(count)));
+  show(nav, VIEWS.map(drawTab));
+  if (document.activeElement !== search) search.value = query.q ?? "";
+  document.title = `${view === VIEWS[0] ? headline()[1] : (view.title ?? query.name)} · ${report.name}`;
+  show(main, view.draw(query));
+}
+
+/** Changes the view's query in place, keeping the scroll position and the focus. */
+function refine(changes) {
+  const { view, query } = route();
+  const [focused, top] = [main.contains(document.activeElement) && document.activeElement.id, scrollY];
+  history.replaceState(null, "", address(view.path, { ...query, ...changes }));
+  render();
+  if (focused) document.getElementById(focused)?.focus({ preventScroll: true });
+  scrollTo(0, top);
+}
+
+function searchTests() {
+  if (route().view.path === "tests") refine({ q: search.value });
+  else if (search.value) location.hash = address("tests", { q: search.value });
+}
+
+function setTheme(dark) {
+  document.documentElement.dataset.theme = dark ? "dark" : "light";
+  themeButton.setAttribute("aria-pressed", dark);
+}
+
+const toggleTheme = () => setTheme(document.documentElement.dataset.theme !== "dark");
+
+/** On a test's page, goes to its neighbour. Elsewhere, moves the focus through the rows. */
+function move(by) {
+  if (route().view === TEST_VIEW) return main.querySelector(`a[rel=${by > 0 ? "next" : "prev"}]`)?.click();
+  const stops = [...main.querySelectorAll(".stop, .more:not([hidden])")];
+  stops[Math.max(0, stops.indexOf(document.activeElement) + by)]?.focus();
+}
+
+const KEYS = new Map([
+  ["/", () => search.focus()],
+  ["j", () => move(1)],
+  ["k", () => move(-1)],
+  ["t", toggleTheme],
+  ...VIEWS.map((view, index) => [String(index + 1), () => (location.hash = address(view.path))]),
+]);
+
+function onKey(event) {
+  if (event.ctrlKey || event.metaKey || event.altKey) return;
+  if (event.target === search) {
+    if (event.key !== "Enter" && event.key !== "Escape") return;
+    event.preventDefault();
+    if (event.key === "Escape") search.value = "";
+    clearTimeout(pendingSearch);
+    searchTests();
+    main.focus({ preventScroll: true });
+  } else if (KEYS.has(event.key) && !event.target.matches("select")) {
+    event.preventDefault();
+    KEYS.get(event.key)();
+  }
+}
+
+let pendingSearch;
+search.addEventListener("input", () => {
+  clearTimeout(pendingSearch);
+  pendingSearch = setTimeout(searchTests, SEARCH_PAUSE_MS);
+});
+addEventListener("hashchange", () => {
+  render();
+  scrollTo(0, 0);
+  if (document.activeElement !== search) main.focus({ preventScroll: true });
+});
+addEventListener("keydown", onKey);
+themeButton.addEventListener("click", toggleTheme);
+
+const prefersDark = matchMedia("(prefers-color-scheme: dark)");
+prefersDark.addEventListener("change", () => setTheme(prefersDark.matches));
+setTheme(prefersDark.matches);
+render();

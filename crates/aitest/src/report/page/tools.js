@@ -1,0 +1,59 @@
+// How each tool fared, and what about it could trouble a model.
+
+const FIRST_ADVICE = 5;
+
+const toolLink = (name) => h("a", { href: address("tests", { tool: name }) }, h("code", name));
+const times = (count) => (count === 1 ? "once" : `${whole(count)} times`);
+const sentence = (clause) => `${clause[0].toUpperCase()}${clause.slice(1)}.`;
+const finding = (content) => h("li.finding", h("span.mark.warn", { "aria-hidden": "true" }, "!"), h("p", content));
+
+/** What the runs showed to be wrong, as opposed to what a definition suggests. */
+function mistakes() {
+  return [
+    ...analysis.confusions.map(({ expected, called, count }) => [toolLink(called), ` was called ${times(count)} where a check expected `, h("code", expected), "."]),
+    ...Object.entries(analysis.unknown_tools).map(([name, count]) => [toolLink(name), ` was asked for ${times(count)}, and no server has it.`]),
+    ...analysis.tools
+      .filter((tool) => tool.schema_violations > 0)
+      .map((tool) => [toolLink(tool.name), ` got arguments that break its schema in ${whole(tool.schema_violations)} of ${counted(tool.calls, "call")}.`]),
+  ];
+}
+
+function mistakeSection(aside, size) {
+  const found = mistakes();
+  return found.length > 0 && section("Tools to mend", aside, h("div.card", pagedList("ul.list", found, size, finding)));
+}
+
+const toolAdvice = () => mistakeSection(h("a", { href: address("tools") }, "Every tool"), FIRST_ADVICE);
+
+function toolsView() {
+  const { tools } = analysis;
+  const busiest = tools.reduce((most, tool) => Math.max(most, tool.calls), 1);
+  const count = (title, key, tone, hint) => ({
+    title,
+    hint,
+    kind: "number",
+    cell: (tool) => h(tool[key] ? `span.${tone}` : "span.muted", whole(tool[key])),
+    sort: (tool) => tool[key],
+  });
+  const named = (tool) => [
+    h("div.row", tool.calls ? toolLink(tool.name) : h("code", tool.name), h("span.note", tool.server), !tool.calls && badge("never called")),
+    tool.description && h("span.sub", { title: tool.description }, brief(tool.description, 160)),
+    tool.findings.map((clause) => h("span.sub.flagged", sentence(clause))),
+  ];
+  const share = (tool) => stackedBar(["used", tool.calls - tool.errors], ["bad", tool.errors], ["unused", busiest - tool.calls]);
+  const columns = [
+    { title: "Tool", kind: "wide", cell: named, sort: (tool) => tool.name },
+    { title: "Use", kind: "optional.bar", cell: share },
+    count("Calls", "calls", ""),
+    count("Errors", "errors", "toned.bad", "Injected errors are counted apart"),
+    tools.some((tool) => tool.injected) && count("Injected", "injected", "toned.fault"),
+    count("Schema violations", "schema_violations", "toned.warn"),
+    count("Tokens", "tokens", "", "An estimate of what its definition adds to every request"),
+  ];
+  const unused = tools.filter((tool) => !tool.calls).length;
+  const coverage = dotted(`${percent(analysis.tool_coverage)} coverage`, unused > 0 && `${whole(unused)} of ${whole(tools.length)} never called`);
+  return [
+    mistakeSection(null, PAGE_CARDS),
+    tools.length > 0 && section("Tools", coverage, table(columns, sorted(tools, (tool) => tool.calls, -1))),
+  ];
+}
