@@ -1,0 +1,1 @@
+"""Statistics, the reports other than the HTML page, and the `aitest` program."""
