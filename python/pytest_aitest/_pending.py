@@ -2,22 +2,23 @@
 
 import inspect
 from collections.abc import Coroutine, Generator
-from typing import Any, NoReturn
+from typing import Any, NoReturn, TypeVar
 
 from ._engine import bridge
-from .core.result import AgentResult
 
 __tracebackhide__ = True
 
+T = TypeVar("T")
 
-class PendingRun(Coroutine[Any, Any, AgentResult]):
+
+class PendingRun(Coroutine[Any, Any, T]):
     """A coroutine that cannot be mistaken for its result: `assert aitest_run(...)` would pass."""
 
-    def __init__(self, coroutine: Coroutine[Any, Any, AgentResult]) -> None:
+    def __init__(self, coroutine: Coroutine[Any, Any, T]) -> None:
         self._coroutine = coroutine
         self._caller = bridge.caller()
 
-    def __await__(self) -> Generator[Any, None, AgentResult]:
+    def __await__(self) -> Generator[Any, None, T]:
         return self._coroutine.__await__()
 
     def send(self, value: Any, /) -> Any:

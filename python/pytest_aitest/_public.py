@@ -8,6 +8,7 @@ from ._optimizer import InstructionSuggestion, optimize_instruction
 from ._runner import AgentRunner
 from ._scoring import LLMScore, ScoreResult, ScoringDimension, assert_score
 from ._tools.function import ToolError, tool
+from ._trials import Trials
 from .core import (
     Agent,
     AgentResult,
@@ -94,6 +95,7 @@ __all__ = [
     "ToolCall",
     "ToolError",
     "ToolInfo",
+    "Trials",
     "Turn",
     "Wait",
     "WaitStrategy",

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Coroutine, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import TYPE_CHECKING, Any, TypeVar, Unpack
 
 from ._arguments import list_of, refuse_unknown, require
 from ._conversation import Conversation
@@ -11,6 +11,7 @@ from ._engine import specs, wire
 from ._engine.job import loop_is_running
 from ._pending import PendingRun, refuse_pending
 from ._runs import Limits, PlannedRun, RunOptions
+from ._trials import Check, PlannedTrials
 from .core import Agent, AgentResult, ConfigError, Prompt, ToolCall
 
 if TYPE_CHECKING:
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
 
 __tracebackhide__ = True
 
+T = TypeVar("T")
 StoredCall = ToolCall | Mapping[str, Any]
 
 
@@ -46,7 +48,27 @@ class AgentRunner:
         self, agent: Agent, prompt: str | Prompt, **options: Unpack[RunOptions]
     ) -> Coroutine[Any, Any, AgentResult]:
         """Runs the agent when awaited, even if no event loop is running yet."""
-        return self._defer(self._plan(agent, prompt, options))
+        return self._defer(self._plan(agent, prompt, options).wait_async())
+
+    def trials(
+        self,
+        agent: Agent,
+        prompt: str | Prompt,
+        n: int = 20,
+        concurrency: int | None = None,
+        check: Check | None = None,
+        **options: Unpack[RunOptions],
+    ) -> Any:
+        """Makes `n` independent runs, `concurrency` at a time, and returns their `Trials`.
+
+        A trial passes unless `check(result)` raises `AssertionError` or returns False. With no
+        check it passes if the run succeeded. It is awaited as `aitest_run` is.
+        """
+        known = ["n", "concurrency", "check", *RunOptions.__annotations__]
+        refuse_unknown(options, known, "aitest_run.trials")
+        run = self._plan(agent, prompt, options)
+        run.job |= {"kind": "trials", "n": n, "concurrency": concurrency}
+        return self._start(PlannedTrials(run, check))
 
     def conversation(self, agent: Agent) -> Conversation:
         """Starts a conversation, in which each turn sees those before it."""
@@ -120,11 +142,11 @@ class AgentRunner:
         joins = [] if results is None else results
         return PlannedRun(self._test, agent, job, options, results=joins)
 
-    def _start(self, run: PlannedRun) -> AgentResult | PendingRun:
-        return self._defer(run) if loop_is_running() else run.wait()
+    def _start(self, run: PlannedRun | PlannedTrials) -> Any:
+        return self._defer(run.wait_async()) if loop_is_running() else run.wait()
 
-    def _defer(self, run: PlannedRun) -> PendingRun:
-        pending = PendingRun(run.wait_async())
+    def _defer(self, waiting: Coroutine[Any, Any, T]) -> PendingRun[T]:
+        pending = PendingRun(waiting)
         self._test.awaitables.append(pending)
         return pending
 

@@ -57,22 +57,25 @@ class PlannedRun:
         self._resource_faults = [(f, f._armed()) for f in faults if f._kind == "resource"]
 
     def wait(self) -> AgentResult:
-        with self._running() as (job, parts):
+        with self.running() as (job, parts):
             run = parts.lab.wait(job, parts, self.about)
-        return self._finish(run)
+        return self.finish(run)
 
     async def wait_async(self) -> AgentResult:
-        with self._running() as (job, parts):
+        with self.running() as (job, parts):
             run = await parts.lab.wait_async(job, parts, self.about)
-        return self._finish(run)
+        return self.finish(run)
 
     def unfired_faults(self) -> list[Fault]:
         """The resource faults that should have fired. The engine keeps count of the others."""
         unfired = [fault for fault, armed in self._resource_faults if not armed.fired]
         return [] if self.result is None else [fault for fault in unfired if not fault._optional]
 
+    def counts_resource_faults(self) -> bool:
+        return any(armed.times is not None for _, armed in self._resource_faults)
+
     @contextmanager
-    def _running(self) -> Iterator[tuple[dict[str, Any], specs.Specs]]:
+    def running(self) -> Iterator[tuple[dict[str, Any], specs.Specs]]:
         parts = specs.Specs(self.test.lab())
         job = self.job | {
             "agent": parts.agent(self.agent),
@@ -91,7 +94,7 @@ class PlannedRun:
             self.result = error.result
             raise
 
-    def _finish(self, run: Run) -> AgentResult:
+    def finish(self, run: Run) -> AgentResult:
         self.result = result = views.result_of(run)
         result._agent = self.agent
         self.results.append(result)

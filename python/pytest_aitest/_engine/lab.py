@@ -95,6 +95,14 @@ class Lab:
         return self._runners.setdefault(threading.get_ident(), fresh)
 
 
+def merge_trials(
+    labs: list[Lab], records: list[str], min_pass_rate: float | None
+) -> tuple[str, str, str, list[str]]:
+    """Saves the closed labs' cassettes. Returns one record, its outcome, why, and the warnings."""
+    with bridge.translated_errors:
+        return bridge.native.merge_trials([lab._lab for lab in labs], records, min_pass_rate)
+
+
 @contextmanager
 def current_lab() -> Iterator[Lab]:
     """The running test's lab. Outside a test, one that lasts for the block."""

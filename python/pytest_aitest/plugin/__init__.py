@@ -5,7 +5,18 @@ Every pytest run loads it, so these modules import the rest of aitest only once 
 
 import pytest
 
-from . import async_tests, fixtures, hookspecs, lifecycle, markers, options, plan, reporting, scopes
+from . import (
+    async_tests,
+    fixtures,
+    hookspecs,
+    lifecycle,
+    markers,
+    options,
+    plan,
+    reporting,
+    scopes,
+    trials,
+)
 from .options import pytest_addoption, pytest_load_initial_conftests
 
 __all__ = [
@@ -31,6 +42,7 @@ def pytest_configure(config: pytest.Config) -> None:
         "markers": markers,
         "plan": plan.Planner(),
         "scopes": config.stash[scopes.KEY],
+        "trials": trials,
     }
     if hasattr(config, "workerinput"):
         from .distributed import Worker

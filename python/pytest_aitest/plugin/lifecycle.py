@@ -21,10 +21,11 @@ def pytest_runtest_protocol(item: pytest.Item) -> Generator[None, object, object
         return (yield)
     except BaseException as stop:
         # Ctrl-C and pytest.exit() leave the test with no teardown and no report.
-        if isinstance(stop, KeyboardInterrupt):
-            _hurry()
         if test := item.stash.get(running.KEY, None):
-            _abandon(test)
+            cut_short(test, stop)
+            reporter = item.config.stash.get(reporting.KEY, None)
+            if reporter and (record := test.record()):
+                reporter.add(record)
         raise
     finally:
         active.test = outer
@@ -61,7 +62,7 @@ def pytest_runtest_call(item: pytest.Item) -> Generator[None, object, object]:
     try:
         returned = yield
         if test and (problems := test.problems()):
-            _fail(problems)
+            fail("\n".join(problems))
     except (Exception, pytest.fail.Exception) as error:
         if test and test.runs and not isinstance(error, pytest.xfail.Exception):
             test.runs[-1].observer.failed(test.runs[-1].result, error)
@@ -113,10 +114,10 @@ def pytest_runtest_makereport(
     return report
 
 
-def _fail(problems: list[str]) -> None:
+def fail(message: str) -> None:
     # With no frame in sight, pytest would add a line that says so.
     __tracebackhide__ = False
-    pytest.fail("\n".join(problems), pytrace=False)
+    pytest.fail(message, pytrace=False)
 
 
 def _hurry() -> None:
@@ -127,10 +128,9 @@ def _hurry() -> None:
         interrupt()
 
 
-def _abandon(test: running.RunningTest) -> None:
+def cut_short(test: running.RunningTest, stop: BaseException) -> None:
+    if isinstance(stop, KeyboardInterrupt):
+        _hurry()
     if test.outcome.name == "passed":
         test.outcome.name = "interrupted"
     test.close()
-    reporter = test.item.config.stash.get(reporting.KEY, None)
-    if reporter and (record := test.record()):
-        reporter.add(record)

@@ -9,7 +9,9 @@ LAB_FIXTURES = frozenset(
     ["aitest_run", "aitest_workspace", "judge", "llm_assert", "llm_assert_image", "llm_score"]
 )
 _FIXTURES = LAB_FIXTURES | {"agent_factory", "provider_factory", "skill_factory"}
-_OPTIONS = ("timeout_ms", "max_turns", "max_iterations", "skip_on_rate_limit", "volatile")
+_LAB_OPTIONS = ("timeout_ms", "max_turns", "max_iterations", "skip_on_rate_limit", "volatile")
+_TRIAL_OPTIONS = ("trials", "min_pass_rate")
+_OPTIONS = _LAB_OPTIONS + _TRIAL_OPTIONS
 _DESCRIPTIONS = {
     f"aitest({', '.join(_OPTIONS)})": "an agent test. Using aitest_run adds it.",
     "aitest_skip_report": "leave this test out of aitest's reports.",
@@ -56,8 +58,17 @@ def session_key(item: pytest.Item) -> str | None:
     return f"{item.nodeid.partition('::')[0]}::{name}" + (f"[{callspec.id}]" if callspec else "")
 
 
+def trial_options_of(item: pytest.Item) -> dict[str, Any]:
+    return {
+        name: marker.kwargs[name]
+        for marker in reversed(list(item.iter_markers("aitest")))
+        for name in _TRIAL_OPTIONS
+        if marker.kwargs.get(name) is not None
+    }
+
+
 def options_of(item: pytest.Item) -> dict[str, Any]:
-    """The options of the test's `aitest` markers. The closest marker wins, option by option."""
+    """What the `aitest` markers tell the lab. The closest marker wins, option by option."""
     from .._arguments import list_of, refuse_unknown
     from .._errors import ConfigError
 
@@ -67,7 +78,7 @@ def options_of(item: pytest.Item) -> dict[str, Any]:
         if marker.args:
             raise ConfigError(f"@pytest.mark.aitest takes only keywords: {', '.join(_OPTIONS)}.")
         refuse_unknown(marker.kwargs, _OPTIONS, "@pytest.mark.aitest")
-        options |= marker.kwargs
+        options |= {name: value for name, value in marker.kwargs.items() if name in _LAB_OPTIONS}
         if "max_iterations" in options:
             options["max_turns"] = options.pop("max_iterations")
     patterns = list_of(options.get("volatile"), (object,), "@pytest.mark.aitest's volatile")

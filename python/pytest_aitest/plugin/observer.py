@@ -36,6 +36,11 @@ class Observer:
             wanted["tool_call"] = self._called
         return {event: specs.callback(listener) for event, listener in wanted.items()}
 
+    def for_trials(self, specs: Specs) -> dict[str, int]:
+        """A worker has no terminal on which to show progress."""
+        on_worker = hasattr(self._config, "workerinput")
+        return {} if on_worker else {"progress": specs.callback(self._show)}
+
     def finished(self, result: AgentResult) -> None:
         prompt = self._prompt_of(result)
         self._hooks.pytest_aitest_after_run(agent=self._agent, prompt=prompt, result=result)
@@ -66,7 +71,8 @@ class Observer:
     def _show(self, line: str) -> None:
         capture = self._config.pluginmanager.get_plugin("capturemanager")
         # A worker has no terminal. What it prints travels with the test's report.
-        if capture is None or hasattr(self._config, "workerinput"):
+        has_terminal = self._config.pluginmanager.has_plugin("terminalreporter")
+        if capture is None or not has_terminal or hasattr(self._config, "workerinput"):
             print(line)
             return
         with capture.global_and_fixture_disabled():

@@ -53,6 +53,14 @@ def _add_run_flags(add: Callable[..., None]) -> None:
         metavar="N",
         help="The model replies for each run.",
     )
+    add(
+        "--aitest-trials",
+        "--aitest-iterations",
+        dest="aitest_trials",
+        type=_positive,
+        metavar="N",
+        help="Run each agent test this many times, for one verdict.",
+    )
     add("--aitest-max-cost", type=_dollars, metavar="USD", help="Stop live calls after this spend.")
     add("--aitest-verbose", action="store_true", help="Print each step of a run as it happens.")
     add(
@@ -179,7 +187,9 @@ def configure(config: pytest.Config) -> None:
         "front_end": "pytest",
     }
     if not from_controller and any(value is not None for value in values.values()):
-        _check(config.stash[SETTINGS])
+        _check("check_settings", config.stash[SETTINGS])
+    if not from_controller and option.aitest_trials is not None:
+        _check("check_trials", {"trials": option.aitest_trials})
 
 
 def _report_settings(config: pytest.Config) -> dict[str, Any]:
@@ -194,7 +204,8 @@ def _report_settings(config: pytest.Config) -> dict[str, Any]:
         "baseline": _absolute(config, option.aitest_baseline),
         "min_pass_rate": option.aitest_min_pass_rate,
         "min_tool_coverage": option.aitest_min_tool_coverage,
-        "summary": option.aitest_summary or None,
+        "summary": option.aitest_summary or option.aitest_summary_model is not None or None,
+        "summary_model": option.aitest_summary_model,
         "summary_compact": option.aitest_summary_compact or None,
         "analysis_prompt": _read_prompt(_absolute(config, option.aitest_analysis_prompt)),
     }
@@ -227,11 +238,11 @@ def _program_dirs() -> list[Path]:
     return list(dict.fromkeys([Path(sys.executable).parent, scripts]))
 
 
-def _check(settings: dict[str, Any]) -> None:
+def _check(function: str, settings: dict[str, Any]) -> None:
     from .._engine import bridge
     from .._errors import AITestError
 
     try:
-        bridge.call("check_settings", settings)
+        bridge.call(function, settings)
     except AITestError as error:
         raise pytest.UsageError(str(error)) from None

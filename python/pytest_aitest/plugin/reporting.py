@@ -50,6 +50,8 @@ class Reporter:
         if record := getattr(report, RECORD_ATTRIBUTE, None):
             self.add(record)
             self._recorded.add(report.nodeid)
+            if self._config.getoption("xmlpath", None):
+                report.user_properties += _junit_properties(record)
             # pytest keeps every report to the end, and a record can be large.
             delattr(report, RECORD_ATTRIBUTE)
 
@@ -63,8 +65,8 @@ class Reporter:
 
         try:
             with bridge.translated_errors:
-                finished = self._open_suite().finish(self._whole_files(session))
-                self._summary, errors, forgiven = (*finished, False)[:3]
+                suite = self._open_suite()
+                self._summary, errors, forgiven = suite.finish(self._whole_files(session))
         except AITestError as error:
             errors, forgiven = [str(error)], False
         self._errors += errors
@@ -126,6 +128,12 @@ class Reporter:
             return []
         files = self._config.stash[plan.KEY]["whole_files"]
         return [path for file, path in files.items() if file not in self._files_cut_short]
+
+
+def _junit_properties(record: str) -> list[tuple[str, object]]:
+    from .._engine import bridge
+
+    return [(name, value) for name, value in bridge.call("junit", record)]
 
 
 def _stopped_early(session: pytest.Session) -> bool:

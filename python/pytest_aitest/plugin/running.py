@@ -22,6 +22,8 @@ if TYPE_CHECKING:
 __tracebackhide__ = True
 
 KEY = pytest.StashKey["RunningTest"]()
+# The number of the trial under way, from 1. Absent when the test runs once.
+TRIAL = pytest.StashKey[int]()
 TMP_PATH_FACTORY = pytest.StashKey[pytest.TempPathFactory]()
 
 _LONGEST_PARAMETER = 80
@@ -36,7 +38,7 @@ class RunningTest:
         self.outcome = Outcome()
         self.opened_lab: Lab | None = None
         self.runs: list[PlannedRun] = []
-        self.awaitables: list[PendingRun] = []
+        self.awaitables: list[PendingRun[Any]] = []
         self.tmp_path: Path | None = None
         self.fixtures_use_lab = False
         self._closed = False
@@ -97,8 +99,10 @@ class RunningTest:
     def record(self) -> str | None:
         """The test's row in the reports, if it has one."""
         takes_part = self.opened_lab is not None or markers.is_agent_test(self.item)
-        if not takes_part or not markers.is_reported(self.item):
-            return None
+        return self.stored() if takes_part and markers.is_reported(self.item) else None
+
+    def stored(self) -> str:
+        """The record, whether or not it is reported."""
         from .._engine import bridge, wire
 
         if self._record is None:
@@ -113,7 +117,9 @@ class RunningTest:
 
     def _description(self) -> dict[str, Any]:
         test_id = markers.stable_id(self.item)
+        trial = {"trial": self.item.stash[TRIAL]} if TRIAL in self.item.stash else {}
         return markers.options_of(self.item) | {
+            **trial,
             "id": test_id,
             "name": test_id.partition("::")[2],
             "file": self.item.path,

@@ -1,0 +1,210 @@
+"""The trials of one test, which pytest sees as one setup, one call and one teardown."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Generator
+from dataclasses import dataclass, field
+from typing import Any, Literal, NoReturn
+
+import pytest
+from _pytest.runner import runtestprotocol
+from _pytest.skipping import xfailed_key
+
+from .._engine import wire
+from .._engine.lab import merge_trials
+from .._errors import AITestError
+from . import lifecycle, markers, reporting, running, trials
+
+__tracebackhide__ = True
+
+_SECONDS_BETWEEN_NEWS = 10.0
+
+
+@dataclass
+class _Trial:
+    test: running.RunningTest
+    reports: list[pytest.TestReport] = field(default_factory=list)
+    # What ended the first phase that did not pass.
+    raised: BaseException | None = None
+
+    @property
+    def deciding_report(self) -> pytest.TestReport:
+        return next((report for report in self.reports if not report.passed), self.reports[-1])
+
+    def has_failed_subtest(self) -> bool:
+        calls = [report for report in self.reports if report.when == "call"]
+        return any(report.failed for report in calls[:-1])
+
+    def sections(self, number: int, shown: str) -> list[tuple[str, str]]:
+        """The traceback and the output, and the explanation less what is already shown."""
+        report, lab = self.deciding_report, self.test.opened_lab
+        sections = {f"trial {number}": report.longreprtext, **dict(report.sections)}
+        sections["aitest"] = lab.explain(shown) if lab else ""
+        return [(title, wire.encodable(text)) for title, text in sections.items() if text]
+
+
+class Series:
+    def __init__(self, item: pytest.Item, wanted: trials.Wanted) -> None:
+        self._item = item
+        self._wanted = wanted
+        self._trials: list[_Trial] = []
+        self._properties = list(item.user_properties)
+        self._last_news = time.monotonic()
+
+    def run(self, nextitem: pytest.Item | None) -> None:
+        item, hooks = self._item, self._item.ihook
+        hooks.pytest_runtest_logstart(nodeid=item.nodeid, location=item.location)
+        item.config.pluginmanager.register(self)
+        try:
+            for number in range(1, self._wanted.trials + 1):
+                self._run_trial(number, nextitem)
+        except BaseException as stop:
+            self._keep_what_ran(stop)
+            raise
+        finally:
+            item.config.pluginmanager.unregister(self)
+            del item.stash[running.TRIAL]
+        for report in self._reports():
+            hooks.pytest_runtest_logreport(report=report)
+        hooks.pytest_runtest_logfinish(nodeid=item.nodeid, location=item.location)
+
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_runtest_makereport(
+        self, item: pytest.Item, call: pytest.CallInfo[None]
+    ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+        trial = self._current_trial()
+        # An xfail marker is about the verdict, so a single trial's report must not see it.
+        expected = item.stash.get(xfailed_key, None)
+        item.stash[xfailed_key] = None
+        try:
+            report = yield
+        finally:
+            item.stash[xfailed_key] = expected
+        trial.reports.append(report)
+        if call.excinfo and trial.raised is None:
+            trial.raised = call.excinfo.value
+        return report
+
+    def _current_trial(self) -> _Trial:
+        if len(self._trials) < self._item.stash[running.TRIAL]:
+            self._trials.append(_Trial(self._item.stash[running.KEY]))
+        return self._trials[-1]
+
+    def _run_trial(self, number: int, nextitem: pytest.Item | None) -> None:
+        self._item.stash[running.TRIAL] = number
+        if number > 1:
+            self._show_progress()
+            self._start_afresh()
+        # With its parent to come next, only the test's own fixtures are torn down.
+        upcoming: Any = nextitem if number == self._wanted.trials else self._item.parent
+        runtestprotocol(self._item, log=False, nextitem=upcoming)
+
+    def _start_afresh(self) -> None:
+        item = self._item
+        item._report_sections.clear()
+        item.user_properties[:] = self._properties
+        if isinstance(item, pytest.Function) and isinstance(item.parent, pytest.Class):
+            # pytest makes a new `self` when it finds none.
+            vars(item).pop("_instance", None)
+            item._obj = None
+        timer = item.stash.get(trials.TIMER, None)
+        if timer is not None and not timer.func_only:
+            item.config.hook.pytest_timeout_cancel_timer(item=item)
+            item.config.hook.pytest_timeout_set_timer(item=item, settings=timer)
+
+    def _show_progress(self) -> None:
+        config = self._item.config
+        terminal: Any = config.pluginmanager.get_plugin("terminalreporter")
+        due = time.monotonic() - self._last_news >= _SECONDS_BETWEEN_NEWS
+        if due and terminal is not None and not hasattr(config, "workerinput"):
+            self._last_news = time.monotonic()
+            passed = sum(trial.test.outcome.name == "passed" for trial in self._trials)
+            done = f"{len(self._trials)} of {self._wanted.trials} trials done, {passed} passed"
+            terminal.write_line(f"{self._item.name}: {done}")
+
+    def _merge(self) -> tuple[str, str, str, list[str]]:
+        tests = [trial.test for trial in self._trials]
+        labs = [test.opened_lab for test in tests if test.opened_lab]
+        # pytest has already reported a failed subtest, and fails the test for it at any rate.
+        strict = any(trial.has_failed_subtest() for trial in self._trials)
+        rate = None if strict else self._wanted.min_pass_rate
+        return merge_trials(labs, [test.stored() for test in tests], rate)
+
+    def _keep_what_ran(self, stop: BaseException) -> None:
+        """After Ctrl-C, the trials that were paid for still reach the journal."""
+        if running.KEY not in self._item.stash:
+            return
+        lifecycle.cut_short(self._current_trial().test, stop)
+        del self._item.stash[running.KEY]
+        reporter = self._item.config.stash.get(reporting.KEY, None)
+        if reporter and markers.is_reported(self._item):
+            reporter.add(_amended(self._merge()[0], outcome="interrupted"))
+
+    def _reports(self) -> list[pytest.TestReport]:
+        try:
+            record, verdict, message, warnings = self._merge()
+        except AITestError as error:
+            verdict, message, warnings = "failed", str(error), []
+            record = _amended(self._trials[-1].test.stored(), outcome="error", error=message)
+        self._item._report_sections.clear()
+        *reports, deciding = self._opening_reports(verdict, message)
+        deciding.duration = sum(trial.test.outcome.duration_ms for trial in self._trials) / 1000
+        if deciding.outcome != verdict:
+            # An xfail marker has turned the verdict round.
+            error_text = message or deciding.longreprtext
+            record = _amended(record, outcome=deciding.outcome, error=error_text)
+        teardown = self._report("teardown", lambda: self._warn(warnings))
+        if markers.is_reported(self._item):
+            setattr(teardown, reporting.RECORD_ATTRIBUTE, record)
+        return [*reports, deciding, teardown]
+
+    def _opening_reports(self, verdict: str, message: str) -> list[pytest.TestReport]:
+        """The reports of the setup and, if a trial came that far, of the call."""
+        first = self._trials[0].deciding_report
+        if not any(trial.reports[0].passed for trial in self._trials):
+            return [first]
+        setup = self._report("setup")
+        if verdict == "skipped":
+            first.when = "call"
+            return [setup, first]
+        if verdict == "failed":
+            return [setup, self._failure(message)]
+        call = self._report("call")
+        call.sections += self._trials[-1].reports[-1].sections
+        return [setup, call]
+
+    def _failure(self, message: str) -> pytest.TestReport:
+        numbered = enumerate(self._trials, 1)
+        failed = [(number, trial) for number, trial in numbered if trial.deciding_report.failed]
+        number, trial = failed[0] if failed else (1, self._trials[0])
+        verdict = pytest.CallInfo.from_call(lambda: lifecycle.fail(message), "call").excinfo
+        assert verdict is not None
+        # Made from the trial's own exception, which is what xfail(raises=...) looks at.
+        cause = trial.raised if failed and trial.raised else verdict.value
+        report = self._report("call", lambda: _raise(cause))
+        if report.failed:
+            report.longrepr = self._item.repr_failure(verdict)
+            report.sections += trial.sections(number, message)
+        return report
+
+    def _warn(self, warnings: list[str]) -> None:
+        for warning in warnings:
+            self._item.warn(pytest.PytestWarning(warning))
+
+    def _report(
+        self, when: Literal["setup", "call", "teardown"], phase: Callable[[], None] = lambda: None
+    ) -> pytest.TestReport:
+        call = pytest.CallInfo.from_call(phase, when)
+        report: pytest.TestReport = self._item.ihook.pytest_runtest_makereport(
+            item=self._item, call=call
+        )
+        return report
+
+
+def _amended(record: str, **fields: str) -> str:
+    return wire.encode(wire.decode(record) | fields)
+
+
+def _raise(error: BaseException) -> NoReturn:
+    raise error

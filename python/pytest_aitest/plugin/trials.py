@@ -1,0 +1,63 @@
+"""Decides which tests are repeated. `series` repeats them."""
+
+from typing import Any, NamedTuple
+
+import pytest
+
+from . import markers
+
+__tracebackhide__ = True
+
+# What pytest-timeout set the test's timer with.
+TIMER = pytest.StashKey[Any]()
+
+
+class Wanted(NamedTuple):
+    trials: int
+    min_pass_rate: float | None
+
+
+def pytest_runtest_protocol(item: pytest.Item, nextitem: pytest.Item | None) -> bool | None:
+    option = item.config.option
+    if option.aitest_dry_run or option.setuponly:
+        return None
+    try:
+        wanted = _wanted_by(item)
+    except ValueError:
+        # Setup raises it again, where it is the test's error and not the session's.
+        return None
+    if wanted is None or wanted.trials == 1:
+        return None
+    from .series import Series
+
+    Series(item, wanted).run(nextitem)
+    return True
+
+
+def pytest_runtest_setup(item: pytest.Item) -> None:
+    _wanted_by(item)
+
+
+@pytest.hookimpl(optionalhook=True, tryfirst=True)
+def pytest_timeout_set_timer(item: pytest.Item, settings: Any) -> None:
+    item.stash[TIMER] = settings
+
+
+def _wanted_by(item: pytest.Item) -> Wanted | None:
+    if not markers.is_agent_test(item):
+        return None
+    marked = markers.trial_options_of(item)
+    in_session = markers.session_key(item) is not None
+    by_flag = None if in_session else item.config.option.aitest_trials
+    wanted = Wanted(marked.get("trials", by_flag or 1), marked.get("min_pass_rate"))
+    if marked:
+        from .._engine import bridge
+        from .._errors import ConfigError
+
+        bridge.call("check_trials", wanted._asdict())
+        if in_session and wanted.trials > 1:
+            raise ConfigError(
+                "a test of a session cannot have trials, since each would go on from the last. "
+                "Put the turns in one test, with aitest_run.conversation(agent)."
+            )
+    return wanted
