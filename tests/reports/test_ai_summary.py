@@ -41,7 +41,7 @@ def test_the_model_is_given_the_figures_the_failures_and_the_tools(shop, writer,
 
     assert len(writer.requests) == 1
     for fact in (
-        "5/6",
+        "3/4",
         "refund",
         "test_picks_the_wrong_tool",
         "Order a pen",

@@ -1,11 +1,13 @@
 """The JSON report: its keys, its totals, and that nothing is lost by reading it back."""
 
+import base64
 import json
 from xml.etree import ElementTree
 
 import pytest
 
 from .project import rows
+from .samples.pictures import PICTURE
 
 
 def test_the_summary_adds_up_the_tests(shop):
@@ -45,7 +47,7 @@ def test_a_test_whose_server_never_started_has_its_row(shop):
     assert "the till is locked" in test["error"]
 
 
-@pytest.mark.parametrize("sample", ["shop", "rates", "hostile"])
+@pytest.mark.parametrize("sample", ["shop", "rates", "hostile", "pictures", "toolbox"])
 def test_the_json_is_complete(finished, project, sample):
     first = finished(sample)
 
@@ -53,6 +55,14 @@ def test_the_json_is_complete(finished, project, sample):
 
     assert project.load() == first.load()
     assert project.text("out.md") == first.text("report.md")
+
+
+def test_an_image_is_stored_once(finished):
+    project = finished("pictures")
+    encoded = base64.b64encode(PICTURE).decode()
+
+    assert project.text("report.json").count(encoded) == 1
+    assert list(project.load()["images"].values()) == [encoded]
 
 
 def test_junit_has_each_agent_tests_figures(shop):

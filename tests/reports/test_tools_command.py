@@ -8,6 +8,7 @@ import sys
 import pytest
 
 from mcp_servers.harness import StdioPuppet
+from mcp_servers.http_puppet import HttpPuppet
 from mcp_servers.programs.puppet import described
 from support import eventually, is_running
 
@@ -78,6 +79,15 @@ def test_a_server_is_reached_by_its_address(project, transport):
             assert "get_all_balances" in project.aitest("tools", "--url", url).stdout
         finally:
             server.kill()
+
+
+def test_a_header_is_sent_with_its_variable_expanded(project, serve):
+    server = serve(HttpPuppet())
+    project.env["SHOP_TOKEN"] = "shop-token-0123456789"
+
+    project.aitest("tools", "--url", f"{server.origin}/mcp", "--header", "X-Token: ${SHOP_TOKEN}")
+
+    assert server.received("tools/list")[0].headers["X-Token"] == "shop-token-0123456789"
 
 
 @pytest.mark.parametrize("flags", [[], ["--json"]], ids=["text", "json"])
