@@ -104,7 +104,11 @@ def test_a_parameter_is_reported_by_its_name_and_never_its_repr(suite):
 
     suite.run("--aitest-json=report.json").assert_outcomes(passed=1)
 
-    assert suite.report()["tests"][0]["params"] == {"agent": "ada", "size": "3", "client": "object"}
+    assert suite.report()["tests"][0]["params"] == {
+        "agent": "ada",
+        "size": "3",
+        "client": "client0",
+    }
 
 
 def test_a_report_that_was_asked_for_is_written_even_with_no_agent_test(suite):
@@ -128,3 +132,28 @@ def test_a_report_that_cannot_be_written_at_the_end_fails_the_session(suite):
 
     assert ran.ret == pytest.ExitCode.TESTS_FAILED
     ran.stdout.fnmatch_lines(["*= aitest =*", "*report.json*"])
+
+
+def test_parameters_with_no_name_are_told_apart_by_their_place(suite):
+    suite.write(
+        """
+        @pytest.fixture(params=[{"key": "secret"}, {"key": "other"}])
+        def account(request):
+            return request.param
+
+        @pytest.mark.parametrize("model", ["small", "large"])
+        @pytest.mark.parametrize("case", [(1, 2), pytest.param((3, 4), id="late")])
+        def test_it(aitest_run, account, model, case):
+            assert aitest_run(Agent(Script(["yes"])), "Go")
+        """
+    )
+
+    suite.run("--aitest-json=report.json").assert_outcomes(passed=8)
+
+    rows = suite.rows()
+    assert rows["test_it[account1-late-small]"]["params"] == {
+        "account": "account1",
+        "case": "case1",
+        "model": "small",
+    }
+    assert {row["params"]["case"] for row in rows.values()} == {"case0", "case1"}

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from . import markers, options, scopes
+from . import markers, options, parameters, scopes
 from .outcome import Outcome
 
 if TYPE_CHECKING:
@@ -26,7 +26,6 @@ KEY = pytest.StashKey["RunningTest"]()
 TRIAL = pytest.StashKey[int]()
 TMP_PATH_FACTORY = pytest.StashKey[pytest.TempPathFactory]()
 
-_LONGEST_PARAMETER = 80
 _opening = threading.Lock()
 
 
@@ -128,21 +127,11 @@ class RunningTest:
         }
 
     def _summary(self) -> dict[str, Any]:
-        callspec = getattr(self.item, "callspec", None)
-        params = callspec.params if callspec else {}
         function = getattr(self.item, "function", None)
         return {
             "outcome": self.outcome.name,
             "error": self.outcome.error or None,
             "duration_ms": self.outcome.duration_ms,
             "docstring": inspect.getdoc(function) if function else None,
-            "params": {name: _label(value)[:_LONGEST_PARAMETER] for name, value in params.items()},
+            "params": parameters.labels_of(self.item),
         }
-
-
-def _label(value: object) -> str:
-    """A parameter's name in reports. Never a repr, which may hold an address or a secret."""
-    if value is None or isinstance(value, str | int | float):
-        return str(value)
-    labels = (getattr(value, attribute, None) for attribute in ("name", "model", "__name__"))
-    return next((label for label in labels if isinstance(label, str)), type(value).__name__)
