@@ -33,6 +33,7 @@ def test_shards_that_ran_one_test_with_different_models_keep_both(shop, project)
 
     models = [test["agent_result"]["model"] for test in merged["tests"]]
     assert models == ["openai/gpt-5-mini", "openai/gpt-5-nano"]
+    assert [len(case["cells"]) for case in merged["analysis"]["cases"]] == [2]
 
 
 def test_an_empty_shard_adds_nothing(shop, project):
