@@ -67,3 +67,32 @@ pub mod __private {
     pub use crate::cli::main;
     pub use crate::lab::{TestResult, run_test};
 }
+
+/// Compiles the Rust examples of the manual.
+#[cfg(doctest)]
+mod manual {
+    #[doc = include_str!("../../../docs/agents.md")]
+    mod agents {}
+    #[doc = include_str!("../../../docs/checks.md")]
+    mod checks {}
+    #[doc = include_str!("../../../docs/control.md")]
+    mod control {}
+    #[doc = include_str!("../../../docs/cost.md")]
+    mod cost {}
+    #[doc = include_str!("../../../docs/judges.md")]
+    mod judges {}
+    #[doc = include_str!("../../../docs/prompts.md")]
+    mod prompts {}
+    #[doc = include_str!("../../../docs/providers.md")]
+    mod providers {}
+    #[doc = include_str!("../../../docs/replay.md")]
+    mod replay {}
+    #[doc = include_str!("../../../docs/rust.md")]
+    mod rust {}
+    #[doc = include_str!("../../../docs/servers.md")]
+    mod servers {}
+    #[doc = include_str!("../../../docs/tools.md")]
+    mod tools {}
+    #[doc = include_str!("../../../docs/trials.md")]
+    mod trials {}
+}

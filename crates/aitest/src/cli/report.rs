@@ -71,7 +71,7 @@ pub(super) fn compare(old: &Path, new: &Path, as_json: bool) -> Result<u8> {
         ));
     }
     say(if as_json {
-        format!("{:#}", json::value(&comparison))
+        json::ascii(format!("{:#}", json::value(&comparison)))
     } else {
         comparison.lines().join("\n")
     });

@@ -62,7 +62,7 @@ pub(super) fn run(arguments: Arguments) -> Result<u8> {
     let tools: Vec<ToolStats> =
         listed.iter().map(|tool| ToolStats::of(tool, &listed.iter().collect::<Vec<_>>())).collect();
     if arguments.json {
-        say(secrets::scrub(&format!("{:#}", json::value(&tools))));
+        say(json::ascii(secrets::scrub(&format!("{:#}", json::value(&tools))).into_owned()));
         return Ok(0);
     }
     let tokens = text::thousands(tools.iter().map(|tool| tool.tokens as u64).sum());

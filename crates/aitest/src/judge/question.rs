@@ -101,12 +101,14 @@ pub(super) fn string() -> Value {
     json!({"type": "string"})
 }
 
+type Interpret<T> = Box<dyn Fn(&Value) -> Result<T, String> + Send + Sync>;
+
 pub(crate) struct Question<T> {
     pub(super) role: &'static str,
     pub(crate) message: Message,
     pub(crate) schema: Value,
     /// Given an answer that fits the schema.
-    pub(super) interpret: Box<dyn Fn(&Value) -> Result<T, String> + Send + Sync>,
+    pub(super) interpret: Interpret<T>,
 }
 
 impl<T> Question<T> {

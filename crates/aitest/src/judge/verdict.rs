@@ -9,8 +9,13 @@ use crate::support::text::{brief, regex};
 use crate::support::{json, limits};
 use crate::{Error, Result};
 
-const ROLE: &str = "You are a strict and impartial judge. Decide whether a criterion holds. Give your reasoning in \
-                    a sentence or two. Then set passed to true if the criterion holds, and to false if it does not.";
+/// Without an example of each answer, a small model repeats the criterion and then agrees with itself.
+const ROLE: &str = concat!(
+    r#"You are a strict and impartial judge. For example, for the content "It is raining." and the "#,
+    r#"criterion "names a colour", you answer {"reasoning":"It speaks of rain and names no colour.","#,
+    r#""passed":false}; for "The sky is blue." you answer {"reasoning":"It names the colour blue.","#,
+    r#""passed":true}."#,
+);
 
 /// A judge's verdict.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -117,7 +122,10 @@ fn question(
     let keyed: Vec<(String, String)> =
         points.into_iter().zip(1..).map(|(point, n)| (format!("point_{n}"), point)).collect();
     let (asked, schema) = match keyed.is_empty() {
-        true => (format!("Criterion: {criterion}"), one()),
+        true => (
+            format!("Criterion: {criterion}\n\nDoes the content meet the criterion or not?"),
+            one(),
+        ),
         false => {
             let listed: String =
                 keyed.iter().map(|(key, point)| format!("\n{key}: {point}")).collect();

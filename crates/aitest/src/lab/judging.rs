@@ -20,7 +20,7 @@ use crate::record::{
 use crate::support::text;
 use crate::{BoxFuture, Error, ErrorKind, Result};
 
-const DEFAULT_MODEL: &str = "openai/gpt-5-mini";
+pub(crate) const DEFAULT_JUDGE: &str = "openai/gpt-5-mini";
 const DEFAULT_OPTIMIZER: &str = "azure/gpt-5.2-chat";
 const SHORTEST_TIMEOUT: Duration = Duration::from_secs(120);
 
@@ -50,7 +50,7 @@ impl Judge {
         subject: impl Into<Subject>,
         criterion: &str,
     ) -> Pending<AssertionResult> {
-        self.ask(judge::criterion(subject.into(), criterion), None, DEFAULT_MODEL, |verdict| {
+        self.ask(judge::criterion(subject.into(), criterion), None, DEFAULT_JUDGE, |verdict| {
             Some(verdict.to_assertion())
         })
     }
@@ -58,7 +58,7 @@ impl Judge {
     /// Whether `criterion` holds for an image.
     pub fn llm_assert_image(&self, image: &Image, criterion: &str) -> Pending<AssertionResult> {
         let vision = self.bench.settings.vision_model.clone();
-        self.ask(judge::image_criterion(image, criterion), vision, DEFAULT_MODEL, |verdict| {
+        self.ask(judge::image_criterion(image, criterion), vision, DEFAULT_JUDGE, |verdict| {
             Some(verdict.to_assertion())
         })
     }
@@ -66,7 +66,7 @@ impl Judge {
     /// A score from 0 to 1 for one aspect.
     pub fn score(&self, subject: impl Into<Subject>, aspect: &str) -> Pending<f64> {
         let rated =
-            self.ask(judge::rating(subject.into(), aspect), None, DEFAULT_MODEL, |rating| {
+            self.ask(judge::rating(subject.into(), aspect), None, DEFAULT_JUDGE, |rating| {
                 let message = format!(
                     "judge: {:.2} for {:?}\n  {}",
                     rating.score,
@@ -85,7 +85,7 @@ impl Judge {
     /// A score for each dimension of a rubric.
     pub fn llm_score(&self, subject: impl Into<Subject>, rubric: &Rubric) -> Pending<ScoreResult> {
         let scored =
-            self.ask(judge::rubric(subject.into(), rubric), None, DEFAULT_MODEL, |scored| {
+            self.ask(judge::rubric(subject.into(), rubric), None, DEFAULT_JUDGE, |scored| {
                 Some(graded("llm_score", format!("judge: {scored}"), json!(scored)))
             });
         let checks = self.bench.verdicts.clone();
@@ -94,7 +94,7 @@ impl Judge {
 
     /// Whether the agent acted, as opposed to asking the user something.
     pub fn no_clarification_questions(&self, run: &Run) -> Pending<bool> {
-        let asked = self.ask(judge::clarification(run), None, DEFAULT_MODEL, |asked| {
+        let asked = self.ask(judge::clarification(run), None, DEFAULT_JUDGE, |asked| {
             let finding = if asked.passed {
                 "asked instead of acting"
             } else {

@@ -28,6 +28,8 @@ pub use conversation::Conversation;
 pub(crate) use fault::Effect;
 pub use fault::Fault;
 pub use harness::{TestResult, run_test};
+#[cfg(feature = "cli")]
+pub(crate) use judging::DEFAULT_JUDGE;
 pub use judging::Judge;
 pub use options::LabOptions;
 #[cfg(feature = "cli")]

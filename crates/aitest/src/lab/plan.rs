@@ -82,6 +82,8 @@ impl Origin for Made {
     }
 }
 
+type OnEnd = Box<dyn FnOnce(&Run) + Send>;
+
 /// A run that starts when it is awaited. A setting given here wins over the test's, the suite's and the agent's.
 #[must_use = "a run starts only when it is awaited"]
 pub struct RunPlan {
@@ -96,7 +98,7 @@ pub struct RunPlan {
     pub(crate) max_turns: Option<u32>,
     pub(crate) observer: Observer,
     /// Told of the finished run.
-    pub(super) on_end: Option<Box<dyn FnOnce(&Run) + Send>>,
+    pub(super) on_end: Option<OnEnd>,
 }
 
 impl RunPlan {

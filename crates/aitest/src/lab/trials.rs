@@ -70,19 +70,18 @@ impl TrialsPlan {
             .iter()
             .map(|bench| plan.copy_for(bench))
             .collect();
-        let mut running = futures::stream::iter(plans)
-            .map(one_trial)
-            .buffered(concurrency.unwrap_or(MOST_AT_ONCE));
-        let mut told = Instant::now();
-        while let Some(record) = running.next().await {
-            records.lock().push(record?);
+        let numbered = futures::stream::iter(plans)
+            .enumerate()
+            .map(|(place, plan)| async move { (place, one_trial(plan).await) });
+        let mut running = numbered.buffer_unordered(concurrency.unwrap_or(MOST_AT_ONCE));
+        let (mut done, mut told) = (Vec::new(), Instant::now());
+        while let Some((place, record)) = running.next().await {
+            let at = done.partition_point(|earlier| *earlier < place);
+            done.insert(at, place);
+            records.lock().insert(at, record?);
             if told.elapsed() > PROGRESS_EVERY {
                 told = Instant::now();
-                progress(format!(
-                    "{}: {} of {n} trials done",
-                    parent.test.name,
-                    records.lock().len()
-                ));
+                progress(format!("{}: {} of {n} trials done", parent.test.name, done.len()));
             }
         }
         let trials = Trials(records);

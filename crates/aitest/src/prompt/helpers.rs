@@ -37,7 +37,9 @@ impl std::fmt::Display for Arguments {
     }
 }
 
-const FAKES: [(&str, fn() -> String); 26] = [
+type Faker = fn() -> String;
+
+const FAKES: [(&str, Faker); 26] = [
     ("Name.first_name", || name::en::FirstName().fake()),
     ("Name.last_name", || name::en::LastName().fake()),
     ("Name.full_name", || name::en::Name().fake()),

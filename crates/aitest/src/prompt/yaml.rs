@@ -85,6 +85,7 @@ pub(super) fn quote_fragile_numbers(text: &str) -> String {
         if block_indent.is_some_and(|outer| indent > outer || line.trim().is_empty()) {
             return line.to_owned();
         }
+        block_indent = None;
         let Some(found) =
             regex!(r"^(\s*(?:- +)*[^\s:#][^:#]*: +|\s*(?:- +)+)(.*?)(\s+#.*|\s*)$").captures(line)
         else {

@@ -4,8 +4,9 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{
-    Attempt, Call, Content, ErrorCode, Event, EventKind, Image, Message, Reply, Run, RunData,
-    SkillInfo, Source, StopReason, ToolCall, ToolInfo, ToolOutput, Usage,
+    Assertion, Attempt, Call, ClarificationLevel, Content, ErrorCode, Event, EventKind, Image,
+    Message, Reply, Run, RunData, SkillInfo, Source, StopReason, ToolCall, ToolInfo, ToolOutput,
+    Usage,
 };
 use crate::support::duration;
 use crate::support::json::Object;
@@ -83,6 +84,8 @@ pub(crate) struct Summary {
     available_tools: Option<Vec<ToolInfo>>,
     skill_info: Option<SkillInfo>,
     effective_system_prompt: Option<String>,
+    assertions: Option<Vec<Assertion>>,
+    clarification_stats: Option<Object>,
 }
 
 #[derive(Default, Deserialize)]
@@ -139,7 +142,7 @@ impl SummaryCall {
 
 impl Summary {
     pub(crate) fn into_run(self, mut data: RunData) -> Run {
-        let tokens = |key| self.token_usage.as_ref()?.get(key)?.as_u64();
+        let tokens = |key| self.token_usage.as_ref()?.get(key)?.as_f64().map(|count| count as u64);
         let usage = Usage::new(tokens("prompt").unwrap_or(0), tokens("completion").unwrap_or(0));
         // 0.5.7 wrote zero for a price that it did not know.
         let unpriced = self.cost_usd.unwrap_or(0.0) == 0.0 && usage.total() > 0;
@@ -184,6 +187,16 @@ impl Summary {
         for given in self.pending.unwrap_or_default() {
             data.events.push(Event { at_ms, kind: requested(&given, given.call()) });
         }
+        if let Some(stats) = self.clarification_stats {
+            let asked = stats.get("count").and_then(Value::as_f64).is_some_and(|count| count > 0.0);
+            let kind = EventKind::Clarification {
+                asked,
+                level: ClarificationLevel::Info,
+                reasoning: String::new(),
+            };
+            data.events.push(Event { at_ms, kind });
+        }
+        data.assertions = self.assertions.unwrap_or_default().into();
         let success = self.success.unwrap_or(self.error.is_none());
         let otherwise = if success { StopReason::Done } else { StopReason::ModelError };
         data.stop_reason = self.stop_reason.filter(|_| !success).unwrap_or(otherwise);

@@ -35,7 +35,7 @@ pub(crate) struct Analysis {
 pub(crate) struct Standing {
     pub(crate) name: String,
     model: String,
-    prompt: String,
+    pub(crate) prompt: String,
     skill: Option<String>,
     #[serde(flatten)]
     pub(crate) tally: Tally,
@@ -104,7 +104,9 @@ impl Analysis {
         });
         let (mut agents, seen): (Vec<Standing>, Vec<Vec<Seen>>) = ranked.into_iter().unzip();
         let mut namesakes: HashMap<String, usize> = HashMap::new();
-        for agent in &mut agents {
+        let mut most_used_first: Vec<&mut Standing> = agents.iter_mut().collect();
+        most_used_first.sort_by_key(|agent| std::cmp::Reverse(agent.tally.decided()));
+        for agent in most_used_first {
             let number = *namesakes.entry(agent.name.clone()).and_modify(|n| *n += 1).or_insert(1);
             if number > 1 {
                 agent.name += &format!(" ({number})");
@@ -144,6 +146,11 @@ impl Analysis {
             tools: ToolsView::of(suite),
             agents_of,
         }
+    }
+
+    /// Whether any test was run with more than one agent.
+    pub(crate) fn compares_agents(&self) -> bool {
+        self.cases.iter().any(|case| case.cells.len() > 1)
     }
 }
 
@@ -239,6 +246,11 @@ fn winner(agents: &[Standing], cases: &[Case]) -> (Option<usize>, String) {
         })
     };
     let leader = &agents[0].name;
+    if agents[0].sources == [Source::Script]
+        && agents.iter().any(|agent| agent.sources != [Source::Script])
+    {
+        return (None, format!("No winner: {leader} is a script, and says nothing about a model."));
+    }
     // The leader was picked by these same data, so the level is divided among all that could have led.
     let level = 2.0 * LEVEL / agents.len() as f64;
     match (1..agents.len()).find(|other| stats::chance_of_drop(shared(*other)) > level) {

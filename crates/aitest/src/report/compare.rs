@@ -85,13 +85,17 @@ impl Side {
     /// How the cost and the calls differ from `old`, in words.
     pub(crate) fn changes_from(&self, old: &Self) -> Vec<String> {
         let (before, now) = (text::dollars(old.cost_usd), text::dollars(self.cost_usd));
+        let rounding = old
+            .cost_usd
+            .zip(self.cost_usd)
+            .is_some_and(|(old, new)| (old - new).abs() <= 0.01 * old);
         let tools: BTreeSet<&String> = old.calls.keys().chain(self.calls.keys()).collect();
         let calls = tools.into_iter().filter_map(|tool| {
             let [before, now] = [old, self]
                 .map(|side| (side.calls.get(tool).unwrap_or(&0.0) * 10.0).round() / 10.0);
             (before != now).then(|| format!("calls to {} {before} → {now}", text::brief(tool, 80)))
         });
-        (before != now)
+        (before != now && !rounding)
             .then(|| format!("cost {before} → {now}"))
             .into_iter()
             .chain(calls.take(8))
@@ -107,8 +111,11 @@ fn is_live(test: &TestRecord) -> bool {
         .any(|attempt| attempt.source == Source::Live)
 }
 
-/// The verdict and the p-value of the whole, and for each pair its verdict, p-value and adjusted p-value.
-fn weigh(pairs: &[(Tally, Tally)]) -> ((Verdict, f64), Vec<(Verdict, f64, f64)>) {
+/// A verdict, its p-value, and that value after correction.
+type Weighed = (Verdict, f64, f64);
+
+/// The verdict and the p-value of the whole, and the weighing of each pair.
+fn weigh(pairs: &[(Tally, Tally)]) -> ((Verdict, f64), Vec<Weighed>) {
     let both_ways = |pairs: &[(Tally, Tally)]| {
         (
             stats::chance_of_drop(pairs.iter().copied()),
@@ -149,8 +156,11 @@ impl Comparison {
                 None => added.push(test.name.clone()),
             }
         }
+        // A replay is deterministic against the live run that recorded it too.
         let deterministic = |(old, new): &(&TestRecord, &TestRecord)| {
-            !is_live(old) && !is_live(new) && old.runs.len() + new.runs.len() > 0
+            let fixed =
+                new.cassette.is_some() || new.runs.iter().any(|run| run.replies().next().is_some());
+            !is_live(new) && (fixed || (!is_live(old) && !old.runs.is_empty()))
         };
         let live: Vec<_> = shared
             .iter()

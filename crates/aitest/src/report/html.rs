@@ -50,7 +50,7 @@ pub(crate) fn render(suite: &Suite, analysis: &Analysis) -> String {
             "tally": tally,
             "interval": tally.interval(),
             "tokens": spend.usage.total(),
-            "cost_usd": test.runs.iter().map(Run::cost_usd).sum::<Option<f64>>(),
+            "cost_usd": test.runs.iter().try_fold(0.0, |sum, run| Some(sum + run.cost_usd()?)),
             "tool_calls": runs().map(|run| run.all_tool_calls().len()).sum::<usize>(),
             "sources": Vec::from_iter([Source::Live, Source::Cassette, Source::Script].into_iter().filter(|s| runs().any(|run| run.source() == *s))),
             "injected": runs().any(Run::met_fault),
@@ -63,6 +63,7 @@ pub(crate) fn render(suite: &Suite, analysis: &Analysis) -> String {
         "summary": super::json::summary(suite),
         "analysis": analysis,
         "comparison": suite.comparison,
+        "problems": suite.problems,
         "tests": tests.collect::<Value>(),
         "texts": shared.texts,
     });

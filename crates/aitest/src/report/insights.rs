@@ -113,8 +113,8 @@ pub(super) fn brief(suite: &Suite, analysis: &Analysis, compact: bool) -> String
     for agent in analysis.agents.iter().take(30) {
         let (tally, cost) = (agent.tally, dollars(agent.cost_usd));
         lines.push(format!(
-            "agent {}: passed {tally}, {} errors, {} tokens, {cost}",
-            agent.name, tally.errors, agent.tokens
+            "agent {}: passed {tally}, {} errors, {} tokens, {cost}; prompt: {}",
+            agent.name, tally.errors, agent.tokens, agent.prompt
         ));
     }
     lines.extend(suite.comparison.iter().flat_map(|comparison| comparison.lines()).take(10));
@@ -123,14 +123,15 @@ pub(super) fn brief(suite: &Suite, analysis: &Analysis, compact: bool) -> String
             format!("{} was called in place of {} {} times", c.called, c.expected, c.count)
         }),
     );
-    let noteworthy = analysis.tools.tools.iter().filter(|tool| tool.calls > 0).take(30);
-    lines.extend(noteworthy.map(|tool| {
+    lines.push(format!("never called: {}", analysis.tools.never_called()));
+    let mut tools: Vec<_> = analysis.tools.tools.iter().collect();
+    tools.sort_by_key(|tool| std::cmp::Reverse((tool.errors, tool.calls)));
+    lines.extend(tools.iter().take(30).map(|tool| {
+        let (description, findings) =
+            (text::brief(&tool.description, 200), tool.findings.join("; "));
         format!(
-            "tool {}: {} calls, {} errors. {}",
-            tool.name,
-            tool.calls,
-            tool.errors,
-            tool.findings.join("; ")
+            "tool {} ({description}): {} calls, {} errors. {findings}",
+            tool.name, tool.calls, tool.errors
         )
     }));
     let (passed, others): (Vec<_>, Vec<_>) =

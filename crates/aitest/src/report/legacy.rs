@@ -8,6 +8,7 @@ use super::{Ending, Outcome, Suite, TestRecord};
 use crate::record::summary::Summary;
 use crate::record::{AgentInfo, Assertion, RunData, SkillInfo};
 use crate::support::json;
+use crate::support::text::regex;
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -31,6 +32,7 @@ struct Test {
     model: String,
     system_prompt_name: Option<String>,
     skill_name: Option<String>,
+    iteration: Option<u64>,
     assertions: Vec<Assertion>,
     agent_result: Option<Summary>,
 }
@@ -78,7 +80,15 @@ pub(super) fn read(mut report: Value) -> Result<Suite, String> {
 }
 
 impl Test {
-    fn into_record(self, number: usize) -> TestRecord {
+    fn into_record(mut self, number: usize) -> TestRecord {
+        let numbered = regex!(r"([-\[])(?:iter(?:ation)?[-_ ]?)?(\d+)\]$").captures(&self.name);
+        if let Some(suffix) = numbered.filter(|suffix| suffix[2].parse().ok() == self.iteration) {
+            self.name = format!(
+                "{}{}",
+                &self.name[..suffix.get_match().start()],
+                if &suffix[1] == "-" { "]" } else { "" }
+            );
+        }
         let name =
             self.agent_name.filter(|name| !name.is_empty()).unwrap_or_else(|| self.model.clone());
         let params = self.name.contains('[').then(|| ("agent".to_owned(), name.clone()));

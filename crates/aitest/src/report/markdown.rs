@@ -32,6 +32,7 @@ pub(crate) fn render(suite: &Suite, analysis: &Analysis) -> String {
     let totals = terminal::summary(suite, false);
     let mut parts = vec![format!("## aitest: {}", totals[0])];
     parts.extend(totals[1..].iter().map(|line| plain(line)));
+    parts.extend(suite.problems.iter().map(|problem| format!("**Not met:** {}", plain(problem))));
     if let Some(comparison) = &suite.comparison {
         parts.push(format!(
             "### Against the baseline: {}\n\n{}",
@@ -39,7 +40,7 @@ pub(crate) fn render(suite: &Suite, analysis: &Analysis) -> String {
             fenced(&comparison.lines().join("\n"), 6_000)
         ));
     }
-    if analysis.agents.len() > 1 {
+    if !analysis.agents.is_empty() {
         let rows = analysis.agents.iter().take(ROWS).map(|agent| {
             let per_pass = if agent.tally.passed == 0 {
                 "no pass".to_owned()
@@ -56,19 +57,26 @@ pub(crate) fn render(suite: &Suite, analysis: &Analysis) -> String {
             )
         });
         let head = "| Agent | Passed | Errors | Tokens | Cost per pass |\n|---|---|---|---|---|";
+        let note = if analysis.compares_agents() {
+            plain(&analysis.winner_note) + "\n\n"
+        } else {
+            String::new()
+        };
         parts.push(format!(
-            "### Agents\n\n{}\n\n{head}{}",
-            plain(&analysis.winner_note),
-            rows.collect::<String>()
+            "### Agents\n\n{note}{head}{}{}",
+            rows.collect::<String>(),
+            more(analysis.agents.len())
         ));
     }
     let mut closing = Vec::from_iter(tools(analysis));
     if let Some(insights) = &suite.insights {
-        closing.push(format!(
-            "### AI summary ({})\n\n{}",
-            plain(&insights.model),
-            fenced(&insights.markdown_summary, 8_000)
-        ));
+        let by = if insights.model.is_empty() {
+            String::new()
+        } else {
+            format!(" ({})", plain(&insights.model))
+        };
+        closing
+            .push(format!("### AI summary{by}\n\n{}", fenced(&insights.markdown_summary, 8_000)));
     }
 
     let failures: Vec<_> = suite
@@ -123,12 +131,11 @@ fn tools(analysis: &Analysis) -> Option<String> {
         .tools
         .iter()
         .flat_map(|tool| tool.findings.iter().map(|finding| format!("{}: {finding}", tool.name)));
-    let lines: String = confused
-        .chain(troubled)
-        .chain(unused)
-        .chain(findings)
-        .take(ROWS)
-        .map(|line| format!("\n- {}", plain(&line)))
-        .collect();
-    (!lines.is_empty()).then(|| format!("### Tools\n{lines}"))
+    let all: Vec<String> = confused.chain(troubled).chain(unused).chain(findings).collect();
+    let lines: String = all.iter().take(ROWS).map(|line| format!("\n- {}", plain(line))).collect();
+    (!lines.is_empty()).then(|| format!("### Tools\n{lines}{}", more(all.len())))
+}
+
+fn more(rows: usize) -> String {
+    if rows > ROWS { format!("\n\nAnd {} more.", rows - ROWS) } else { String::new() }
 }

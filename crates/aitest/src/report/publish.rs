@@ -7,9 +7,8 @@ use serde::Deserialize;
 use super::analysis::Analysis;
 use super::compare::{Comparison, Verdict};
 use super::insights::{self, ANALYSIS_PROMPT, Insights};
-use super::stats::percent;
 use super::{Suite, html, json, markdown, terminal};
-use crate::lab::Settings;
+use crate::lab::{DEFAULT_JUDGE, Settings};
 use crate::support::{files, text};
 use crate::{Error, Result};
 
@@ -97,9 +96,13 @@ impl Publication {
         let mut out =
             Published { lines: terminal::summary(suite, self.show_tokens), ..Published::default() };
         let analysis = Analysis::of(suite);
-        if let Err(error) = self.judge(suite, &analysis, &mut out) {
+        out.lines.extend(terminal::standings(suite, &analysis));
+        if !settings.dry_run
+            && let Err(error) = self.judge(suite, &analysis, &mut out)
+        {
             out.errors.push(error.to_string());
         }
+        suite.problems = out.errors.clone();
         let has_target = self.html.is_some() || self.md.is_some() || self.json.is_some();
         if (self.summary || self.summary_model.is_some())
             && !suite.tests.is_empty()
@@ -110,20 +113,19 @@ impl Publication {
                 .as_ref()
                 .or(settings.judge_model.as_ref())
                 .or(settings.model.as_ref());
-            let written = match model {
-                _ if !has_target => Err(Error::config(
+            let written = if has_target {
+                let brief = insights::brief(suite, &analysis, self.summary_compact);
+                let instructions = self.analysis_prompt.as_deref().unwrap_or(ANALYSIS_PROMPT);
+                Insights::write(
+                    &brief,
+                    model.map_or(DEFAULT_JUDGE, String::as_str),
+                    instructions,
+                    settings,
+                )
+            } else {
+                Err(Error::config(
                     "it is a part of a report; ask for an HTML, Markdown or JSON one",
-                )),
-                None => Err(Error::config("no model was named for it")),
-                Some(model) => {
-                    let brief = insights::brief(suite, &analysis, self.summary_compact);
-                    Insights::write(
-                        &brief,
-                        model,
-                        self.analysis_prompt.as_deref().unwrap_or(ANALYSIS_PROMPT),
-                        settings,
-                    )
-                }
+                ))
             };
             out.lines.push(match written {
                 Ok(insights) => format!(
@@ -160,12 +162,12 @@ impl Publication {
     fn judge(&self, suite: &mut Suite, analysis: &Analysis, out: &mut Published) -> Result<()> {
         if let Some(least) = share(&self.min_pass_rate, "min-pass-rate")? {
             let tally = suite.tally();
-            let rate = tally.rate().map_or("unknown".to_owned(), percent);
+            let rate = tally.rate().map_or("unknown".to_owned(), exact_percent);
             let figures = format!(
                 "the pass rate is {rate} ({} of {}), and the minimum is {}",
                 tally.passed,
                 tally.decided(),
-                percent(least)
+                exact_percent(least)
             );
             out.forgiven = tally.reaches(least) && tally.errors == 0;
             match tally.errors {
@@ -181,11 +183,14 @@ impl Publication {
             let coverage = analysis.tools.tool_coverage.unwrap_or(0.0);
             let figures = format!(
                 "the tool coverage is {}, and the minimum is {}",
-                percent(coverage),
-                percent(least)
+                exact_percent(coverage),
+                exact_percent(least)
             );
             match coverage >= least - 1e-9 {
                 true => out.lines.push(figures),
+                false if analysis.tools.tools.is_empty() => {
+                    out.errors.push(format!("{figures}; no tool was offered"))
+                }
                 false => out
                     .errors
                     .push(format!("{figures}; never called: {}", analysis.tools.never_called())),
@@ -198,6 +203,9 @@ impl Publication {
                 (comparison.verdict == Verdict::Regressed)
                     .then(|| format!("the suite has regressed from {}", path.display())),
             );
+            if comparison.tests.is_empty() && !comparison.added.is_empty() {
+                out.errors.push(format!("this suite and the baseline {} share no test that ran; name a report of the same tests", path.display()));
+            }
             suite.comparison = Some(comparison);
         }
         Ok(())
@@ -233,4 +241,9 @@ fn check_writable(path: &Path) -> Result<()> {
             path.display()
         )))
     })
+}
+
+/// With a decimal where one is needed, so that a rate just under its minimum does not read as equal to it.
+fn exact_percent(share: f64) -> String {
+    format!("{}%", (share * 1000.0).round() / 10.0)
 }

@@ -19,6 +19,8 @@ pub(crate) struct Suite {
     pub(crate) tests: Vec<TestRecord>,
     pub(crate) comparison: Option<Comparison>,
     pub(crate) insights: Option<Insights>,
+    /// The thresholds that were missed.
+    pub(crate) problems: Vec<String>,
     places: HashMap<String, usize>,
 }
 
@@ -31,6 +33,7 @@ impl Suite {
             tests: Vec::new(),
             comparison: None,
             insights: None,
+            problems: Vec::new(),
             places: HashMap::new(),
         }
     }
@@ -66,7 +69,23 @@ impl Suite {
         self.timestamp = self.timestamp.min(shard.timestamp);
         self.duration_ms += shard.duration_ms;
         (self.comparison, self.insights) = (None, None);
-        shard.tests.into_iter().for_each(|test| self.add(test));
+        for mut test in shard.tests {
+            // A CI matrix runs the same tests with another model in each shard, and all of them count.
+            let agent_of = |test: &TestRecord| {
+                test.runs.last().map(|run| (run.0.agent.name.clone(), run.0.agent.model.clone()))
+            };
+            let earlier = self.places.get(&test.name).map(|place| &mut self.tests[*place]);
+            if let Some(earlier) = earlier
+                && let Some((old, new)) =
+                    agent_of(earlier).zip(agent_of(&test)).filter(|(old, new)| old != new)
+            {
+                let (old, new) = if old.1 == new.1 { (old.0, new.0) } else { (old.1, new.1) };
+                test.name += &format!("[{new}]");
+                earlier.ending.params.insert("shard".into(), old);
+                test.ending.params.insert("shard".into(), new);
+            }
+            self.add(test);
+        }
     }
 
     /// Reads a JSON report, ours or one of pytest-aitest 0.5.7, or a journal.

@@ -1,5 +1,6 @@
 //! The few lines at the end of a suite.
 
+use super::analysis::Analysis;
 use super::{Outcome, Spend, Suite};
 use crate::record::{Run, Source};
 use crate::support::text::{self, count, thousands};
@@ -97,4 +98,18 @@ fn spent(spend: Spend, in_detail: bool) -> String {
         .filter(|cost| *cost > 0.0)
         .map(|cost| format!(" · {} when recorded", text::dollars(Some(cost))));
     format!("{} tokens{detail} · {now}{}", thousands(usage.total()), saved.unwrap_or_default())
+}
+
+/// The pass rates, where they say more than the counts do: with trials, or with agents to compare.
+pub(crate) fn standings(suite: &Suite, analysis: &Analysis) -> Vec<String> {
+    let compared = analysis.compares_agents();
+    if !compared && suite.tests.iter().all(|test| test.trials.is_empty()) {
+        return Vec::new();
+    }
+    let rows = analysis
+        .agents
+        .iter()
+        .take(10)
+        .map(|agent| format!("  {}: passed {}", text::brief(&agent.name, 80), agent.tally));
+    rows.chain(compared.then(|| text::brief(&analysis.winner_note, 400))).collect()
 }

@@ -63,7 +63,7 @@ pub(crate) struct TestRecord {
 impl TestRecord {
     /// One line of ASCII, as it travels between processes and stands in the journal.
     pub(crate) fn stored(&self) -> String {
-        json::ascii(&store::write(self, FORMAT))
+        json::ascii(store::write(self, FORMAT).to_string())
     }
 
     /// Whether the test failed because a provider was down.
@@ -79,7 +79,7 @@ impl TestRecord {
         let unshown = self
             .runs
             .last()
-            .filter(|run| self.trials.is_empty() && !error.contains(&run.headline()));
+            .filter(|run| self.trials.is_empty() && !error.contains(&run.to_string()));
         format!("{error}{}", unshown.map(|run| format!("\n\n{run}")).unwrap_or_default())
     }
 

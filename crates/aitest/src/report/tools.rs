@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::{Outcome, Suite};
 use crate::model::portability;
-use crate::record::{Run, Source, ToolInfo};
+use crate::record::{ErrorCode, Run, Source, ToolInfo};
 use crate::support::json::{self, items, text};
 use crate::support::text::{brief, list, thousands};
 
@@ -26,11 +26,11 @@ pub(crate) struct ToolsView {
 pub(crate) struct ToolStats {
     pub(crate) server: String,
     pub(crate) name: String,
-    description: String,
+    pub(crate) description: String,
     /// An estimate of what its definition adds to every request.
     pub(crate) tokens: usize,
     pub(crate) calls: usize,
-    /// Injected ones are counted apart.
+    /// Without the calls that were denied; injected ones are counted apart.
     pub(crate) errors: usize,
     injected: usize,
     pub(crate) schema_violations: usize,
@@ -64,26 +64,24 @@ impl ToolStats {
 impl ToolsView {
     pub(crate) fn of(suite: &Suite) -> Self {
         let mut view = Self::default();
-        let mut tools: BTreeMap<(&str, &str), ToolStats> = BTreeMap::new();
+        let mut tools: BTreeMap<[&str; 3], ToolStats> = BTreeMap::new();
         for run in suite.tests.iter().flat_map(|test| &test.runs).flat_map(Run::with_subagents) {
             let offered = run.available_tools();
             for tool in &offered {
-                tools
-                    .entry((&tool.server_name, tool.own_name()))
-                    .or_insert_with(|| ToolStats::of(tool, &offered));
+                tools.entry(key(tool)).or_insert_with(|| ToolStats::of(tool, &offered));
             }
             for call in run.all_tool_calls().iter().chain(run.pending()) {
                 let tool = offered.iter().find(|tool| tool.name == call.name);
-                let Some(stats) =
-                    tool.and_then(|tool| tools.get_mut(&(&*tool.server_name, tool.own_name())))
-                else {
+                let Some(stats) = tool.and_then(|tool| tools.get_mut(&key(tool))) else {
                     *view.unknown_tools.entry(call.name.clone()).or_default() += 1;
                     continue;
                 };
                 let injected = call.source == Source::Fault;
                 stats.calls += 1;
                 stats.injected += usize::from(injected);
-                stats.errors += usize::from(call.error.is_some() && !injected);
+                stats.errors += usize::from(
+                    call.error_code.is_some_and(|code| code != ErrorCode::Denied) && !injected,
+                );
                 stats.schema_violations +=
                     usize::from(!call.schema_errors.is_empty() || call.raw_arguments.is_some());
             }
@@ -101,13 +99,21 @@ impl ToolsView {
     }
 }
 
+/// Two descriptions of one tool are two rows, so that they can be compared.
+fn key(tool: &ToolInfo) -> [&str; 3] {
+    [&tool.server_name, tool.own_name(), &tool.description]
+}
+
 fn confusions(suite: &Suite) -> Vec<Confusion> {
     let mut counts: BTreeMap<(String, &str), usize> = BTreeMap::new();
     let samples = suite.tests.iter().flat_map(|test| test.samples());
-    for run in
-        samples.filter(|sample| sample.outcome == Outcome::Failed).flat_map(|sample| sample.runs)
+    for (error, run) in samples
+        .filter(|sample| sample.outcome == Outcome::Failed)
+        .flat_map(|s| s.runs.into_iter().map(move |run| (s.error, run)))
     {
-        let Some(expected) = run.0.missed_tool.lock().clone() else { continue };
+        // `assert not called(…)` looks for a tool in vain too, but is not what the failure is about.
+        let blamed = |tool: &String| error.is_some_and(|error| error.contains(tool));
+        let Some(expected) = run.0.missed_tool.lock().clone().filter(blamed) else { continue };
         let checks = run.assertions();
         let wanted: BTreeSet<&str> =
             checks.iter().flat_map(|check| items(&check.details["tools"])).map(text).collect();

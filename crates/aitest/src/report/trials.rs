@@ -153,7 +153,7 @@ impl TestRecord {
             let transcript = sample
                 .runs
                 .last()
-                .filter(|run| !error.contains(&run.headline()))
+                .filter(|run| !error.contains(&run.to_string()))
                 .map(|run| format!("\n{run}"));
             let noun = if numbers.len() == 1 { "trial" } else { "trials" };
             message += &format!(
@@ -161,6 +161,9 @@ impl TestRecord {
                 text::list(numbers),
                 transcript.unwrap_or_default()
             );
+        }
+        if kinds.len() > 5 {
+            message += &format!("\n\nand {} more kinds of failure", kinds.len() - 5);
         }
         Some(message)
     }

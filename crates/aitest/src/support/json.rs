@@ -136,9 +136,8 @@ pub(crate) fn digest(bytes: impl AsRef<[u8]>) -> String {
     Sha256::digest(bytes)[..8].iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
-/// JSON with every other character escaped, which survives any transport between processes.
-pub(crate) fn ascii(value: &Value) -> String {
-    let json = value.to_string();
+/// JSON text with every other character escaped, which survives any transport and any terminal.
+pub(crate) fn ascii(json: String) -> String {
     if json.is_ascii() {
         return json;
     }
@@ -172,7 +171,7 @@ mod tests {
     #[test]
     fn ascii_json_reads_back_the_same() {
         let value = json!({"ü": "😀 \u{2028}"});
-        assert!(ascii(&value).is_ascii());
-        assert_eq!(parse(&ascii(&value)).unwrap(), value);
+        assert!(ascii(value.to_string()).is_ascii());
+        assert_eq!(parse(&ascii(value.to_string())).unwrap(), value);
     }
 }

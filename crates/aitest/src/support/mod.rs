@@ -56,7 +56,7 @@ macro_rules! setters {
     };
     ($(#[$doc:meta])* $name:ident: $type:ty; $($rest:tt)*) => {
         $(#[$doc])*
-        #[must_use]
+        #[must_use = "this gives the changed value"]
         pub fn $name(mut self, $name: $type) -> Self {
             self.$name = $name.into();
             self

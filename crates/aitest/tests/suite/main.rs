@@ -1,5 +1,7 @@
 //! The crate's public interface, against real servers.
 
+#![allow(clippy::unwrap_used, reason = "a panic is how a test fails")]
+
 mod checks;
 mod control;
 mod harness;
@@ -10,3 +12,4 @@ mod replay;
 mod runs;
 mod support;
 mod tools;
+mod trials;

@@ -58,7 +58,10 @@ impl ClientHandler for Client {
         };
         let (reply, answer) = oneshot::channel();
         let caller = self.callers.lock().iter().rfind(|caller| !caller.is_closed()).cloned();
-        drop(caller.map(|caller| caller.send((question, reply))));
+        // Unless a call takes the question, `reply` is dropped here, which declines it.
+        if let Some((caller, question)) = caller.zip(Some((question, reply))) {
+            let _ = caller.send(question);
+        }
         let content = answer.await.ok().flatten();
         let mut result = ElicitResult::new(if content.is_some() {
             ElicitationAction::Accept

@@ -71,7 +71,12 @@ impl Tap {
     }
 
     /// The messages in one line or event, with an error in place of a reply that cannot be read.
-    pub(super) fn read(&self, frame: &str) -> Vec<ServerJsonRpcMessage> {
+    /// `request` is the one that the frame answers, where the transport says so.
+    pub(super) fn read(
+        &self,
+        frame: &str,
+        request: Option<&RequestId>,
+    ) -> Vec<ServerJsonRpcMessage> {
         let frame = frame.trim().trim_start_matches('\u{feff}');
         if !frame.contains("\"jsonrpc\"") && !self.is_bare_reply(frame) {
             self.skip(frame);
@@ -101,7 +106,12 @@ impl Tap {
         };
         let read = |message: Value| match (&message["id"], message["error"]["message"].as_str()) {
             // The server could not tell which request it was refusing.
-            (Value::Null, Some(complaint)) => self.fail("", complaint.to_owned()),
+            (Value::Null, Some(complaint)) => match request {
+                Some(id) => {
+                    Vec::from_iter(self.typed(json!({"id": id, "error": message["error"]})))
+                }
+                None => self.fail("", complaint.to_owned()),
+            },
             _ => Vec::from_iter(self.typed(message)),
         };
         batch.into_iter().filter(Value::is_object).flat_map(read).collect()

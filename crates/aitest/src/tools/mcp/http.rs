@@ -81,7 +81,7 @@ impl Remote {
                 }
                 Ok(event) => (
                     Sse { data: None, ..event.clone() },
-                    tap.read(event.data.as_deref().unwrap_or_default()),
+                    tap.read(event.data.as_deref().unwrap_or_default(), request.as_ref()),
                 ),
                 Err(error) => {
                     match request.clone().filter(|_| error.to_string().contains(TOO_LARGE)) {
@@ -210,7 +210,7 @@ impl StreamableHttpClient for Remote {
         }
         if status.is_success() {
             return answer(match http::read_body(response).await {
-                Ok(body) => self.tap.read(&body).pop().unwrap_or_else(|| {
+                Ok(body) => self.tap.read(&body, Some(&request.id)).pop().unwrap_or_else(|| {
                     frames::failure(
                         request.id,
                         format!(

@@ -44,7 +44,7 @@ pub(super) async fn open(remote: Remote, url: &Url) -> Result<Channels, Trouble>
         while let Some(event) = events.next().await {
             let messages = match event {
                 Ok(event) if event.event.as_deref().is_none_or(|name| name == "message") => {
-                    tap.read(&event.data.unwrap_or_default())
+                    tap.read(&event.data.unwrap_or_default(), None)
                 }
                 Err(error) if error.to_string().contains(TOO_LARGE) => tap.too_large(""),
                 _ => continue,

@@ -69,7 +69,7 @@ async fn read_lines(
         let too_large = line.len() > limits::FRAME_BYTES && !line.ends_with(b"\n");
         let messages = match too_large {
             true => tap.too_large(&String::from_utf8_lossy(&line[..200])),
-            false => tap.read(&String::from_utf8_lossy(&line)),
+            false => tap.read(&String::from_utf8_lossy(&line), None),
         };
         for message in messages {
             // Once nobody listens, reading goes on, so that the server can finish in peace.
