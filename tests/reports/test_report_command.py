@@ -4,7 +4,9 @@ import json
 
 import pytest
 
-from .project import PROGRAM, rows
+from vendors import LightChat
+
+from .project import PROGRAM, obey
 
 
 def test_shards_merge_into_the_report_of_the_whole(shop, project):
@@ -25,15 +27,18 @@ def test_a_test_that_comes_again_replaces_its_first_record(graded, project):
     assert [test["outcome"] for test in merged["tests"]] == ["passed", "passed"]
 
 
-def test_shards_that_ran_one_test_with_different_models_keep_both(shop, project):
-    one = shop.load() | {"tests": [rows(shop.load())["test_live[short]"]]}
-    other = json.loads(json.dumps(one).replace("gpt-5-mini", "gpt-5-nano"))
+def test_shards_that_ran_one_test_with_different_models_keep_both(project, serve):
+    project.use(serve(LightChat(respond=obey)))
+    for size in ("mini", "nano"):
+        project.pytest(
+            "matrix", f"--aitest-model=openai/gpt-5-{size}", f"--aitest-json={size}.json"
+        )
 
-    merged = project.merged(one, other)
+    merged = project.merged(project.load("mini.json"), project.load("nano.json"))
 
     models = [test["agent_result"]["model"] for test in merged["tests"]]
-    assert models == ["openai/gpt-5-mini", "openai/gpt-5-nano"]
-    assert [len(case["cells"]) for case in merged["analysis"]["cases"]] == [2]
+    assert models == ["openai/gpt-5-mini"] * 2 + ["openai/gpt-5-nano"] * 2
+    assert [len(case["cells"]) for case in merged["analysis"]["cases"]] == [2, 2]
 
 
 def test_an_empty_shard_adds_nothing(shop, project):
