@@ -13,7 +13,7 @@ const agentLink = (place) => h("a.name.stop", { href: address("tests", { agent: 
 function agentsView(query) {
   return [
     leaderboard(),
-    h("div.columns", plot(), dimensionGrid()),
+    isComparing && h("div.columns", plot(), dimensionGrid()),
     matrix(),
     isComparing && sideBySide(query),
   ];
@@ -61,9 +61,9 @@ function plot() {
   const most = Math.max(0, ...plotted.map(priceOf));
   if (plotted.length < 2 || most === 0) return null;
 
-  const [width, height, left, right, top, bottom] = [600, 290, 44, 28, 14, 44];
+  const [width, height, left, right, top, bottom] = [Math.max(300, Math.min(600, innerWidth - 58)), 290, 44, 28, 14, 44];
   const magnitude = 10 ** Math.floor(Math.log10(most / 4));
-  const tick = [1, 2, 5, 10].map((factor) => factor * magnitude).find((size) => most / size <= 5);
+  const tick = [1, 2, 5, 10, 20].map((factor) => factor * magnitude).find((size) => most / size <= (width < 500 ? 3 : 5));
   const ticks = Array.from({ length: Math.ceil(most / tick) + 1 }, (_, index) => index * tick);
   const x = (price) => left + (price / ticks.at(-1)) * (width - left - right);
   const y = (rate) => top + (1 - rate) * (height - top - bottom);
@@ -73,7 +73,7 @@ function plot() {
   const isFree = (box) => !taken.some((other) => Math.abs(other.y - box.y) < 13 && other.x < box.x + box.length && box.x < other.x + other.length);
   // A label goes in the free place that is nearest to its point.
   const drawLabel = (agent, cx, cy) => {
-    const text = brief(agent.name, 26);
+    const text = brief(agent.name, Math.min(26, Math.floor(width / 19)));
     const length = text.length * 6.6;
     const places = [0, 13, -13, 26, -26, 39, 52]
       .flatMap((shift) => [cx + 10, cx - 10 - length].map((start) => ({ x: start, y: cy + shift, length })))
@@ -103,7 +103,7 @@ function plot() {
     plotted.map((agent) => drawLabel(agent, ...at(agent))),
   );
   const missing = agents.length - plotted.length;
-  return section(title, dotted("Lines are 95% intervals", missing > 0 && `${counted(missing, "agent")} not shown`), h("div.card.padded", h("div.scroll", picture)));
+  return section(title, dotted("Lines are 95% intervals", missing > 0 && `${counted(missing, "agent")} not shown`), h("div.card.padded", picture));
 }
 
 function toneOf({ passed, failed, errors }) {
@@ -115,7 +115,7 @@ function toneOf({ passed, failed, errors }) {
 /** The agents laid out by what they differ in: the first dimension down, the others across. */
 function dimensionGrid() {
   const [down, ...across] = analysis.dimensions;
-  if (!isComparing || !across.length) return null;
+  if (!across.length) return null;
   const valueOf = (agent, dimension) => agent[dimension] || "none";
   const heading = (agent) => across.map((dimension) => valueOf(agent, dimension)).join(" + ");
   const drawCell = (agent) =>
@@ -127,7 +127,7 @@ function dimensionGrid() {
   }));
   const rows = [...groupBy(agents, (agent) => valueOf(agent, down))];
   const first = { title: down, kind: "wide", cell: ([value]) => h("span.name", brief(value, 60)) };
-  return section(`By ${down} and ${across.join(" and ")}`, null, table([first, ...columns], rows, { kind: "matrix", size: FIRST_ROWS }));
+  return section(`By ${inWords(analysis.dimensions)}`, null, table([first, ...columns], rows, { kind: "matrix", size: FIRST_ROWS }));
 }
 
 function matrixCell(cell, place, name) {
@@ -153,7 +153,7 @@ function matrix() {
   draw(0);
   const starts = agents.map((_, place) => place).filter((place) => place % MATRIX_COLUMNS === 0);
   const ranges = starts.map((start) => [start, `Agents ${start + 1} to ${Math.min(start + MATRIX_COLUMNS, agents.length)}`]);
-  const differing = analysis.dimensions.length > 0 && `The agents differ in ${analysis.dimensions.join(" and ")}`;
+  const differing = analysis.dimensions.length > 0 && `The agents differ in ${inWords(analysis.dimensions)}`;
   return section("Tests by agent", ranges.length > 1 ? select("Columns", ranges, 0, (start) => draw(Number(start))) : differing, holder);
 }
 

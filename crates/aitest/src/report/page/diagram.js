@@ -6,8 +6,12 @@ function diagram(run) {
   const { parties, messages } = sequence(run);
   if (!messages.length) return note("Nothing was said.");
   const source = mermaid(parties, messages);
+  const draw = (space) => drawSequence(parties, messages.slice(0, DIAGRAM_MESSAGES), space);
+  const frame = h("div.scroll", draw(innerWidth));
+  // Redrawing inside the observer's own callback would count as a loop.
+  new ResizeObserver(() => requestAnimationFrame(() => frame.clientWidth && show(frame, draw(frame.clientWidth)))).observe(frame);
   return [
-    h("div.scroll", drawSequence(parties, messages.slice(0, DIAGRAM_MESSAGES))),
+    frame,
     messages.length > DIAGRAM_MESSAGES &&
       note(`The first ${DIAGRAM_MESSAGES} of ${whole(messages.length)} messages. The source has them all.`),
     fold("extra", "Mermaid source", () => [h("pre.code.mermaid", source), h("div", copyButton("Copy source", source))]),
@@ -43,9 +47,10 @@ function sequence(run) {
   return { parties, messages };
 }
 
-function drawSequence(parties, messages) {
-  const [margin, head, row, character] = [76, 28, 30, 7.3];
-  const gap = Math.max(200, Math.min(440, (innerWidth - 260) / (parties.length - 1), 900 / (parties.length - 1)));
+/** Fits `space` pixels, unless that would leave no room for the messages. */
+function drawSequence(parties, messages, space) {
+  const [margin, head, row, character] = [space < 700 ? 42 : 76, 28, 30, 7.3];
+  const gap = Math.max(120, Math.min(520, Math.floor((space - 2 * margin) / (parties.length - 1))));
   const x = (party) => margin + party * gap;
   const width = x(parties.length - 1) + margin;
   const height = head + row * messages.length + 20;
@@ -56,7 +61,7 @@ function drawSequence(parties, messages) {
       svg("title", name),
       svg("line.life", { x1: x(party), x2: x(party), y1: head, y2: height }),
       svg("rect", { x: x(party) - margin + 1, y: 1, width: 2 * margin - 2, height: head, rx: 6 }),
-      svg("text", { x: x(party), y: 19 }, brief(name, 20)),
+      svg("text", { x: x(party), y: 19 }, brief(name, Math.floor(margin / 3.8))),
     );
   const drawMessage = ({ from, to, text, back, failed }, index) => {
     const [start, end, y] = [x(from), x(to), head + row * (index + 1) + 4];
@@ -64,11 +69,11 @@ function drawSequence(parties, messages) {
     const loops = from === to;
     const room = Math.abs(end - start) || gap;
     return svg(
-      `g.message.${back ? "back" : ""}.${failed ? "bad" : ""}`,
+      `g.message.${back ? "back" : ""}.${failed ? "bad" : ""}.${loops ? "loop" : ""}`,
       svg("title", brief(text, 500)),
       svg("path.shaft", { d: loops ? `M${start} ${y - 12}h20v12h-20` : `M${start} ${y}H${end}` }),
       svg("path", { d: `M${end + barb} ${y - 4}L${end} ${y}l${barb} 4` }),
-      svg("text", { x: (start + end) / 2 - (loops ? gap / 2 : 0), y: y - 7 }, brief(text, Math.floor((room - 24) / character))),
+      svg("text", { x: loops ? start - 8 : (start + end) / 2, y: y - (loops ? 2 : 7) }, brief(text, Math.floor((room - 16) / character))),
     );
   };
   const label = `Sequence diagram of ${counted(messages.length, "message")}`;

@@ -56,6 +56,9 @@ const slivers = new Intl.NumberFormat("en-US", { maximumSignificantDigits: 2 });
 
 const whole = (number) => (number == null ? NONE : integers.format(number));
 const counted = (count, noun, plural = `${noun}s`) => `${whole(count)} ${count === 1 ? noun : plural}`;
+const times = (count) => (count === 1 ? "once" : `${whole(count)} times`);
+const sentence = (clause) => clause.replace(/^./, (first) => first.toUpperCase()).replace(/\.?$/, ".");
+const inWords = (items) => new Intl.ListFormat("en-GB").format(items);
 const words = (identifier) => identifier.replaceAll("_", " ");
 
 /** Only a perfect share shows as 100%, and only none as 0%. */

@@ -12,7 +12,7 @@ const agentNames = (test) => test.agents.map((place) => agents[place].name).join
 /** A test's name, with the file set back. */
 function testName(name) {
   const start = name.split("[")[0].indexOf("::") + "::".length;
-  return start < 2 ? name : [h("span.muted", name.slice(0, start)), name.slice(start)];
+  return start < 2 ? name : [h("span.muted", name.slice(0, start)), h("wbr"), name.slice(start)];
 }
 
 const testLink = (test) => h("a.name.stop", { href: testAddress(test) }, testName(test.name));
@@ -43,7 +43,7 @@ function headline() {
   if (errors) return ["error", `${whole(errors)} of ${ran} had no verdict`];
   if (!summary.passed) return ["skipped", "No agent test ran"];
   const passed = summary.passed === 1 ? "1 test passed" : `All ${ran} passed`;
-  const missed = report.problems?.length > 0 || report.comparison?.verdict === "regressed";
+  const missed = report.problems.length > 0 || report.comparison?.verdict === "regressed";
   return missed ? ["failed", `${passed}, but the suite did not`] : ["passed", passed];
 }
 
@@ -55,7 +55,7 @@ function verdict() {
   return h(
     "div.rows",
     h("div.verdict", mark(outcome), h("div", h("h1", text), h("p.row.muted", h("span", dotted(report.name, when)), labels))),
-    report.problems?.map((problem) => h("p.alert.bad", problem)),
+    report.problems.map((problem) => h("p.alert.bad", sentence(problem))),
   );
 }
 
@@ -131,15 +131,15 @@ function baseline(comparison) {
     order.indexOf(verdict) < 2 || passes(old) !== passes(now) || sideChanges(old, now).length > 0;
   const changes = sorted(comparison.tests.filter(moved), (change) => order.indexOf(change.verdict));
   const anyLive = comparison.tests.some((change) => !change.deterministic);
-  const suite = { ...comparison, name: null, adjusted_p_value: anyLive ? comparison.p_value : null };
+  const suite = { ...comparison, name: null, adjusted_p_value: comparison.p_value };
   const chance = (p) => (p == null ? NONE : p < 0.001 ? "< 0.001" : p.toFixed(3));
   const named = ({ name }) => (name == null ? h("span.name", `The suite, over ${counted(comparison.tests.length, "shared test")}`) : testLink({ name }));
   const columns = [
     { title: "Verdict", kind: "tight", cell: (change) => badge(change.verdict, VERDICT_TONES[change.verdict]) },
     { title: "Test", kind: "wide", cell: named },
     { title: "Passed", kind: "number", cell: (change) => `${passes(change.old)} → ${passes(change.new)}` },
-    { title: "p", kind: "number", hint: "For one test, corrected for the number of tests", cell: (change) => chance(change.adjusted_p_value) },
-    { title: "Changes", kind: "wide.note", cell: (change) => dotted(sideChanges(change.old, change.new)) },
+    anyLive && { title: "p (live tests)", kind: "number", hint: "For one test, corrected for the number of tests", cell: (change) => chance(change.adjusted_p_value) },
+    { title: "Changes", kind: "wide", cell: (change) => note(dotted(sideChanges(change.old, change.new))) },
   ];
   const listed = (heading, names) =>
     names.length > 0 && fold("extra", `${counted(names.length, "test")} ${heading}`, () => block(names.join("\n")));
@@ -150,7 +150,9 @@ function sideChanges(old, now) {
   const [before, after] = [old, now].map((side) => new Map(Object.entries(side.calls)));
   const mean = (calls, tool) => String(Math.round((calls.get(tool) ?? 0) * 10) / 10);
   const calls = [...new Set([...before.keys(), ...after.keys()])].map((tool) => [`calls to ${tool}`, mean(before, tool), mean(after, tool)]);
-  const all = [["cost", dollars(old.cost_usd), dollars(now.cost_usd)], ...calls];
+  // Two means of one cost can round apart.
+  const isSameCost = Math.abs(now.cost_usd - old.cost_usd) < 0.01 * old.cost_usd;
+  const all = isSameCost ? calls : [["cost", dollars(old.cost_usd), dollars(now.cost_usd)], ...calls];
   return all.filter(([, from, to]) => from !== to).map(([what, from, to]) => `${what} ${from} → ${to}`);
 }
 

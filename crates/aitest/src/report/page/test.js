@@ -34,7 +34,6 @@ function testDetails(test, { linked = true } = {}) {
         [test.sources.includes("cassette") ? "Cost when recorded" : "Cost", dollars(test.cost_usd)],
         detail?.judges.live_requests > 0 && ["Judges", spent(detail.judges)],
         ["Time", duration(test.duration_ms)],
-        ...Object.entries(detail?.params ?? {}).map(([name, value]) => [h("code", name), brief(value, 60)]),
       ),
       linked && h("a.small", { href: testAddress(test) }, "Open"),
     ),
@@ -45,7 +44,11 @@ function testDetails(test, { linked = true } = {}) {
   ];
 }
 
-const alertBox = (tone, text) => h(`div.alert.${tone}`, block(text));
+/** What follows an error's first paragraph is mostly the transcript, which the timeline shows better. */
+function alertBox(tone, error) {
+  const [first, ...rest] = error.trim().split("\n\n");
+  return h(`div.alert.rows.tight-rows.${tone}`, block(first), rest.length > 0 && fold("extra", "The rest of the message", () => block(rest.join("\n\n"))));
+}
 
 /** A strip of all the trials, and the chosen one: at first, the first that did not pass. */
 function trials(detail) {

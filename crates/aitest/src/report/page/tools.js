@@ -3,8 +3,6 @@
 const FIRST_ADVICE = 5;
 
 const toolLink = (name) => h("a", { href: address("tests", { tool: name }) }, h("code", name));
-const times = (count) => (count === 1 ? "once" : `${whole(count)} times`);
-const sentence = (clause) => `${clause[0].toUpperCase()}${clause.slice(1)}.`;
 const finding = (content) => h("li.finding", h("span.mark.warn", { "aria-hidden": "true" }, "!"), h("p", content));
 
 /** What the runs showed to be wrong, as opposed to what a definition suggests. */
