@@ -70,6 +70,17 @@ def test_a_server_that_never_started_has_its_row_outside_the_pass_rate(sample, v
     expect(page.locator(".alert").first).to_contain_text("no database")
 
 
+def test_a_test_whose_worker_died_has_its_row(suite, visit):
+    suite.write("def test_dies(aitest_run): os._exit(1)")
+    suite.run("-n1", "--aitest-html=report.html")
+
+    page = visit(suite.path / "report.html")
+
+    expect(page.locator("h1")).to_have_text("1 of 1 test had no verdict")
+    region(page, "Failures").get_by_role("link", name="test_dies").click()
+    expect(page.locator(".alert")).to_contain_text("worker")
+
+
 def test_an_unknown_cost_is_not_shown_as_zero(sample, visit):
     expect(tile(visit(sample("solo")), "Spent").locator(".value")).to_have_text("unknown")
 
