@@ -207,7 +207,8 @@ async fn consult<T>(
             }
         };
         if !history.is_empty() {
-            let said = text::brief(run.final_response(), 300);
+            let said = Some(text::brief(run.final_response(), 300)).filter(|said| !said.is_empty());
+            let said = said.unwrap_or_else(|| "nothing".into());
             return Err(failed(format!(
                 "gave no usable verdict in two tries: {problem}. It said: {said}\nUse a more capable judge model."
             )));

@@ -9,6 +9,7 @@ mod inject;
 mod judging;
 mod options;
 mod paths;
+mod pause;
 mod plan;
 mod scene;
 mod snapshot;

@@ -2,22 +2,19 @@
 
 use std::any::Any;
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use serde_json::{Value, json};
 
 use super::bench::Bench;
 use super::inject::Armed;
+use super::pause::{Claim, open_calls, pause_key, with_every_call_answered};
 use super::scene::{Order, Role};
 use super::snapshot::Snapshots;
 use super::{Fault, workspace};
 use crate::agent::{Agent, Budget, Opening};
 use crate::prompt::{self, Prompt};
-use crate::record::{
-    Call, ErrorCode, Listener, Message, Origin, Reply, Run, StopReason, ToolOutput, ToolResult,
-    event_line, unanswered, whole_call,
-};
+use crate::record::{Call, Listener, Message, Origin, Run, StopReason, event_line};
 use crate::support::json::{self, Object};
 use crate::support::{Callback, secrets, setters};
 use crate::{BoxFuture, Error, Result};
@@ -345,101 +342,4 @@ fn expand(
         secrets::register_if_named_so(name, json::text(value));
     }
     prompt::render(&text, all, &invent)
-}
-
-/// Providers refuse a conversation in which a call has no answer.
-fn with_every_call_answered(given: Vec<Message>) -> Vec<Message> {
-    let close = |history: &mut Vec<Message>| {
-        let never_ran =
-            ToolOutput::refused(ErrorCode::Denied, "this call was not confirmed, and did not run");
-        history.extend(
-            unanswered(history).iter().map(|call| Message::Tool(ToolResult::new(call, &never_ran))),
-        );
-    };
-    let mut history = Vec::with_capacity(given.len());
-    for message in given {
-        if !matches!(message, Message::Tool(_)) {
-            close(&mut history);
-        }
-        history.push(message);
-    }
-    close(&mut history);
-    history
-}
-
-/// The calls that are still open, of which `pending` must be the first. Its message is rebuilt if it is missing.
-fn open_calls(history: &mut Vec<Message>, mut pending: Call) -> Result<Vec<Call>> {
-    if pending.name.is_empty() {
-        return Err(Error::config(
-            "pending needs the call's name and arguments; store the whole of result.pending",
-        ));
-    }
-    if unanswered(history).is_empty() {
-        if history
-            .iter()
-            .any(|message| matches!(message, Message::Tool(result) if result.call_id == pending.id))
-        {
-            return Err(already_resumed());
-        }
-        if pending.id.is_empty() {
-            pending.id = format!("call_resumed_{}", history.len());
-        }
-        history.push(Message::Assistant(Reply::from(pending.clone())));
-    }
-    let calls = unanswered(history);
-    let same_arguments =
-        |call: &Call| json::same(&json!(call.arguments), &json!(pending.arguments));
-    match calls.first() {
-        Some(first) if first.name != pending.name || !same_arguments(first) => {
-            Err(Error::config(format!(
-                "the pending call is {}, but the messages are waiting on {}. An approval holds only for the call that was asked about.",
-                whole_call(&pending.name, &pending.arguments),
-                whole_call(&first.name, &first.arguments)
-            )))
-        }
-        _ => Ok(calls),
-    }
-}
-
-fn pause_key(messages: &[Message]) -> String {
-    // The waiting reply itself is left out, since a rebuilt one has only the pending call.
-    let said = messages
-        .iter()
-        .filter(|message| !matches!(message, Message::Assistant(_)))
-        .map(Message::content);
-    let waiting = unanswered(messages).first().map(|call| whole_call(&call.name, &call.arguments));
-    json::digest(json!([said.collect::<Vec<_>>(), waiting]).to_string())
-}
-
-/// A pause is resumed once, whether from its run or from a stored copy.
-struct Claim {
-    key: String,
-    paused: Option<Run>,
-}
-
-impl Claim {
-    fn take(bench: &Bench, history: &[Message], paused: Option<Run>) -> Result<Self> {
-        let key = pause_key(history);
-        let mut log = bench.log.lock();
-        let (happened, resumed) = log.pauses.entry(key.clone()).or_default();
-        if *resumed >= (*happened).max(1)
-            || paused.as_ref().is_some_and(|run| run.0.resumed.swap(true, Ordering::Relaxed))
-        {
-            return Err(already_resumed());
-        }
-        *resumed += 1;
-        Ok(Self { key, paused })
-    }
-
-    /// A resume that a harness error stopped before it did anything may be tried again.
-    fn give_back(self, bench: &Bench) {
-        bench.log.lock().pauses.entry(self.key).and_modify(|(_, resumed)| *resumed -= 1);
-        self.paused.iter().for_each(|run| run.0.resumed.store(false, Ordering::Relaxed));
-    }
-}
-
-fn already_resumed() -> Error {
-    Error::config(
-        "this run was already resumed, and its call must not run twice. Go on from the result of that resume.",
-    )
 }

@@ -133,6 +133,7 @@ impl SuiteLedger {
         })
     }
 
+    #[cfg(feature = "bridge")]
     pub(crate) fn remove(&self) {
         let _ = std::fs::remove_file(&self.0.0);
     }

@@ -26,7 +26,9 @@ pub(crate) use failure::http_failure;
 pub(crate) use ledger::SuiteLedger;
 pub(crate) use live::{Live, LiveSettings};
 pub use provider::{Api, Provider};
-pub(crate) use script::{Playback, Route};
+pub(crate) use script::Playback;
+#[cfg(feature = "bridge")]
+pub(crate) use script::Route;
 pub use script::{Script, ScriptLog, Step};
 pub(crate) use vendor::is_provider_key;
 

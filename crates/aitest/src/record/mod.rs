@@ -7,6 +7,7 @@ mod openai;
 mod recorder;
 mod run;
 pub(crate) mod store;
+#[cfg(feature = "cli")]
 pub(crate) mod summary;
 mod tool;
 mod transcript;

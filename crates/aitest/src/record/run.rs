@@ -338,9 +338,13 @@ impl Run {
             None => Err(Error::new(
                 ErrorKind::NotFound,
                 format!(
-                    "the workspace has no file {name:?}.{} It has: {}",
+                    "the workspace has no file {name:?}.{} {}",
                     text::did_you_mean(&name, files.keys()),
-                    text::list(files.keys())
+                    if files.is_empty() {
+                        "It is empty".to_owned()
+                    } else {
+                        format!("It has: {}", text::list(files.keys()))
+                    }
                 ),
             )),
         }

@@ -23,7 +23,11 @@ async fn each_trial_has_its_own_server_and_script_position(lab: &Lab) -> aitest:
 async fn a_missed_pass_rate_shows_its_interval_and_the_failures(lab: &Lab) -> aitest::Result<()> {
     let asked = AtomicUsize::new(0);
     let flaky = Script::from_fn(move |_| {
-        Reply::new(if asked.fetch_add(1, Ordering::Relaxed) % 5 == 0 { "No" } else { "Yes" })
+        Reply::new(if asked.fetch_add(1, Ordering::Relaxed).is_multiple_of(5) {
+            "No"
+        } else {
+            "Yes"
+        })
     });
     let check = |run: &aitest::Run| {
         run.expect().response_contains("Yes");
