@@ -151,7 +151,7 @@ def with_fields(**fields):
 @pytest.mark.parametrize(
     ("damage", "cause"),
     [
-        (lambda data: b"", "not valid JSON"),
+        (lambda data: b"", "it is empty"),
         (lambda data: data[: len(data) // 2], "not valid JSON"),
         (lambda data: b"[]", "format_version"),
         (lambda data: bytes(range(128, 256)), "cannot be read"),
