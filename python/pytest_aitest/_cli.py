@@ -19,3 +19,8 @@ def main() -> int:
 
 def report() -> int:
     return run("report")
+
+
+# A gateway's `mcp_config` starts the program this way, so that it need not be on PATH.
+if __name__ == "__main__":
+    sys.exit(main())

@@ -3,6 +3,7 @@
 from ._conversation import Conversation
 from ._expect import Expectation, expect
 from ._faults import Fault
+from ._gateway import Gateway
 from ._judges import AssertionResult, Judge, LLMAssert
 from ._optimizer import InstructionSuggestion, optimize_instruction
 from ._runner import AgentRunner
@@ -67,6 +68,7 @@ __all__ = [
     "EngineTimeoutError",
     "Expectation",
     "Fault",
+    "Gateway",
     "ImageContent",
     "InstructionSuggestion",
     "Judge",

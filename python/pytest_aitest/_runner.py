@@ -9,12 +9,14 @@ from ._arguments import list_of, refuse_unknown, require
 from ._conversation import Conversation
 from ._engine import specs, wire
 from ._engine.job import loop_is_running
+from ._gateway import Attachment
 from ._pending import PendingRun, refuse_pending
-from ._runs import Limits, PlannedRun, RunOptions
+from ._runs import GatewayOptions, Limits, PlannedRun, RunOptions
 from ._trials import Check, PlannedTrials
 from .core import Agent, AgentResult, ConfigError, Prompt, ToolCall
 
 if TYPE_CHECKING:
+    from .core._servers import StrPath
     from .plugin.running import RunningTest
 
 __tracebackhide__ = True
@@ -116,6 +118,42 @@ class AgentRunner:
         results = next((results for results in chats if results[-1] is result), [])
         return self._start(PlannedRun(self._test, agent, job, limits, paused, results))
 
+    def attach(self, agent: Agent, **options: Unpack[GatewayOptions]) -> Attachment:
+        """Opens a `Gateway` for an agent with a loop of its own, in `with` or `async with`.
+
+        `agent` names the model or script behind the gateway, and the tools of its MCP proxy.
+        """
+        refuse_unknown(options, GatewayOptions.__annotations__, "aitest_run.attach")
+        require(agent, (Agent,), "aitest_run.attach's agent")
+        job = {"kind": "attach", "files": _files(options)}
+        self._test.attachments.append(Attachment(PlannedRun(self._test, agent, job, options)))
+        return self._test.attachments[-1]
+
+    def command(
+        self,
+        agent: Agent,
+        command: StrPath | Sequence[StrPath],
+        *,
+        env: Mapping[str, StrPath] | None = None,
+        **options: Unpack[GatewayOptions],
+    ) -> Any:
+        """Runs an agent program in the workspace, behind a gateway, and returns its `AgentResult`.
+
+        A string is split without a shell. In `command` and `env`, `${NAME}` stands for one of the
+        gateway's variables or `AITEST_WORKSPACE`. It is awaited as `aitest_run` is.
+        """
+        refuse_unknown(options, ["env", *GatewayOptions.__annotations__], "aitest_run.command")
+        require(agent, (Agent,), "aitest_run.command's agent")
+        if env is not None:
+            require(env, (Mapping,), "env")
+        job = {
+            "kind": "command",
+            "command": specs.command(command, "aitest_run.command"),
+            "env": specs.texts(env),
+            "files": _files(options),
+        }
+        return self._start(PlannedRun(self._test, agent, job, options))
+
     def __repr__(self) -> str:
         return "<aitest_run>"
 
@@ -129,15 +167,13 @@ class AgentRunner:
         refuse_unknown(options, RunOptions.__annotations__, "aitest_run")
         require(agent, (Agent,), "aitest_run's agent")
         require(prompt, (str, Prompt), "aitest_run's prompt")
-        messages, files = options.get("messages"), options.get("files")
-        if files is not None:
-            require(files, (Mapping,), "files")
+        messages = options.get("messages")
         job = {
             "kind": "run",
             "prompt": prompt,
             "variables": options.get("variables"),
             "messages": None if messages is None else list_of(messages, (Mapping,), "messages"),
-            "files": files and specs.files(files),
+            "files": _files(options),
         }
         joins = [] if results is None else results
         return PlannedRun(self._test, agent, job, options, results=joins)
@@ -149,6 +185,13 @@ class AgentRunner:
         pending = PendingRun(waiting)
         self._test.awaitables.append(pending)
         return pending
+
+
+def _files(options: GatewayOptions) -> dict[str, Any] | None:
+    if (files := options.get("files")) is None:
+        return None
+    require(files, (Mapping,), "files")
+    return specs.files(files)
 
 
 def _pending_call(pending: StoredCall | Sequence[StoredCall]) -> dict[str, Any]:

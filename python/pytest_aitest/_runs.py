@@ -32,10 +32,13 @@ class Limits(TypedDict, total=False):
     max_iterations: int | None
 
 
-class RunOptions(Limits, total=False):
+class GatewayOptions(Limits, total=False):
+    files: Mapping[Any, str | bytes] | None
+
+
+class RunOptions(GatewayOptions, total=False):
     variables: Mapping[str, Any] | None
     messages: Sequence[Mapping[str, Any]] | None
-    files: Mapping[Any, str | bytes] | None
 
 
 @dataclass

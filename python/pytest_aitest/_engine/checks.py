@@ -30,6 +30,9 @@ _SUMMARY_FIELDS = (
     "available_tools",
     "skill_info",
     "effective_system_prompt",
+    "exit_code",
+    "stdout",
+    "stderr",
 )
 
 

@@ -2,7 +2,7 @@
 
 Engine threads never enter Python. A job writes to a socket when it has news, and whoever waits
 runs its callbacks. So they run on the test's own thread, where Ctrl-C, breakpoints and context
-variables work.
+variables work. Only an open gateway waits on another thread: see `background`.
 """
 
 from __future__ import annotations
@@ -16,6 +16,7 @@ from collections.abc import Awaitable, Callable, Coroutine, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import TYPE_CHECKING, Any
 
+from .._errors import AITestError
 from . import bridge, wire
 
 if TYPE_CHECKING:
@@ -77,6 +78,12 @@ class Job:
             raise
         finally:
             self._socket.close()
+
+    def interrupt(self) -> None:
+        """Stops the work, and makes a wait for it raise. Any thread may call this."""
+        self._failure = self._failure or AITestError("the run was cancelled.")
+        self._job.cancel()
+        self._stop_waiting()
 
     def _advance(self, loop: Callable[[], asyncio.AbstractEventLoop]) -> Any:
         """Serves what the engine has asked for, and returns the outcome if there is one."""

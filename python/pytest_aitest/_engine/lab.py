@@ -39,13 +39,27 @@ class Lab:
         self._known[id(shared)] = shared
         return id(shared)
 
+    def start(self, job: Mapping[str, Any], specs: Specs, about: Run | None = None) -> Job:
+        with bridge.translated_errors:
+            return Job(self._lab.start(wire.encode(job), about), specs.callbacks)
+
     def wait(self, job: Mapping[str, Any], specs: Specs, about: Run | None = None) -> Any:
-        return self._start(job, specs, about).wait(self._private_runner)
+        return self.start(job, specs, about).wait(self._private_runner)
 
     async def wait_async(
         self, job: Mapping[str, Any], specs: Specs, about: Run | None = None
     ) -> Any:
-        return await self._start(job, specs, about).wait_async()
+        return await self.start(job, specs, about).wait_async()
+
+    @contextmanager
+    def borrowed_runner(self, thread: int) -> Iterator[asyncio.Runner]:
+        """That thread's private loop, for another thread that waits in its place."""
+        runner = self._runners.pop(thread, None) or _new_runner()
+        try:
+            yield runner
+        finally:
+            if self._runners.setdefault(thread, runner) is not runner:
+                runner.close()
 
     def workspace(self) -> Path:
         with bridge.translated_errors:
@@ -80,19 +94,18 @@ class Lab:
             while self._runners:
                 self._runners.popitem()[1].close()
 
-    def _start(self, job: Mapping[str, Any], specs: Specs, about: Run | None) -> Job:
-        with bridge.translated_errors:
-            return Job(self._lab.start(wire.encode(job), about), specs.callbacks)
-
     def _script_log(self, script: Script, route: str | None, *, requests: bool) -> Any:
         with bridge.translated_errors:
             return wire.decode(self._lab.script(id(script), route, requests))
 
     def _private_runner(self) -> asyncio.Runner:
         """The loop for a blocking run's async callbacks. It lasts, as clients bound to it do."""
-        # With a factory, the runner leaves the thread's own event loop as it is.
-        fresh = asyncio.Runner(loop_factory=asyncio.new_event_loop)
-        return self._runners.setdefault(threading.get_ident(), fresh)
+        return self._runners.setdefault(threading.get_ident(), _new_runner())
+
+
+def _new_runner() -> asyncio.Runner:
+    # With a factory, the runner leaves the thread's own event loop as it is.
+    return asyncio.Runner(loop_factory=asyncio.new_event_loop)
 
 
 def merge_trials(

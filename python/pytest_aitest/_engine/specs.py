@@ -45,7 +45,7 @@ class Specs:
             return None
         provider = as_provider(model)
         if not isinstance(provider, Script):
-            return {"provider": fields_of(provider) | {"headers": _texts(provider.headers)}}
+            return {"provider": fields_of(provider) | {"headers": texts(provider.headers)}}
         routes = [{"key": key} | self._route(route) for key, route in provider._routes.items()]
         return {"script": {"identity": self.lab.identity(provider), "routes": routes}}
 
@@ -92,10 +92,10 @@ class Specs:
         handle = server.on_elicitation
         spec = fields_of(server) | {
             "identity": self.lab.identity(server),
-            "command": _command(server.command),
+            "command": command(server.command, "MCPServer.command"),
             "args": [_text(word) for word in list_of(server.args, (object,), "MCPServer.args")],
-            "env": _texts(server.env),
-            "headers": _texts(server.headers),
+            "env": texts(server.env),
+            "headers": texts(server.headers),
             "wait": None if server.wait is DEFAULT_WAIT else server.wait,
             # Wider scopes are pytest's, and reach the engine as an owner's name.
             "scope": server.scope if server.scope in ("run", "function") else None,
@@ -148,15 +148,15 @@ def _cli_server(server: CLIServer) -> Json:
     command = server.command
     if isinstance(command, os.PathLike):
         command = shlex.quote(os.fspath(command))
-    return {"cli": fields_of(server) | {"command": command, "env": _texts(server.env)}}
+    return {"cli": fields_of(server) | {"command": command, "env": texts(server.env)}}
 
 
-def _command(command: Any) -> str | list[str]:
+def command(given: Any, where: str) -> str | list[str]:
     """A string is the engine's to split. A path is one word, whatever spaces it has."""
-    if isinstance(command, str):
-        return command
-    words = [command] if isinstance(command, os.PathLike) else command
-    return [_text(word) for word in list_of(words, (object,), "MCPServer.command")]
+    if isinstance(given, str):
+        return given
+    words = [given] if isinstance(given, os.PathLike) else given
+    return [_text(word) for word in list_of(words, (object,), where)]
 
 
 def _text(value: object) -> Any:
@@ -164,7 +164,7 @@ def _text(value: object) -> Any:
     return str(value) if isinstance(value, int | float) else value
 
 
-def _texts(values: Mapping[str, object] | None) -> Json:
+def texts(values: Mapping[str, object] | None) -> Json:
     return {name: _text(value) for name, value in dict(values or {}).items()}
 
 

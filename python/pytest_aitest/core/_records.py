@@ -48,7 +48,8 @@ class ToolCall:
 
     `result` is the text that the model saw and `value` is the structured content. `executed` says
     whether the tool really ran, and `injected` whether a `Fault` decided the outcome.
-    `image_content` is the first of `images`.
+    `image_content` is the first of `images`. `source` is where the outcome came from: "inferred"
+    is a tool inside an attached agent, known only from what that agent told the model.
     """
 
     name: str
@@ -68,6 +69,7 @@ class ToolCall:
     raw_arguments: str | None = None
     images: list[ImageContent] = field(default_factory=list)
     injected: bool = False
+    source: Literal["live", "script", "cassette", "fault", "inferred"] = "live"
 
     def __post_init__(self) -> None:
         if self.image_content is not None and not self.images:

@@ -77,6 +77,8 @@ class AgentResult:
     Everything here covers this run alone, except `messages`. Questions about tools raise if the
     model never replied, so that `assert not ...` cannot pass during an outage. `cost_usd` means
     nothing unless `cost_known`. `notes` tells what the engine repaired or adapted on the way.
+    `exit_code`, `stdout` and `stderr` are those of the program that `aitest_run.command` ran;
+    `exit_code` is None if there was none, or if aitest ended it.
     """
 
     turns: list[Turn]
@@ -103,6 +105,9 @@ class AgentResult:
     elicitations: list[Elicitation] = field(default_factory=list)
     rate_limit_stats: dict[str, float] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
+    exit_code: int | None = None
+    stdout: str = ""
+    stderr: str = ""
 
     def __post_init__(self) -> None:
         if type(self.token_usage) is not TokenUsage:

@@ -14,6 +14,7 @@ from .outcome import Outcome
 
 if TYPE_CHECKING:
     from .._engine.lab import Lab
+    from .._gateway import Attachment
     from .._pending import PendingRun
     from .._runs import PlannedRun
     from ..core import Agent, Prompt
@@ -38,6 +39,7 @@ class RunningTest:
         self.opened_lab: Lab | None = None
         self.runs: list[PlannedRun] = []
         self.awaitables: list[PendingRun[Any]] = []
+        self.attachments: list[Attachment] = []
         self.tmp_path: Path | None = None
         self.fixtures_use_lab = False
         self._closed = False
@@ -72,6 +74,7 @@ class RunningTest:
     def problems(self) -> list[str]:
         """Why a test whose assertions all held has still proved nothing."""
         problems = [pending.complaint() for pending in self.awaitables if pending.never_started()]
+        problems += [unused.complaint() for unused in self.attachments if unused.never_started()]
         problems += [
             f"{fault!r} never fired. If the run need not meet it, pass optional=True."
             for run in self.runs
@@ -89,6 +92,8 @@ class RunningTest:
         for pending in self.awaitables:
             if pending.never_started():
                 pending.close()
+        for attachment in self.attachments:
+            attachment.abandon()
         if self.opened_lab is None or self._closed:
             return []
         self._closed = True
