@@ -103,9 +103,11 @@ conda_forge() {
     --override-channels --channel conda-forge "$2"
 }
 
-# The real MCP servers that the tests run against.
+# The real programs that the tests run against.
 install_counterparts() {
   install_venv .counterparts/mcp1 mcp1
+  install_venv .counterparts/pytest8 pytest8
+  install_venv .counterparts/plugins plugins
   use_node
   once tests/counterparts/node_modules/.stamp tests/counterparts/package-lock.json \
     npm ci --prefix tests/counterparts
