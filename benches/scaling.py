@@ -1,0 +1,62 @@
+"""How time and memory grow with ten times the work, with all three reports on."""
+
+from collections.abc import Iterator
+
+from .harness import AITEST, LOOP, REPORT_FLAGS, Contender, Figures, Harness, Job
+from .suites.work import Work
+from .table import Line, duration, memory, times
+
+_REPEATS = 3
+_LIMIT = 12
+_TARGET = f"at most {_LIMIT} times the time and memory"
+
+
+def scaling(harness: Harness) -> Iterator[Line]:
+    tests = _tenfold(harness.size(400))
+    yield _line(harness, "tests", tests, [Work(tests=count) for count in tests])
+
+    turns = _tenfold(harness.size(100))
+    works = [Work(tests=20, calls=count) for count in turns]
+    yield _line(harness, "turns, scripted", turns, works, "test_scripted")
+
+    # Every request repeats the history, so the bytes sent grow a hundredfold for any client.
+    works = [Work(calls=count) for count in turns]
+    line = _line(harness, "turns, over HTTP", turns, works)
+    floor = _growth(_measure(harness, LOOP, works, "test_each"), "seconds")
+    yield line._replace(figures=f"{line.figures}; the bare loop's time {floor:.0f} times")
+
+    # The larger is the most that a model is shown uncut.
+    sizes = _tenfold(harness.size(10_000))
+    works = [Work(tests=harness.size(200), result_size=size) for size in sizes]
+    yield _line(harness, "result size", sizes, works)
+
+
+def _tenfold(size: int) -> tuple[int, int]:
+    return size, 10 * size
+
+
+def _line(
+    harness: Harness, what: str, sizes: tuple[int, int], works: list[Work], test: str = "test_each"
+) -> Line:
+    results = _measure(harness, AITEST, works, test)
+    parts, met = [], True
+    for name, figure, show in [("time", "seconds", duration), ("memory", "peak_mib", memory)]:
+        start, small, large = (show(result[figure]) for result in results)
+        growth = _growth(results, figure)
+        parts.append(f"{name} {times(growth)}: {small} to {large}, start-up {start}")
+        met &= growth <= _LIMIT
+    return Line(
+        f"10 times the {what}, {sizes[0]:,} to {sizes[1]:,}", _TARGET, "; ".join(parts), met
+    )
+
+
+def _measure(harness: Harness, who: Contender, works: list[Work], test: str) -> list[Figures]:
+    """The figures of one small test, which stand for the start-up, and then those of the works."""
+    flags = REPORT_FLAGS if who == AITEST else ()
+    return harness.medians(_REPEATS, *(Job(who, work, test, flags) for work in [Work(), *works]))
+
+
+def _growth(results: list[Figures], figure: str) -> float:
+    """Infinite if the smaller work is lost in the noise, so that no target is met by accident."""
+    start, small, large = (result[figure] for result in results)
+    return (large - start) / (small - start) if min(small, large) > start else float("inf")
