@@ -1,113 +1,65 @@
-"""Every name that `pytest_aitest` exports."""
+"""The names that `pytest_aitest` exports. `__init__.pyi` repeats them for type checkers."""
 
-from ._conversation import Conversation
-from ._expect import Expectation, expect
-from ._faults import Fault
-from ._gateway import Gateway
-from ._judges import AssertionResult, Judge, LLMAssert
-from ._optimizer import InstructionSuggestion, optimize_instruction
-from ._runner import AgentRunner
-from ._scoring import LLMScore, ScoreResult, ScoringDimension, assert_score
-from ._tools.function import ToolError, tool
-from ._trials import Trials
-from .core import (
-    Agent,
-    AgentResult,
-    AITestError,
-    Assertion,
-    ClarificationDetection,
-    ClarificationLevel,
-    ClarificationStats,
-    CLIServer,
-    ConfigError,
-    EngineTimeoutError,
-    ImageContent,
-    JudgeError,
-    MCPServer,
-    Prompt,
-    Provider,
-    ProviderError,
-    RateLimitError,
-    ReplayError,
-    ScriptError,
-    ServerStartError,
-    Skill,
-    SkillError,
-    SkillInfo,
-    SkillMetadata,
-    SubagentInvocation,
-    ToolCall,
-    ToolInfo,
-    Turn,
-    Wait,
-    WaitStrategy,
-    load_prompt,
-    load_prompts,
-    load_skill,
-    load_system_prompts,
-)
-from .core._controls import Budget, Policy
-from .core._records import Elicitation
-from .core._script import Reply, Script, ScriptRequest, call
+from importlib import import_module
 
-__all__ = [
-    "AITestError",
-    "Agent",
-    "AgentResult",
-    "AgentRunner",
-    "Assertion",
-    "AssertionResult",
-    "Budget",
-    "CLIServer",
-    "ClarificationDetection",
-    "ClarificationLevel",
-    "ClarificationStats",
-    "ConfigError",
-    "Conversation",
-    "Elicitation",
-    "EngineTimeoutError",
-    "Expectation",
-    "Fault",
-    "Gateway",
-    "ImageContent",
-    "InstructionSuggestion",
-    "Judge",
-    "JudgeError",
-    "LLMAssert",
-    "LLMScore",
-    "MCPServer",
-    "Policy",
-    "Prompt",
-    "Provider",
-    "ProviderError",
-    "RateLimitError",
-    "ReplayError",
-    "Reply",
-    "ScoreResult",
-    "ScoringDimension",
-    "Script",
-    "ScriptError",
-    "ScriptRequest",
-    "ServerStartError",
-    "Skill",
-    "SkillError",
-    "SkillInfo",
-    "SkillMetadata",
-    "SubagentInvocation",
-    "ToolCall",
-    "ToolError",
-    "ToolInfo",
-    "Trials",
-    "Turn",
-    "Wait",
-    "WaitStrategy",
-    "assert_score",
-    "call",
-    "expect",
-    "load_prompt",
-    "load_prompts",
-    "load_skill",
-    "load_system_prompts",
-    "optimize_instruction",
-    "tool",
-]
+_EXPORTS = {
+    "._conversation": ["Conversation"],
+    "._expect": ["Expectation", "expect"],
+    "._faults": ["Fault"],
+    "._gateway": ["Gateway"],
+    "._judges": ["AssertionResult", "Judge", "LLMAssert"],
+    "._optimizer": ["InstructionSuggestion", "optimize_instruction"],
+    "._runner": ["AgentRunner"],
+    "._scoring": ["LLMScore", "ScoreResult", "ScoringDimension", "assert_score"],
+    "._tools.function": ["ToolError", "tool"],
+    "._trials": ["Trials"],
+    ".core": [
+        "AITestError",
+        "Agent",
+        "AgentResult",
+        "Assertion",
+        "CLIServer",
+        "ClarificationDetection",
+        "ClarificationLevel",
+        "ClarificationStats",
+        "ConfigError",
+        "EngineTimeoutError",
+        "ImageContent",
+        "JudgeError",
+        "MCPServer",
+        "Prompt",
+        "Provider",
+        "ProviderError",
+        "RateLimitError",
+        "ReplayError",
+        "ScriptError",
+        "ServerStartError",
+        "Skill",
+        "SkillError",
+        "SkillInfo",
+        "SkillMetadata",
+        "SubagentInvocation",
+        "ToolCall",
+        "ToolInfo",
+        "Turn",
+        "Wait",
+        "WaitStrategy",
+        "load_prompt",
+        "load_prompts",
+        "load_skill",
+        "load_system_prompts",
+    ],
+    ".core._controls": ["Budget", "Policy"],
+    ".core._records": ["Elicitation"],
+    ".core._script": ["Reply", "Script", "ScriptRequest", "call"],
+}
+_MODULE_OF = {name: module for module, names in _EXPORTS.items() for name in names}
+
+
+def attribute(name: str) -> object:
+    if name == "__all__":
+        return sorted(_MODULE_OF)
+    module = "._native" if name == "__version__" else _MODULE_OF.get(name)
+    if module is None:
+        raise AttributeError(f"module 'pytest_aitest' has no attribute {name!r}")
+    return getattr(import_module(module, __package__), name)

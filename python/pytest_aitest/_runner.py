@@ -9,13 +9,13 @@ from ._arguments import list_of, refuse_unknown, require
 from ._conversation import Conversation
 from ._engine import specs, wire
 from ._engine.job import loop_is_running
-from ._gateway import Attachment
 from ._pending import PendingRun, refuse_pending
 from ._runs import GatewayOptions, Limits, PlannedRun, RunOptions
 from ._trials import Check, PlannedTrials
 from .core import Agent, AgentResult, ConfigError, Prompt, ToolCall
 
 if TYPE_CHECKING:
+    from ._gateway import Attachment
     from .core._servers import StrPath
     from .plugin.running import RunningTest
 
@@ -123,6 +123,8 @@ class AgentRunner:
 
         `agent` names the model or script behind the gateway, and the tools of its MCP proxy.
         """
+        from ._gateway import Attachment
+
         refuse_unknown(options, GatewayOptions.__annotations__, "aitest_run.attach")
         require(agent, (Agent,), "aitest_run.attach's agent")
         job = {"kind": "attach", "files": _files(options)}

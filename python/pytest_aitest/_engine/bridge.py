@@ -1,29 +1,15 @@
 """Calls into the extension, with its errors turned into ours."""
 
-import importlib
 import inspect
 from pathlib import Path
 from types import TracebackType
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from .. import _errors as errors
 from . import wire
+from .lazy import native
 
 __tracebackhide__ = True
-
-if TYPE_CHECKING:
-    from .. import _native as native
-else:
-
-    class _LazyExtension:
-        """Describing an agent must not load the engine; only using one does."""
-
-        def __getattr__(self, name):
-            if name.startswith("__"):
-                raise AttributeError(name)
-            return getattr(importlib.import_module("pytest_aitest._native"), name)
-
-    native = _LazyExtension()
 
 __all__ = ["native"]
 

@@ -7,17 +7,17 @@ variables work. Only an open gateway waits on another thread: see `background`.
 
 from __future__ import annotations
 
-import asyncio
 import contextlib
 import inspect
 import selectors
 import socket
+import sys
 from collections.abc import Awaitable, Callable, Coroutine, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from typing import TYPE_CHECKING, Any
 
 from .._errors import AITestError
 from . import bridge, wire
+from .lazy import asyncio
 
 if TYPE_CHECKING:
     from .. import _native
@@ -29,6 +29,8 @@ _CLEANUP_SECONDS = 1.0
 
 
 def loop_is_running() -> bool:
+    if "asyncio" not in sys.modules:
+        return False
     try:
         asyncio.get_running_loop()
     except RuntimeError:
@@ -128,6 +130,8 @@ class Job:
         if not loop_is_running():
             runner.run(until)
             return
+        from concurrent.futures import ThreadPoolExecutor
+
         # A blocking call from an async test: a thread cannot run a second loop inside its first.
         with ThreadPoolExecutor(1) as thread:
             try:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import asyncio
 import threading
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -11,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from . import active, bridge, views, wire
 from .job import Job
+from .lazy import asyncio
 from .specs import Specs
 
 if TYPE_CHECKING:
