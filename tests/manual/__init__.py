@@ -1,0 +1,1 @@
+"""The README and docs/, held to the product."""

@@ -1,0 +1,25 @@
+import os
+import sys
+from pathlib import Path
+
+import pytest
+
+from vendors import LightChat
+from vendors.model import API_KEY
+
+from .model import respond
+
+
+@pytest.fixture(autouse=True)
+def activated(monkeypatch):
+    """The manual's reader has `python`, `pytest` and `aitest` on PATH."""
+    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
+
+
+@pytest.fixture
+def openai(serve, monkeypatch):
+    """The mock that an `openai/` model reaches in an inner run."""
+    mock = serve(LightChat(respond=respond, api_key=API_KEY))
+    monkeypatch.setenv("OPENAI_BASE_URL", mock.base_url)
+    monkeypatch.setenv("OPENAI_API_KEY", API_KEY)
+    return mock

@@ -1,0 +1,47 @@
+"""The commands of these pages succeed in order, in a shell, and print what the page shows."""
+
+import subprocess
+
+import pytest
+
+from support import PATIENCE
+
+from .pages import PAGES
+
+
+def follow(page, folder):
+    page.save_files(folder)
+    assert page.commands()
+    for command, shown in page.commands():
+        done = subprocess.run(
+            command, shell=True, cwd=folder, capture_output=True, text=True, timeout=3 * PATIENCE
+        )
+        assert done.returncode == 0, f"{command}\n{done.stdout}{done.stderr}"
+        assert [line for line in done.stdout.splitlines() if line in shown] == shown, done.stdout
+
+
+@pytest.fixture
+def folder(suite, monkeypatch):
+    monkeypatch.setenv("PYTEST_ADDOPTS", "-p aitest -p xdist")
+    return suite.path
+
+
+def test_getting_started(folder, openai):
+    follow(PAGES["getting-started"], folder)
+
+    assert len(openai.requests) == 2, "only the recording asks the model"
+    assert (folder / "report.html").is_file()
+
+
+def test_ci(folder, suite, openai):
+    suite.write(PAGES["README"].blocks("python")[0].text, "tests/bank/test_bank.py", prelude=False)
+    suite.write(PAGES["servers"].blocks("python")[0].text, "tests/kv/test_kv.py", prelude=False)
+
+    follow(PAGES["ci"], folder)
+
+    assert suite.report("all.json")["summary"]["passed"] == 2
+    assert suite.report("branch.json")["comparison"]["verdict"] == "inconclusive"
+
+
+def test_program(folder):
+    follow(PAGES["program"], folder)
