@@ -20,15 +20,15 @@ def scaling(harness: Harness) -> Iterator[Line]:
     yield _line(harness, "turns, scripted", turns, works, "test_scripted")
 
     # Every request repeats the history, so the bytes sent grow a hundredfold for any client.
-    works = [Work(calls=count) for count in turns]
+    works = [Work(tests=3, calls=count) for count in turns]
     line = _line(harness, "turns, over HTTP", turns, works)
     floor = _growth(_measure(harness, LOOP, works, "test_each"), "seconds")
     yield line._replace(figures=f"{line.figures}; the bare loop's time {floor:.0f} times")
 
-    # The larger is the most that a model is shown uncut.
+    # The larger is the most that a model is shown uncut. Few tests, lest their cost hide the rest.
     sizes = _tenfold(harness.size(10_000))
-    works = [Work(tests=harness.size(200), result_size=size) for size in sizes]
-    yield _line(harness, "result size", sizes, works)
+    works = [Work(tests=10, calls=harness.size(100), result_size=size) for size in sizes]
+    yield _line(harness, "result size, scripted", sizes, works, "test_scripted")
 
 
 def _tenfold(size: int) -> tuple[int, int]:
