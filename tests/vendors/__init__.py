@@ -5,6 +5,6 @@ Nothing exported here imports an SDK. Each strict mock does, so it is imported f
 
 from .light_chat import LightChat
 from .server import Request
-from .steps import Call, Drop, Hang, Raw, Reply, Usage
+from .steps import Call, Drop, Hang, Raw, Reply, Stream, Usage
 
-__all__ = ["Call", "Drop", "Hang", "LightChat", "Raw", "Reply", "Request", "Usage"]
+__all__ = ["Call", "Drop", "Hang", "LightChat", "Raw", "Reply", "Request", "Stream", "Usage"]

@@ -1,25 +1,32 @@
 """Anthropic's Messages, also as Vertex serves it, held to the SDK's types."""
 
+import json
 import re
+from collections.abc import Iterator
 from itertools import groupby
 from typing import ClassVar
 
-from anthropic.types import Message
-from anthropic.types.message_create_params import MessageCreateParamsNonStreaming
+from anthropic.types import Message, RawMessageStreamEvent
+from anthropic.types.message_create_params import (
+    MessageCreateParamsNonStreaming,
+    MessageCreateParamsStreaming,
+)
 
 from . import tool_rules
 from .conversation import Turn
-from .model import ModelMock
+from .event_types import EventTypes
 from .server import Request, require
 from .steps import Json, Reply
-from .typed_dicts import StrictType
+from .streaming import StreamingMock, pieces
+from .typed_dicts import RequestTypes
 
-_REQUEST = StrictType(MessageCreateParamsNonStreaming)
+_REQUEST = RequestTypes(MessageCreateParamsNonStreaming, MessageCreateParamsStreaming)
+EVENTS = EventTypes(RawMessageStreamEvent)
 _VERTEX = r"/v1/projects/[^/]+/locations/[^/]+/publishers/anthropic/models/([^/]+):rawPredict"
 _THINKING = ("thinking", "redacted_thinking")
 
 
-class AnthropicMessages(ModelMock):
+class AnthropicMessages(StreamingMock):
     finishes: ClassVar = {
         "stop": "end_turn",
         "calls": "tool_use",
@@ -94,8 +101,43 @@ class AnthropicMessages(ModelMock):
         }
         return Message.model_validate(body, extra="forbid").to_dict(mode="json")
 
+    def events(self, body: Json, request: Request) -> Iterator[Json]:
+        # The input is counted at the start, and the output at the end.
+        output = {name: count for name, count in body["usage"].items() if "output" in name}
+        usage = {name: count for name, count in body["usage"].items() if name not in output}
+        begun = body | {"content": [], "stop_reason": None, "usage": usage | {"output_tokens": 1}}
+        yield EVENTS.check({"type": "message_start", "message": begun})
+        # The service sends these, and the SDK has no type for them.
+        yield {"type": "ping"}
+        for index, block in enumerate(body["content"]):
+            yield from (EVENTS.check(event | {"index": index}) for event in _block_events(block))
+        ending = {"stop_reason": body["stop_reason"], "stop_sequence": None}
+        yield EVENTS.check({"type": "message_delta", "delta": ending, "usage": output})
+        yield EVENTS.check({"type": "message_stop"})
+
     def error_body(self, message: str) -> Json:
         return {"type": "error", "error": {"type": "invalid_request_error", "message": message}}
+
+
+def _block_events(block: Json) -> Iterator[Json]:
+    match block:
+        case {"type": "text", "text": text}:
+            empty: Json = {"text": ""}
+            deltas = [{"type": "text_delta", "text": piece} for piece in pieces(text)]
+        case {"type": "thinking", "thinking": text, "signature": signature}:
+            empty = {"thinking": "", "signature": ""}
+            deltas = [{"type": "thinking_delta", "thinking": piece} for piece in pieces(text)]
+            deltas.append({"type": "signature_delta", "signature": signature})
+        case {"type": "tool_use", "input": arguments}:
+            empty = {"input": {}}
+            # With no arguments, the service sends one empty piece and no braces.
+            parts = ["", *pieces(json.dumps(arguments) if arguments else "")]
+            deltas = [{"type": "input_json_delta", "partial_json": part} for part in parts]
+        case _:
+            empty, deltas = {}, []
+    yield {"type": "content_block_start", "content_block": block | empty}
+    yield from ({"type": "content_block_delta", "delta": delta} for delta in deltas)
+    yield {"type": "content_block_stop"}
 
 
 def _merged(body: Json) -> list[list[Json]]:

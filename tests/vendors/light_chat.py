@@ -1,12 +1,14 @@
 """OpenAI's Chat Completions without the SDK, for tests that only need some live model."""
 
 import re
+from collections.abc import Iterator
 from typing import Any, ClassVar
 
 from .conversation import Turn
 from .openai_base import OpenAIBase
 from .server import Request
 from .steps import Json, Reply
+from .streaming import pieces
 
 
 class LightChat(OpenAIBase):
@@ -80,6 +82,29 @@ class LightChat(OpenAIBase):
                 "completion_tokens_details": {"reasoning_tokens": usage.reasoning},
             },
         }
+
+    def events(self, body: Json, request: Request) -> Iterator[Json | str]:
+        [choice] = body["choices"]
+        head = {name: body[name] for name in ("id", "created", "model")}
+        head["object"] = "chat.completion.chunk"
+        for delta in _deltas(choice["message"]):
+            yield head | {"choices": [{"index": 0, "delta": delta, "finish_reason": None}]}
+        last = {"index": 0, "delta": {}, "finish_reason": choice["finish_reason"]}
+        yield head | {"choices": [last]}
+        if (request.body.get("stream_options") or {}).get("include_usage"):
+            yield head | {"choices": [], "usage": body["usage"]}
+        yield "[DONE]"
+
+
+def _deltas(message: Json) -> Iterator[Json]:
+    yield {"role": "assistant", "content": None if message["content"] is None else ""}
+    for name in ("reasoning_content", "content"):
+        yield from ({name: piece} for piece in pieces(message.get(name)))
+    for index, call in enumerate(message.get("tool_calls", [])):
+        opening = call | {"index": index, "function": call["function"] | {"arguments": ""}}
+        yield {"tool_calls": [opening]}
+        for piece in pieces(call["function"]["arguments"]):
+            yield {"tool_calls": [{"index": index, "function": {"arguments": piece}}]}
 
 
 def _turn(message: Json) -> Turn:

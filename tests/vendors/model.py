@@ -1,6 +1,7 @@
 """What the mocks of every wire format share."""
 
 import itertools
+from abc import abstractmethod
 from collections.abc import Callable, Collection
 from contextlib import suppress
 from dataclasses import replace
@@ -8,7 +9,7 @@ from typing import Any, ClassVar
 
 from .conversation import Turn, check_answered, check_unchanged
 from .server import Mock, Request, require
-from .steps import Call, Drop, Hang, Json, Raw, Reply
+from .steps import Call, Drop, Hang, Json, Raw, Reply, Stream
 from .tokens import TokenEndpoint
 
 API_KEY = "test-key-0123456789abcdef"
@@ -17,8 +18,9 @@ API_KEY = "test-key-0123456789abcdef"
 class ModelMock(Mock):
     """Answers each request with the next step.
 
-    A step is text, a `Call`, a list of calls, a `Reply`, `Raw`, `Drop`, `Hang`, or a function from
-    the request's body to one of those. `respond` is such a function, for when the queue is empty.
+    A step is text, a `Call`, a list of calls, a `Reply`, `Raw`, `Stream`, `Drop`, `Hang`, or a
+    function from the request's body to one of those. `respond` is such a function, for when the
+    queue is empty.
 
     Requests must carry `api_key` (None turns the check off) or a token that `tokens` issued.
     Fields named in `tolerate` are hidden from the SDK's types, at any depth.
@@ -46,20 +48,21 @@ class ModelMock(Mock):
         self._issued: list[Turn] = []
         self._serial = itertools.count(1)
 
+    @abstractmethod
     def check_request(self, request: Request) -> None:
         """Checks the route, the credentials, the types and the vendor's own rules."""
-        raise NotImplementedError
 
+    @abstractmethod
     def turns(self, body: Json) -> list[Turn]:
         """Reads a request's conversation."""
-        raise NotImplementedError
 
+    @abstractmethod
     def encode(self, reply: Reply, request: Request) -> Json:
-        raise NotImplementedError
+        """Writes a reply as the vendor's body."""
 
+    @abstractmethod
     def reply_turn(self, body: Json) -> Turn:
         """Reads a reply as the turn that should come back."""
-        raise NotImplementedError
 
     def check(self, request: Request) -> None:
         self.check_request(request)
@@ -67,25 +70,32 @@ class ModelMock(Mock):
         check_answered(turns)
         check_unchanged(turns, self._issued)
 
-    def answer(self, request: Request, step: Any) -> Raw | Drop | Hang:
+    def answer(self, request: Request, step: Any) -> Raw | Stream | Drop | Hang:
         step = self.respond if step is None else step
         step = step(request.body) if callable(step) else step
         require(step is not None, "no reply is queued for this request")
-        if not isinstance(step, Raw | Drop | Hang):
-            step = self._build(_as_reply(step), request)
+        if not isinstance(step, Raw | Stream | Drop | Hang):
+            return self._build(_as_reply(step), request)
         if isinstance(step, Raw) and step.status == 200:
-            # A raw or edited body may be broken on purpose.
-            with suppress(LookupError, TypeError, AttributeError, ValueError):
-                self._issued.append(self.reply_turn(step.body))
+            self._remember(step.body)
         return step
 
-    def _build(self, reply: Reply, request: Request) -> Raw:
+    def deliver(self, reply: Reply, body: Json, request: Request) -> Raw | Stream:
+        return Raw(200, body)
+
+    def _remember(self, body: Json) -> None:
+        # A raw or edited body may be broken on purpose.
+        with suppress(LookupError, TypeError, AttributeError, ValueError):
+            self._issued.append(self.reply_turn(body))
+
+    def _build(self, reply: Reply, request: Request) -> Raw | Stream:
         finish = reply.finish or ("calls" if reply.calls else "stop")
         body = self.encode(replace(reply, finish=self.finishes.get(finish, finish)), request)
         if reply.edit:
             reply.edit(body)
         self._closed.wait(reply.delay)
-        return Raw(200, body)
+        self._remember(body)
+        return self.deliver(reply, body, request)
 
     def new_id(self, prefix: str, given: str | None = None) -> str:
         return f"{prefix}_{next(self._serial)}" if given is None else given

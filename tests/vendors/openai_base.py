@@ -2,12 +2,12 @@
 
 import re
 
-from .model import ModelMock
 from .server import Request, require
 from .steps import Json
+from .streaming import StreamingMock
 
 
-class OpenAIBase(ModelMock):
+class OpenAIBase(StreamingMock):
     base_path = "/v1"
     #: The route under /v1, and a pattern for the one that Azure versions by date.
     endpoint: str

@@ -1,19 +1,24 @@
 """OpenAI's Chat Completions, also as Azure serves it, held to the SDK's types."""
 
 import re
+from collections.abc import Iterator
+from copy import deepcopy
 from typing import Any
 
-from openai.types.chat import ChatCompletion
-from openai.types.chat.completion_create_params import CompletionCreateParamsNonStreaming
+from openai.types.chat import ChatCompletion, ChatCompletionChunk
+from openai.types.chat.completion_create_params import (
+    CompletionCreateParamsNonStreaming,
+    CompletionCreateParamsStreaming,
+)
 
 from . import tool_rules
 from .light_chat import LightChat
 from .model import API_KEY
 from .server import Request, require
 from .steps import Json, Reply
-from .typed_dicts import StrictType
+from .typed_dicts import RequestTypes
 
-_REQUEST = StrictType(CompletionCreateParamsNonStreaming)
+_REQUEST = RequestTypes(CompletionCreateParamsNonStreaming, CompletionCreateParamsStreaming)
 
 
 class OpenAIChat(LightChat):
@@ -35,6 +40,14 @@ class OpenAIChat(LightChat):
     def completion(self, reply: Reply, request: Request) -> Json:
         body = super().completion(reply, request)
         return ChatCompletion.model_validate(body, extra="forbid").to_dict(mode="json")
+
+    def events(self, body: Json, request: Request) -> Iterator[Json | str]:
+        for event in super().events(body, request):
+            if isinstance(event, dict):
+                typed = deepcopy(event)
+                _drop_reasoning({"messages": [choice["delta"] for choice in typed["choices"]]})
+                ChatCompletionChunk.model_validate(typed, strict=True, extra="forbid")
+            yield event
 
 
 def _drop_reasoning(body: Json) -> None:

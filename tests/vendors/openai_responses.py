@@ -1,19 +1,26 @@
 """OpenAI's Responses, also as Azure serves it, held to the SDK's types."""
 
+from collections.abc import Iterator
 from itertools import groupby
 from typing import ClassVar
 
-from openai.types.responses import Response
-from openai.types.responses.response_create_params import ResponseCreateParamsNonStreaming
+from openai.types.responses import Response, ResponseStreamEvent
+from openai.types.responses.response_create_params import (
+    ResponseCreateParamsNonStreaming,
+    ResponseCreateParamsStreaming,
+)
 
 from . import tool_rules
 from .conversation import Turn
+from .event_types import EventTypes
 from .openai_base import OpenAIBase
 from .server import Request, require
 from .steps import Json, Reply
-from .typed_dicts import StrictType
+from .streaming import pieces
+from .typed_dicts import RequestTypes
 
-_REQUEST = StrictType(ResponseCreateParamsNonStreaming)
+_REQUEST = RequestTypes(ResponseCreateParamsNonStreaming, ResponseCreateParamsStreaming)
+EVENTS = EventTypes(ResponseStreamEvent)
 
 
 class OpenAIResponses(OpenAIBase):
@@ -79,6 +86,16 @@ class OpenAIResponses(OpenAIBase):
         # The SDK reads this as a float, but the service sends whole seconds.
         return typed | {"created_at": body["created_at"]}
 
+    def events(self, body: Json, request: Request) -> Iterator[Json]:
+        begun = body | {"status": "in_progress", "output": [], "usage": None}
+        begun["incomplete_details"] = None
+        events = [("created", {"response": begun}), ("in_progress", {"response": begun})]
+        for index, item in enumerate(body["output"]):
+            events += [(kind, said | {"output_index": index}) for kind, said in _item_events(item)]
+        events.append((body["status"], {"response": body}))
+        for number, (kind, said) in enumerate(events):
+            yield EVENTS.check({"type": f"response.{kind}", "sequence_number": number, **said})
+
     def _output(self, reply: Reply, status: str) -> list[Json]:
         items: list[Json] = []
         if reply.reasoning or reply.signature:
@@ -94,6 +111,27 @@ class OpenAIResponses(OpenAIBase):
             item["call_id"] = self.new_id("call", call.id)
             items.append(item | {"name": call.name, "arguments": call.arguments_text})
         return items
+
+
+def _item_events(item: Json) -> Iterator[tuple[str, Json]]:
+    of_item = {"item_id": item["id"]}
+    match item:
+        case {"type": "message", "content": [part]}:
+            of_part = of_item | {"content_index": 0}
+            yield "output_item.added", {"item": item | {"status": "in_progress", "content": []}}
+            yield "content_part.added", of_part | {"part": part | {"text": ""}}
+            for piece in pieces(part["text"]):
+                yield "output_text.delta", of_part | {"delta": piece, "logprobs": []}
+            yield "output_text.done", of_part | {"text": part["text"], "logprobs": []}
+            yield "content_part.done", of_part | {"part": part}
+        case {"type": "function_call", "arguments": arguments}:
+            yield "output_item.added", {"item": item | {"status": "in_progress", "arguments": ""}}
+            for piece in pieces(arguments):
+                yield "function_call_arguments.delta", of_item | {"delta": piece}
+            yield "function_call_arguments.done", of_item | {"arguments": arguments}
+        case _:
+            yield "output_item.added", {"item": item | {"summary": []}}
+    yield "output_item.done", {"item": item}
 
 
 def _items(body: Json) -> list[Json]:

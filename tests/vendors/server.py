@@ -1,19 +1,22 @@
 """A loopback HTTP server that checks and keeps each request, and answers from a queue."""
 
 import json
+import select
 import socketserver
 import sys
 import threading
 import time
 import traceback
+from abc import ABC, abstractmethod
 from collections import deque
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any, Self
 from urllib.parse import parse_qsl, urlsplit
 
-from .steps import Drop, Hang, Json, Raw
+from .steps import Drop, Hang, Json, Raw, Stream
 
 
 class BadRequestError(Exception):
@@ -56,12 +59,14 @@ class Request:
         return json.loads(self.content)
 
 
-class Mock:
+class Mock(ABC):
     """Serves inside a `with` block, and fails on leaving it if any request was refused."""
 
     def __init__(self, *steps: Any) -> None:
         self.requests: list[Request] = []
         self.violations: list[str] = []
+        #: Set when a client leaves a stream that hangs.
+        self.hung_up = threading.Event()
         self._steps = deque(steps)
         self._closed = threading.Event()
         self._server = _Server(self)
@@ -83,18 +88,19 @@ class Mock:
         self._steps.extend(steps)
         return self
 
+    @abstractmethod
     def check(self, request: Request) -> None:
         """Raises `BadRequestError` if the vendor would refuse the request."""
-        raise NotImplementedError
 
-    def answer(self, request: Request, step: Any) -> Raw | Drop | Hang:
+    @abstractmethod
+    def answer(self, request: Request, step: Any) -> Raw | Stream | Drop | Hang:
         """Answers with the next step, which is None when the queue is empty."""
-        raise NotImplementedError
 
+    @abstractmethod
     def error_body(self, message: str) -> Json:
-        raise NotImplementedError
+        """A refusal in the vendor's shape."""
 
-    def _handle(self, request: Request) -> Raw | Drop | Hang:
+    def _handle(self, request: Request) -> Raw | Stream | Drop | Hang:
         self.requests.append(request)
         try:
             require(request.method == "POST", f"the method is {request.method}")
@@ -148,6 +154,8 @@ class _Handler(BaseHTTPRequestHandler):
             case Raw() as raw:
                 self._send(raw)
                 return
+            case Stream(frames):
+                self._stream(frames)
             case Drop(midway=True):
                 self._send(Raw(200, '{"id": "', {"content-length": "1000"}))
             case Hang():
@@ -166,6 +174,28 @@ class _Handler(BaseHTTPRequestHandler):
             self.send_header(name, value)
         self.end_headers()
         self.wfile.write(content)
+
+    def _stream(self, frames: Iterable[bytes | Drop | Hang]) -> None:
+        self.send_response(200)
+        self.send_header("content-type", "text/event-stream")
+        self.send_header("transfer-encoding", "chunked")
+        self.send_header("connection", "close")
+        self.end_headers()
+        for frame in frames:
+            if isinstance(frame, Hang):
+                self._await_hang_up()
+            if not isinstance(frame, bytes):
+                return
+            self.wfile.write(b"%x\r\n%b\r\n" % (len(frame), frame))
+        self.wfile.write(b"0\r\n\r\n")
+
+    def _await_hang_up(self) -> None:
+        mock = self.server.mock
+        while not mock._closed.is_set():
+            # The request has been read, so only its end can make the socket readable.
+            if select.select([self.connection], [], [], 0.05)[0]:
+                mock.hung_up.set()
+                return
 
     def log_message(self, *_: object) -> None:
         """Keeps the access log out of a failing test's output."""

@@ -1,7 +1,7 @@
 """What a mock can be told to answer, in no vendor's format."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
 
@@ -57,6 +57,8 @@ class Reply:
     delay: float = 0
     #: Changes the finished body in place, for what the SDK's types would refuse.
     edit: Callable[[Json], object] | None = None
+    #: Stands between a stream's frames and the wire. A generator can hold, cut or break them.
+    relay: "Callable[[list[bytes]], Iterable[bytes | Drop | Hang]] | None" = None
 
 
 @dataclass
@@ -77,4 +79,11 @@ class Drop:
 
 @dataclass
 class Hang:
-    """Sends nothing until the mock is closed."""
+    """Sends nothing until the mock is closed or, inside a `Stream`, the client hangs up."""
+
+
+@dataclass
+class Stream:
+    """A 200 of server-sent events. Each frame is sent before the next is asked for."""
+
+    frames: Iterable[bytes | Drop | Hang]

@@ -4,6 +4,7 @@ import http.client
 import json
 import socket
 from contextlib import closing, contextmanager
+from dataclasses import replace
 from urllib.parse import urlencode
 
 import anthropic
@@ -233,6 +234,45 @@ def test_google_key_buys_a_token(serve, tmp_path):
     assert tokens.issued == [account.token]
     with refused(tokens, Exception, "scope lacks"):
         account.with_scopes(["other"]).refresh(GoogleTransport())
+
+
+def streamed_chat(mock):
+    chat = openai_client(mock, azure=False).chat.completions
+    with chat.stream(model="m", messages=[USER], stream_options={"include_usage": True}) as stream:
+        final = stream.get_final_completion()
+    said = final.choices[0].message
+    arguments = [json.loads(call.function.arguments) for call in said.tool_calls]
+    return said.content, arguments, final.usage.completion_tokens
+
+
+def streamed_responses(mock):
+    with openai_client(mock, azure=False).responses.stream(model="m", input=[USER]) as stream:
+        text = "".join(e.delta for e in stream if e.type == "response.output_text.delta")
+        final = stream.get_final_response()
+    arguments = [json.loads(item.arguments) for item in final.output[2:]]
+    return text, arguments, final.usage.output_tokens
+
+
+def streamed_messages(mock):
+    client = anthropic.Anthropic(base_url=mock.url, api_key=mock.api_key, open_telemetry=False)
+    with client.messages.stream(model="m", max_tokens=99, messages=[USER]) as stream:
+        final = stream.get_final_message()
+    _, said, *calls = final.content
+    return said.text, [call.input for call in calls], final.usage.output_tokens
+
+
+@pytest.mark.parametrize(
+    ("vendor", "read"),
+    [
+        (OpenAIChat, streamed_chat),
+        (OpenAIResponses, streamed_responses),
+        (AnthropicMessages, streamed_messages),
+    ],
+)
+def test_the_sdks_put_a_stream_together(serve, vendor, read):
+    mock = serve(vendor(replace(CALLS, text="Fetching both")))
+
+    assert read(mock) == ("Fetching both", [{"key": "a"}, {"key": "b"}], 30)
 
 
 def test_failures_then_respond(serve):

@@ -1,5 +1,6 @@
 """Strict validation of JSON against the TypedDicts in OpenAI's and Anthropic's SDKs."""
 
+from functools import cache
 from typing import Any
 
 from pydantic import ConfigDict, TypeAdapter, ValidationError
@@ -20,6 +21,20 @@ class StrictType:
         except ValidationError as error:
             faults = (f"{_path(body, e)}: {e['msg']}" for e in _likeliest(error.errors()))
             raise BadRequestError("; ".join(list(dict.fromkeys(faults))[:3])) from None
+
+
+class RequestTypes:
+    """An SDK's two types for one request, of which its `stream` picks one."""
+
+    def __init__(self, plain: type, streamed: type) -> None:
+        self._types = (plain, streamed)
+
+    def check(self, body: Any) -> None:
+        _strict_type(self._types[bool(body.get("stream"))]).check(body)
+
+
+# Each takes long to build, and most tests never stream.
+_strict_type = cache(StrictType)
 
 
 def _tighten(schema: Any) -> Any:
