@@ -1,0 +1,38 @@
+import pytest
+
+from replay.project import Project
+
+from .sdks import Chat, Messages, Responses
+from .teller import Ledger
+
+
+@pytest.fixture(params=[Chat, Responses, Messages], ids=lambda sdk: sdk.__name__.lower())
+def sdk(request):
+    """Each format's own client."""
+    return request.param
+
+
+@pytest.fixture(params=["plain", "stream"])
+def style(request):
+    return request.param
+
+
+@pytest.fixture
+def upstream(serve, sdk):
+    """The format's vendor. It fails the test if asked with nothing queued, as by a replay."""
+    return serve(sdk.vendor())
+
+
+@pytest.fixture
+def live(sdk, upstream):
+    return sdk.provider(upstream)
+
+
+@pytest.fixture
+def ledger():
+    return Ledger()
+
+
+@pytest.fixture
+def project(tmp_path, capsys):
+    return Project(tmp_path / "project", capsys)

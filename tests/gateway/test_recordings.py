@@ -1,0 +1,142 @@
+"""A replay notices when the attached agent, or one of its tools, has changed."""
+
+from contextlib import suppress
+
+import pytest
+
+from pytest_aitest import Agent, Fault, Provider, ReplayError, expect
+from vendors import Call, Raw
+
+from .sdks import Chat
+from .teller import OFFERED, Ledger, proxy_of
+
+PAY = Call("pay", {"amount": 5})
+
+
+def attached(project, mode, agent, act, **options):
+    """The result of a test in which `act(gateway)` is the agent."""
+    results = []
+
+    def test_it(aitest_run):
+        with aitest_run.attach(agent, **options) as gateway:
+            act(gateway)
+        results.append(gateway.result)
+
+    project.run(mode, test_it)
+    return results[0]
+
+
+def forgiving(sdk, prompt="Pay", told="paid 5", **options):
+    """An agent that hides every error from the test."""
+
+    def act(gateway):
+        with suppress(sdk.package.APIError):
+            sdk(gateway, **{"tools": OFFERED} | options).ask(prompt, lambda *_: (told, False))
+
+    return act
+
+
+@pytest.mark.parametrize(
+    ("change", "named"),
+    [
+        ({"prompt": "Pay twice"}, "Pay twice"),
+        ({"system": "Be rude."}, "Be rude."),
+        ({"model": "another-model"}, "another-model"),
+        ({"extra_body": {"top_p": 0.25}}, "top_p"),
+        ({"tools": {"pay": OFFERED["pay"]}}, "total"),
+        ({"told": "paid 500"}, "paid 500"),
+    ],
+    ids=lambda value: next(iter(value)) if isinstance(value, dict) else "",
+)
+def test_a_change_is_a_miss_that_names_it(project, sdk, upstream, live, change, named):
+    upstream.queue(PAY, "Paid")
+    attached(project, "record", Agent(live), forgiving(sdk))
+
+    with pytest.raises(ReplayError, match=named):
+        attached(project, "replay", Agent(live), forgiving(sdk, **change))
+
+    assert len(upstream.requests) == 2
+
+
+@pytest.fixture
+def chat_model(serve):
+    return serve(Chat.vendor())
+
+
+def test_a_replay_needs_no_key_and_may_stream(project, chat_model):
+    chat_model.queue(PAY, "Paid")
+    attached(project, "record", Agent(Chat.provider(chat_model)), forgiving(Chat))
+    keyless = Agent(Provider(f"openai/{Chat.model}", api_base=chat_model.base_url))
+
+    result = attached(project, "replay", keyless, forgiving(Chat, style="stream"))
+
+    expect(result).succeeded().tool_returned("pay", "paid 5")
+    assert (result.source, result.all_tool_calls[0].source) == ("cassette", "inferred")
+
+
+def test_a_missing_cassette_is_raised_and_asks_no_model(project, chat_model):
+    with pytest.raises(ReplayError, match="record"):
+        attached(project, "replay", Agent(Chat.provider(chat_model)), forgiving(Chat))
+
+    assert chat_model.requests == []
+
+
+def test_a_proxied_tool_runs_again_and_must_agree(project, chat_model):
+    chat_model.queue(Call("total"), "Nothing")
+    ledger = Ledger()
+    agent = Agent(Chat.provider(chat_model), tools=ledger.tools)
+
+    def act(gateway):
+        with proxy_of(gateway) as proxy:
+            Chat(gateway, tools=proxy.schemas()).ask("Total?", proxy.run)
+
+    attached(project, "record", agent, act)
+    ledger.pay(7)
+
+    with pytest.raises(ReplayError, match=r"(?s)0 in all.*7 in all"):
+        attached(project, "replay", agent, act)
+
+
+def test_conversations_are_found_in_any_order(project, chat_model):
+    chat_model.respond = lambda body: f"For {body['messages'][-1]['content']}"
+    agent, heard = Agent(Chat.provider(chat_model)), []
+
+    def asking(*names):
+        return lambda gateway: heard.extend(Chat(gateway, system=n).ask(n) for n in names)
+
+    attached(project, "record", agent, asking("a", "b", "c"))
+    attached(project, "replay", agent, asking("a", "c", "b"))
+
+    assert heard[3:] == ["For a", "For c", "For b"]
+    assert len(chat_model.requests) == 3
+
+
+def test_failures_that_the_agent_retried_are_not_in_the_way(project, chat_model):
+    chat_model.queue(Raw(503, "busy", {"retry-after": "0.001"}), "Hello")
+    agent, faults = Agent(Chat.provider(chat_model)), [Fault.model(500, 0.001, times=1)]
+
+    def act(gateway):
+        mine = Chat(gateway)
+        mine.client = mine.client.with_options(max_retries=2)
+        mine.ask("Hi")
+
+    attached(project, "record", agent, act, faults=faults)
+    result = attached(project, "replay", agent, act, faults=faults)
+
+    assert (result.source, result.final_response) == ("cassette", "Hello")
+
+
+def test_a_cassette_holds_no_token_and_no_address(project, chat_model):
+    chat_model.queue("Hello")
+    gateways = []
+
+    def act(gateway):
+        gateways.append(gateway)
+        Chat(gateway).ask("Hi")
+
+    attached(project, "record", Agent(Chat.provider(chat_model)), act)
+
+    stored = project.cassette.read_text(encoding="utf-8")
+    assert "Hello" in stored
+    assert gateways[0].api_key not in stored
+    assert "127.0.0.1" not in stored
