@@ -5,8 +5,7 @@ from os import PathLike
 from pathlib import Path
 
 from ._arguments import require, suggest_fields
-from ._engine import judging, specs, views
-from ._pending import refuse_pending
+from ._engine import judging, views, wire
 from ._reprs import describe
 from .core._provider import Model
 from .core._records import ImageContent
@@ -43,14 +42,12 @@ class Judge:
 
     def __call__(self, result_or_text: AgentResult | str, criterion: str) -> AssertionResult:
         """Whether the criterion holds: for a bulleted one, in every point."""
-        about, content = split_subject(result_or_text)
-        verdict = judging.ask("judge", self.provider, about, content=content, criterion=criterion)
+        verdict = judging.ask("judge", self.provider, result_or_text, criterion=criterion)
         return views.read(AssertionResult, verdict)
 
     def score(self, result_or_text: AgentResult | str, aspect: str) -> float:
         """How good it is in one aspect, from 0 to 1."""
-        about, content = split_subject(result_or_text)
-        return float(judging.ask("rate", self.provider, about, content=content, aspect=aspect))
+        return float(judging.ask("rate", self.provider, result_or_text, aspect=aspect))
 
 
 @suggest_fields
@@ -73,9 +70,7 @@ def assert_image(
     if not isinstance(image, ImageContent):
         data = image if isinstance(image, bytes) else Path(image).read_bytes()
         image = ImageContent(data, media_type)
-    verdict = judging.ask(
-        "judge", None, None, content="", criterion=criterion, image=specs.image(image)
-    )
+    verdict = judging.ask("judge", None, "", criterion=criterion, image=wire.image(image))
     return views.read(AssertionResult, verdict)
 
 
@@ -83,10 +78,3 @@ def acted_without_asking(result: AgentResult, judge: Judge | LLMAssert) -> bool:
     require(judge, (Judge, LLMAssert), "no_clarification_questions")
     model = judge.provider if isinstance(judge, Judge) else judge.model
     return bool(judging.ask("no_clarification", model, result))
-
-
-def split_subject(subject: AgentResult | str) -> tuple[AgentResult | None, str | None]:
-    """What is to be judged, as a run or a text."""
-    refuse_pending(subject)
-    require(subject, (AgentResult, str), "a judge")
-    return (subject, None) if isinstance(subject, AgentResult) else (None, subject)

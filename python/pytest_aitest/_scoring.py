@@ -7,7 +7,6 @@ from typing import Any
 from ._arguments import list_of, require, suggest_fields, suggest_keywords
 from ._engine import judging, views, wire
 from ._engine.lab import current_lab
-from ._judges import split_subject
 from ._reprs import describe
 from .core._provider import Model
 from .core.result import AgentResult
@@ -57,9 +56,8 @@ class LLMScore:
         context: str | None = None,
     ) -> ScoreResult:
         """`content_label` says what the text is, and `context` gives the judge background."""
-        about, text = split_subject(content)
-        question = _question(text, rubric, content_label, context)
-        return views.read(ScoreResult, judging.ask("score", self.model, about, **question))
+        question = _question(rubric, content_label, context)
+        return views.read(ScoreResult, judging.ask("score", self.model, content, **question))
 
     async def async_score(
         self,
@@ -70,9 +68,8 @@ class LLMScore:
         context: str | None = None,
     ) -> ScoreResult:
         """The same as calling the scorer, without blocking the event loop."""
-        about, text = split_subject(content)
-        question = _question(text, rubric, content_label, context)
-        scores = await judging.ask_async("score", self.model, about, **question)
+        question = _question(rubric, content_label, context)
+        scores = await judging.ask_async("score", self.model, content, **question)
         return views.read(ScoreResult, scores)
 
 
@@ -94,10 +91,9 @@ def assert_score(
 
 
 def _question(
-    content: str | None, rubric: Sequence[ScoringDimension], content_label: str, context: str | None
+    rubric: Sequence[ScoringDimension], content_label: str, context: str | None
 ) -> dict[str, Any]:
     return {
-        "content": content,
         "rubric": list_of(rubric, (ScoringDimension,), "llm_score's rubric"),
         "content_label": content_label,
         "context": context,

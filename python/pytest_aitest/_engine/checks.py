@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import base64
 import json
 import re
 from collections.abc import Callable, Mapping, Sequence
@@ -84,7 +83,7 @@ def run_from_fields(result: AgentResult) -> Run:
 def _call_fields(call: ToolCall) -> dict[str, Any]:
     fields = wire.fields_of(call)
     del fields["images"]
-    image = call.image_content and base64.b64encode(call.image_content).decode()
+    image = call.image_content and wire.base64_of(call.image_content)
     return fields | {"image_content": image or None}
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import base64
 import inspect
 import os
 import shlex
@@ -12,21 +11,19 @@ from typing import TYPE_CHECKING, Any
 from .._arguments import list_of, require
 from .._errors import ConfigError
 from .._tools.function import FunctionTool
+from ..core._agent import Agent, ClarificationDetection, as_skill
 from ..core._controls import Policy
 from ..core._provider import Model, as_provider
-from ..core._records import Elicitation, ImageContent
+from ..core._records import Elicitation
 from ..core._script import Reply, Respond, Route, Script, as_reply
 from ..core._servers import DEFAULT_WAIT, CLIServer, MCPServer
-from ..core.agent import Agent, ClarificationDetection, as_skill
 from . import views
-from .wire import fields_of
+from .wire import Json, base64_of, fields_of
 
 if TYPE_CHECKING:
     from .lab import Lab
 
 __tracebackhide__ = True
-
-Json = dict[str, Any]
 
 
 class Specs:
@@ -56,6 +53,7 @@ class Specs:
         cli = list_of(agent.cli_servers, (CLIServer,), "Agent.cli_servers")
         functions = list_of(agent.tools, (object,), "Agent.tools")
         subagents = list_of(agent.subagents, (Agent,), "Agent.subagents")
+        require(agent.system_prompt or "", (str,), "Agent.system_prompt")
         model = as_provider(agent.provider)
         # Only the engine knows the model of `Provider()`, so it has to make that name.
         unnamed = model.model is None and agent.name == vars(agent).get("_default_name")
@@ -131,17 +129,9 @@ class Specs:
 
 def files(given: Mapping[Any, str | bytes]) -> Json:
     return {
-        os.fspath(path): {"base64": _base64(content)} if isinstance(content, bytes) else content
+        os.fspath(path): {"base64": base64_of(content)} if isinstance(content, bytes) else content
         for path, content in given.items()
     }
-
-
-def image(content: ImageContent) -> Json:
-    return {"media_type": content.media_type, "base64": _base64(content.data)}
-
-
-def _base64(data: bytes) -> str:
-    return base64.b64encode(data).decode()
 
 
 def _cli_server(server: CLIServer) -> Json:

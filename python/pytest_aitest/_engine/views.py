@@ -20,12 +20,12 @@ from ..core._records import (
 from ..core._script import ScriptRequest
 from ..core.result import AgentResult, SubagentInvocation
 from . import wire
+from .wire import Json
 
 if TYPE_CHECKING:
     from .._native import Run
 
 T = TypeVar("T")
-Json = dict[str, Any]
 
 
 def read(cls: type[T], view: Json, **converted: Any) -> T:

@@ -1,16 +1,22 @@
 """Python values as the JSON text that the engine reads."""
 
+import base64
 import dataclasses
 import datetime
 import enum
 import json
 import os
 from collections.abc import Iterable, Mapping, Sequence, Set
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from .._errors import ConfigError
 
+if TYPE_CHECKING:
+    from ..core._records import ImageContent
+
 __tracebackhide__ = True
+
+Json = dict[str, Any]
 
 decode = json.loads
 
@@ -60,6 +66,19 @@ def _dump(value: object) -> str:
 def encodable(text: str) -> str:
     """The text with each lone surrogate spelt out, since UTF-8 cannot hold one."""
     return text if text.isascii() else text.encode(errors="backslashreplace").decode()
+
+
+def base64_of(data: bytes) -> str:
+    return base64.b64encode(data).decode()
+
+
+def image(content: "ImageContent") -> Json:
+    return {"media_type": content.media_type, "base64": base64_of(content.data)}
+
+
+def amended(text: str, **fields: str) -> str:
+    """An encoded object with some of its keys changed."""
+    return encode(decode(text) | fields)
 
 
 def simplify(value: object) -> object:

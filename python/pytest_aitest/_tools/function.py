@@ -1,6 +1,5 @@
 """Offering a function to a model, and calling it when the model asks."""
 
-import base64
 import functools
 import inspect
 import json
@@ -10,15 +9,14 @@ from typing import Any, TypeVar, cast, overload
 
 from .._arguments import suggest_keywords
 from .._engine import wire
+from .._engine.wire import Json
 from .._errors import AITestError, ConfigError
 from ..core._records import ImageContent
 from . import resources
-from .signature import Signature
 
 __tracebackhide__ = True
 
 F = TypeVar("F", bound=Callable[..., Any])
-Json = dict[str, Any]
 
 
 class ToolError(Exception):
@@ -81,6 +79,9 @@ def tool(
 
 class FunctionTool:
     def __init__(self, function: Callable[..., Any]) -> None:
+        # Here, so that an agent with no function does not load the reading of hints.
+        from .signature import Signature
+
         if not callable(function):
             raise ConfigError(f"Agent.tools takes functions, not {type(function).__name__}.")
         adjustments = getattr(function, "_aitest_tool", _Adjustments())
@@ -130,8 +131,7 @@ def failure(error: BaseException) -> Json:
 
 def _success(value: object) -> Json:
     if isinstance(value, ImageContent):
-        data = base64.b64encode(value.data).decode()
-        return {"image": {"media_type": value.media_type, "base64": data}}
+        return {"image": wire.image(value)}
     return {"value": as_json(value)}
 
 

@@ -10,7 +10,7 @@ import uuid
 from collections.abc import Callable
 from typing import Annotated, Any, NotRequired, Required, Union
 
-Json = dict[str, Any]
+from .._engine.wire import Json
 
 JSON_TYPES: dict[Any, str] = {
     str: "string",

@@ -10,7 +10,8 @@ from collections.abc import Iterable, Mapping
 from typing import Annotated, Any, Literal, NotRequired
 
 from .._engine import wire
-from .hints import JSON_TYPES, SCALARS, UNIONS, Json, is_a, is_fixed_tuple, is_record, parts, plain
+from .._engine.wire import Json
+from .hints import JSON_TYPES, SCALARS, UNIONS, is_a, is_fixed_tuple, is_record, parts, plain
 
 _NO_DEFAULT = inspect.Parameter.empty
 

@@ -79,17 +79,21 @@ def pytest_runtest_teardown(item: pytest.Item) -> Generator[None, object, object
     try:
         # Servers go before the fixtures that they stand on, unless one of those still needs them.
         if not test.fixtures_use_lab:
-            warnings += test.close()
-            item.config.stash[scopes.KEY].end_session_after(item)
+            warnings += _end_servers(test)
     finally:
         try:
             returned = yield
         finally:
-            warnings += test.close()
-            item.config.stash[scopes.KEY].end_session_after(item)
+            warnings += _end_servers(test)
     for warning in warnings:
         item.warn(pytest.PytestWarning(warning))
     return returned
+
+
+def _end_servers(test: running.RunningTest) -> list[str]:
+    warnings = test.close()
+    test.item.config.stash[scopes.KEY].end_session_after(test.item)
+    return warnings
 
 
 # Outermost, to see each report as xfail has left it.

@@ -17,7 +17,8 @@ class Plan(TypedDict):
     agent_tests: dict[str, str]
     # The keys of the `session` marker, by node id.
     sessions: dict[str, str]
-    # The absolute paths of the files whose tests are all selected, by their part of a node id.
+    # The files whose tests are all selected, by their part of a node id. Those below the root
+    # folder are relative to it, since a worker may have its copy somewhere else.
     whole_files: dict[str, str]
 
 
@@ -43,9 +44,14 @@ class Planner:
             config.stash[KEY] = Plan(
                 agent_tests={item.nodeid: markers.stable_id(item) for item in reported},
                 sessions={i.nodeid: key for i in items if (key := markers.session_key(i))},
-                whole_files={file_of(item.nodeid): str(item.path) for item in whole},
+                whole_files={file_of(item.nodeid): _portable_path(item) for item in whole},
             )
         return (yield)
+
+
+def _portable_path(item: pytest.Item) -> str:
+    path, root = item.path, item.config.rootpath
+    return path.relative_to(root).as_posix() if path.is_relative_to(root) else str(path)
 
 
 def file_of(nodeid: str) -> str:

@@ -126,8 +126,8 @@ class Reporter:
         finished = session.exitstatus in (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED)
         if stopped or not finished or plan.KEY not in self._config.stash:
             return []
-        files = self._config.stash[plan.KEY]["whole_files"]
-        return [path for file, path in files.items() if file not in self._files_cut_short]
+        files, root = self._config.stash[plan.KEY]["whole_files"], self._config.rootpath
+        return [str(root / files[file]) for file in files if file not in self._files_cut_short]
 
 
 def _junit_properties(record: str) -> list[tuple[str, object]]:

@@ -116,8 +116,7 @@ class RunningTest:
             return self._record
         # The lab was closed before the fixture that failed was torn down.
         error = bridge.native.scrub(wire.encodable(self.outcome.error))
-        ending = {"outcome": self.outcome.name, "error": error}
-        return wire.encode(wire.decode(self._record) | ending)
+        return wire.amended(self._record, outcome=self.outcome.name, error=error)
 
     def _description(self) -> dict[str, Any]:
         test_id = markers.stable_id(self.item)

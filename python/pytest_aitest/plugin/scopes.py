@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 from .._engine import active
-from . import markers
+from . import markers, plan
 
 if TYPE_CHECKING:
     from ..core import MCPServer
@@ -70,13 +70,15 @@ class ServerScopes:
     ) -> Generator[None, Any, Any]:
         value = yield
         # A suite that has not imported the class has no servers to look for.
-        if request.scope != "function" and "pytest_aitest.core.agent" in sys.modules:
+        if request.scope != "function" and "pytest_aitest.core" in sys.modules:
             for server in _servers_in(value):
                 owner = _open(self._of_fixture, fixturedef, request.scope, request.addfinalizer)
                 owner.servers[id(server)] = server
         return value
 
     def pytest_collection_finish(self, session: pytest.Session) -> None:
+        if plan.KEY not in session.config.stash:
+            return
         last_tests = {key: item for item in session.items if (key := markers.session_key(item))}
         self._session_ending_at = {item: key for key, item in last_tests.items()}
         self._of_session = {key: _Owner(f"session:{key}", "module") for key in last_tests}

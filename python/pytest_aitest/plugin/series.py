@@ -139,21 +139,21 @@ class Series:
         del self._item.stash[running.KEY]
         reporter = self._item.config.stash.get(reporting.KEY, None)
         if reporter and markers.is_reported(self._item):
-            reporter.add(_amended(self._merge()[0], outcome="interrupted"))
+            reporter.add(wire.amended(self._merge()[0], outcome="interrupted"))
 
     def _reports(self) -> list[pytest.TestReport]:
         try:
             record, verdict, message, warnings = self._merge()
         except AITestError as error:
             verdict, message, warnings = "failed", str(error), []
-            record = _amended(self._trials[-1].test.stored(), outcome="error", error=message)
+            record = wire.amended(self._trials[-1].test.stored(), outcome="error", error=message)
         self._item._report_sections.clear()
         *reports, deciding = self._opening_reports(verdict, message)
         deciding.duration = sum(trial.test.outcome.duration_ms for trial in self._trials) / 1000
         if deciding.outcome != verdict:
             # An xfail marker has turned the verdict round.
             error_text = message or deciding.longreprtext
-            record = _amended(record, outcome=deciding.outcome, error=error_text)
+            record = wire.amended(record, outcome=deciding.outcome, error=error_text)
         teardown = self._report("teardown", lambda: self._warn(warnings))
         if markers.is_reported(self._item):
             setattr(teardown, reporting.RECORD_ATTRIBUTE, record)
@@ -200,10 +200,6 @@ class Series:
             item=self._item, call=call
         )
         return report
-
-
-def _amended(record: str, **fields: str) -> str:
-    return wire.encode(wire.decode(record) | fields)
 
 
 def _raise(error: BaseException) -> NoReturn:

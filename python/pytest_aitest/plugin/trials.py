@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import pytest
 
-from . import markers
+from . import markers, plan
 
 __tracebackhide__ = True
 
@@ -44,7 +44,8 @@ def pytest_timeout_set_timer(item: pytest.Item, settings: Any) -> None:
 
 
 def _wanted_by(item: pytest.Item) -> Wanted | None:
-    if not markers.is_agent_test(item):
+    # The first question is the cheaper, and settles it for a suite with no agent test.
+    if plan.KEY not in item.config.stash or not markers.is_agent_test(item):
         return None
     marked = markers.trial_options_of(item)
     in_session = markers.session_key(item) is not None
