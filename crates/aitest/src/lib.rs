@@ -26,6 +26,8 @@ mod cli;
 #[cfg(feature = "cli")]
 mod demo;
 mod error;
+#[cfg(feature = "gateway")]
+mod gateway;
 mod judge;
 mod lab;
 mod model;
@@ -43,6 +45,8 @@ pub use judge::{
     AssertionResult, InstructionSuggestion, Rubric, ScoreResult, ScoringDimension, Subject,
     Thresholds, assert_score,
 };
+#[cfg(feature = "gateway")]
+pub use lab::{AttachPlan, Gateway, Program};
 pub use lab::{
     Conversation, Fault, Judge, Lab, LabOptions, Mode, RunPlan, Trials, TrialsPlan, UserPrompt,
 };
@@ -79,6 +83,9 @@ mod manual {
     mod control {}
     #[doc = include_str!("../../../docs/cost.md")]
     mod cost {}
+    #[cfg(feature = "gateway")]
+    #[doc = include_str!("../../../docs/gateway.md")]
+    mod gateway {}
     #[doc = include_str!("../../../docs/judges.md")]
     mod judges {}
     #[doc = include_str!("../../../docs/prompts.md")]

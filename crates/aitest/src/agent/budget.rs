@@ -6,7 +6,7 @@ use serde::Deserialize;
 use super::Stop;
 use crate::model::Clock;
 use crate::record::{Attempt, StopReason};
-use crate::support::{setters, text};
+use crate::support::{duration, setters, text};
 use crate::{Error, Result};
 
 /// What one run may use, sub-agents included. It is checked before each request and each call.
@@ -46,6 +46,7 @@ impl Budget {
 /// The time and the budget that an agent shares with its sub-agents.
 pub(crate) struct Meter {
     pub(crate) clock: Clock,
+    timeout: Duration,
     budget: Budget,
     used: Mutex<Used>,
 }
@@ -61,10 +62,18 @@ struct Used {
 
 impl Meter {
     pub(crate) fn new(timeout: Duration, budget: Budget) -> Self {
-        Self { clock: Clock::new(timeout), budget, used: Mutex::default() }
+        Self { clock: Clock::new(timeout), timeout, budget, used: Mutex::default() }
     }
 
-    pub(super) fn count(&self, attempt: &Attempt) {
+    pub(crate) async fn out_of_time(&self) -> Stop {
+        self.clock.expired().await;
+        Stop::new(
+            StopReason::Timeout,
+            format!("the run timed out after {}", duration::show(self.timeout)),
+        )
+    }
+
+    pub(crate) fn count(&self, attempt: &Attempt) {
         let mut used = self.used.lock();
         used.tokens = used.tokens.saturating_add(attempt.usage().unwrap_or_default().total());
         used.cost_usd += attempt.cost_usd.unwrap_or(0.0);
@@ -72,7 +81,7 @@ impl Meter {
         used.cost_unknown |= attempt.cost_usd.is_none();
     }
 
-    pub(super) fn before_request(&self) -> Result<Option<Stop>> {
+    pub(crate) fn before_request(&self) -> Result<Option<Stop>> {
         let (budget, used) = (self.budget, self.used.lock());
         if budget.tokens.is_some() && used.tokens_unknown {
             return Err(Error::config(
@@ -95,7 +104,7 @@ impl Meter {
     }
 
     /// Counts the call, unless the budget stops it.
-    pub(super) fn before_call(&self) -> Result<Option<Stop>> {
+    pub(crate) fn before_call(&self) -> Result<Option<Stop>> {
         if let Some(stop) = self.before_request()? {
             return Ok(Some(stop));
         }

@@ -143,7 +143,7 @@ impl Offer {
     }
 
     /// Lists again where the list may have changed. Says whether it has.
-    pub(super) async fn refresh(&mut self, agent: &Agent, servers: &[Server]) -> bool {
+    pub(crate) async fn refresh(&mut self, agent: &Agent, servers: &[Server]) -> bool {
         let mut changed = false;
         for (server, listing) in servers.iter().zip(&mut self.listings) {
             // A server that fails now will fail its next call too, which is where the model should learn of it.

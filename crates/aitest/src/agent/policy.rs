@@ -41,7 +41,7 @@ impl Policy {
         Self { deny: strings(tools), ..self }
     }
 
-    pub(super) fn confirms(&self) -> bool {
+    pub(crate) fn confirms(&self) -> bool {
         self.confirm_writes || !self.confirm.is_empty()
     }
 

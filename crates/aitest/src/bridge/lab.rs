@@ -10,11 +10,12 @@ use super::agent::{agent, fault, model, request_view};
 use super::fields::Fields;
 use super::job::{Host, Job, Outcome};
 use crate::judge::{Rubric, ScoreResult, Subject, Thresholds};
-use crate::lab::{Bench, Judge, Lab, Observer, RunPlan, UserPrompt};
+use crate::lab::{Bench, Guest, Judge, Lab, Observer, Program, RunPlan, UserPrompt};
 use crate::prompt::Prompt;
 use crate::record::summary::SummaryCall;
 use crate::record::{Message, Run};
 use crate::support::json::{self, Object};
+use crate::tools::words;
 use crate::{BoxFuture, Error, Result};
 
 type Work = BoxFuture<'static, Result<Outcome>>;
@@ -39,15 +40,15 @@ impl LabHandle {
         self.0.bench.add_paths(&Fields::of("paths", job.raw("paths")).rest()?);
         let kind: String = job.required("kind")?;
         Job::start(|host| match &*kind {
-            "run" | "resume" => {
-                let running = self.plan(kind == "resume", job, about, host)?.into_future();
+            "run" | "resume" | "attach" | "command" => {
+                let running = self.plan(&kind, job, about, host)?.into_future();
                 Ok(Box::pin(async { running.await.map(Outcome::Run) }))
             }
             "trials" => {
                 let (n, concurrency, progress) =
                     (job.required("n")?, job.optional("concurrency")?, job.optional("progress")?);
                 let (mut trials, host) =
-                    (self.plan(false, job, None, host)?.trials(n), host.clone());
+                    (self.plan("run", job, None, host)?.trials(n), host.clone());
                 trials.concurrency = concurrency;
                 trials.progress = Arc::new(move |line| {
                     progress.into_iter().for_each(|callable| host.tell(callable, &json!(line)))
@@ -62,7 +63,7 @@ impl LabHandle {
 
     fn plan(
         &self,
-        resuming: bool,
+        kind: &str,
         mut job: Fields,
         paused: Option<&Run>,
         host: &Host,
@@ -74,11 +75,31 @@ impl LabHandle {
             .as_deref()
             .map(Message::from_openai)
             .transpose()?;
-        let mut plan = match paused {
-            Some(paused) if resuming => {
+        let mut plan = match (kind, paused) {
+            ("attach", _) => {
+                let ready = host.callback(
+                    job.required("ready")?,
+                    |address| json::value(&address),
+                    |raised| Ok(raised.as_str().map(str::to_owned)),
+                );
+                RunPlan::hosted(bench, agent, Guest::Attached(ready))
+            }
+            ("command", _) => {
+                let words = match job.raw("command") {
+                    Value::String(line) => words::split(&line),
+                    listed => json::read(listed),
+                };
+                let words = words.map_err(|problem| job.wrong("command", &problem))?;
+                RunPlan::hosted(
+                    bench,
+                    agent,
+                    Guest::Program(Program { words, env: job.or_default("env")? }),
+                )
+            }
+            ("resume", Some(paused)) => {
                 RunPlan::resumed(bench, Some(agent), paused, job.required("approve")?)
             }
-            _ if resuming => {
+            ("resume", None) => {
                 let pending = job.required::<SummaryCall>("pending")?.call();
                 RunPlan::resumed_from(
                     bench,

@@ -50,6 +50,9 @@ enum Command {
     },
     /// Use the key-value server's tools from the command line
     Kv(kv::Arguments),
+    /// The stdio server that a gateway's mcp_config names
+    #[command(hide = true)]
+    Proxy,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -80,6 +83,7 @@ fn run(command: Command) -> Result<u8> {
         Command::Report(arguments) => report::run(*arguments),
         Command::Compare { old, new, json } => report::compare(&old, &new, json),
         Command::Tools(arguments) => tools::run(arguments),
+        Command::Proxy => crate::gateway::relay_stdio().map(|()| 0),
         Command::Kv(arguments) => kv::run(&arguments),
         Command::Serve { server, transport, host, port } => {
             let demo: Arc<dyn Demo> = match server {

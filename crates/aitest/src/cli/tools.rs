@@ -44,7 +44,7 @@ pub(super) fn run(arguments: Arguments) -> Result<u8> {
     let (pool, recorder) = (Pool::default(), Recorder::new(RunData::default(), None));
     let list = async {
         let surroundings = Surroundings {
-            withheld: Some(crate::model::is_provider_key),
+            withheld: crate::support::strings(crate::model::key_variables()),
             ..Surroundings::default()
         };
         let connection = pool.connection(&server, &surroundings, &recorder).await?;

@@ -8,7 +8,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::Lab;
 use super::bench::{Bench, Label};
-use super::scene::{Order, Role};
+use super::order::{Act, Order, Role};
 use crate::agent::{Agent, Budget, Opening};
 use crate::judge::{
     self, AssertionResult, InstructionSuggestion, Question, Rubric, ScoreResult, Subject,
@@ -177,7 +177,7 @@ async fn consult<T>(
             label: label.clone(),
             role: Role::Judge(question.schema.clone()),
             agent: agent.clone(),
-            opening: Opening::Prompt(message),
+            act: Act::Drive(Opening::Prompt(message)),
             timeout: bench
                 .test
                 .timeout

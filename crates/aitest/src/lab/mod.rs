@@ -5,9 +5,12 @@ mod cassette;
 mod conversation;
 mod fault;
 mod harness;
+#[cfg(feature = "gateway")]
+mod hosting;
 mod inject;
 mod judging;
 mod options;
+mod order;
 mod paths;
 mod pause;
 mod plan;
@@ -29,6 +32,10 @@ pub use conversation::Conversation;
 pub(crate) use fault::Effect;
 pub use fault::Fault;
 pub use harness::{TestResult, run_test};
+#[cfg(feature = "bridge")]
+pub(crate) use hosting::Guest;
+#[cfg(feature = "gateway")]
+pub use hosting::{AttachPlan, Gateway, Program};
 #[cfg(feature = "cli")]
 pub(crate) use judging::DEFAULT_JUDGE;
 pub use judging::Judge;

@@ -33,6 +33,9 @@ pub(crate) struct Settings {
     pub(crate) update_snapshots: bool,
     pub(crate) save_conversations: Option<Saving>,
     pub(crate) program_dirs: Vec<PathBuf>,
+    /// The words that run the `aitest` program, if its name is not enough.
+    #[cfg(feature = "gateway")]
+    pub(crate) own_command: Option<Vec<String>>,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Deserialize)]

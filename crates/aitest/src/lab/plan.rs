@@ -8,8 +8,8 @@ use serde_json::{Value, json};
 
 use super::bench::Bench;
 use super::inject::Armed;
+use super::order::{Act, Order, Role};
 use super::pause::{Claim, open_calls, pause_key, with_every_call_answered};
-use super::scene::{Order, Role};
 use super::snapshot::Snapshots;
 use super::{Fault, workspace};
 use crate::agent::{Agent, Budget, Opening};
@@ -64,7 +64,13 @@ pub(crate) struct Observer {
 #[derive(Clone)]
 enum Start {
     Prompt(UserPrompt),
-    Resume { pending: Call, approve: bool, paused: Option<Run> },
+    Resume {
+        pending: Call,
+        approve: bool,
+        paused: Option<Run>,
+    },
+    #[cfg(feature = "gateway")]
+    Host(super::hosting::Guest),
 }
 
 /// What a run keeps of the test that made it.
@@ -139,6 +145,11 @@ impl RunPlan {
 
     pub(crate) fn prompted(bench: &Arc<Bench>, agent: Agent, prompt: UserPrompt) -> Self {
         Self::new(bench, Ok((agent, Start::Prompt(prompt))), None)
+    }
+
+    #[cfg(feature = "gateway")]
+    pub(crate) fn hosted(bench: &Arc<Bench>, agent: Agent, guest: super::hosting::Guest) -> Self {
+        Self::new(bench, Ok((agent, Start::Host(guest))), None)
     }
 
     pub(crate) fn resumed(
@@ -223,17 +234,30 @@ impl RunPlan {
         let agent = agent.checked(settings.model.as_deref())?;
         self.budget.check()?;
         let faults = Arc::new(Armed::new(self.faults)?);
-        let mut history = self.messages.or_else(|| bench.session_history()).unwrap_or_default();
+        let mut history =
+            self.messages.clone().or_else(|| bench.session_history()).unwrap_or_default();
         let mut claim = None;
-        let opening = match start {
+        let act = match start {
             Start::Prompt(prompt) => {
                 history = with_every_call_answered(history);
-                Opening::Prompt(Message::user(expand(bench, &agent, prompt, self.variables)?))
+                let prompt = Message::user(expand(bench, &agent, prompt, self.variables)?);
+                Act::Drive(Opening::Prompt(prompt))
             }
             Start::Resume { pending, approve, paused } => {
                 let calls = open_calls(&mut history, pending)?;
                 claim = Some(Claim::take(bench, &history, paused)?);
-                Opening::Resume { calls, approve }
+                Act::Drive(Opening::Resume { calls, approve })
+            }
+            #[cfg(feature = "gateway")]
+            Start::Host(guest) => {
+                if self.messages.is_some() || self.variables.is_some() {
+                    return Err(Error::config(
+                        "an agent with its own loop writes its own conversation; leave messages and variables out",
+                    ));
+                }
+                guest.check(&agent)?;
+                history.clear();
+                Act::Host(guest)
             }
         };
         if !self.files.is_empty() {
@@ -259,7 +283,7 @@ impl RunPlan {
             observer: self.observer,
             agent,
             history,
-            opening,
+            act,
             faults,
             listener,
         };

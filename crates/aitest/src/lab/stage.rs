@@ -10,9 +10,10 @@ use super::bench::Bench;
 use super::cassette::RecordedServer;
 use crate::agent::{Agent, Kind, Offer, Server, ServerKind};
 use crate::model::{
-    Live, LiveSettings, ModelKind, Playback, Responder, SuiteLedger, is_provider_key,
+    Live, LiveSettings, ModelKind, Playback, Provider, Responder, SuiteLedger, key_variables,
 };
 use crate::record::{Recorder, ToolInfo};
+use crate::support::strings;
 use crate::tools::cli::Commands;
 use crate::tools::mcp::{Attached, Connection, McpServer, Pool, Scope};
 use crate::tools::process::Surroundings;
@@ -95,22 +96,13 @@ impl<'a> Stage<'a> {
 
 impl Crew<'_> {
     async fn model(&self, agent: &Agent) -> Result<Box<dyn Responder>> {
-        let settings = &self.bench.settings;
         Ok(match &agent.model.0 {
             ModelKind::Script(script) => {
                 Box::new(Playback { script: script.clone(), log: self.bench.script_log(script) })
             }
             ModelKind::Custom(model) => Box::new(model.clone()),
             ModelKind::Provider(provider) => {
-                let suite = SuiteLedger::of(&settings.suite_id);
-                let live = Live::new(
-                    (**provider).clone(),
-                    LiveSettings {
-                        suite,
-                        max_cost: settings.max_cost,
-                        folder: self.bench.test_folder(),
-                    },
-                );
+                let live = self.live(provider);
                 // A missing key is found before any server is started for nothing.
                 if !self.bench.tape.is_replaying() {
                     live.prepare().await?;
@@ -118,6 +110,13 @@ impl Crew<'_> {
                 Box::new(live)
             }
         })
+    }
+
+    pub(super) fn live(&self, provider: &Provider) -> Live {
+        let settings = &self.bench.settings;
+        let suite = SuiteLedger::of(&settings.suite_id);
+        let folder = self.bench.test_folder();
+        Live::new(provider.clone(), LiveSettings { suite, max_cost: settings.max_cost, folder })
     }
 
     async fn start(self, agent: &Agent, server: &ServerKind, name: String) -> Result<Started> {
@@ -175,11 +174,11 @@ impl Crew<'_> {
         pool.connection(&server, &self.surroundings(wider.is_none())?, self.recorder).await
     }
 
-    fn surroundings(&self, has_workspace: bool) -> Result<Surroundings> {
+    pub(super) fn surroundings(&self, has_workspace: bool) -> Result<Surroundings> {
         Ok(Surroundings {
             workspace: has_workspace.then(|| self.bench.workspace().map(Into::into)).transpose()?,
             program_dirs: self.bench.settings.program_dirs.clone(),
-            withheld: Some(is_provider_key),
+            withheld: strings(key_variables()),
         })
     }
 }

@@ -5,9 +5,10 @@ use reqwest::header::{HeaderMap, HeaderValue};
 
 use super::Provider;
 use super::auth::{self, Auth};
-use super::vendor::{self, Family, Route};
+use super::vendor::{Family, Route};
 use super::wire::Wire;
-use crate::support::http::{self, percent_encode};
+use crate::record::Failure;
+use crate::support::http::{self, BodyError, percent_encode};
 use crate::support::{env, json, secrets};
 use crate::{Error, Result};
 
@@ -17,12 +18,11 @@ pub(super) struct Endpoint {
     pub(super) auth: Auth,
     pub(super) headers: HeaderMap,
     /// Tells accounts apart in files that workers share, without holding the key.
-    pub(super) account: String,
+    account: String,
 }
 
 impl Endpoint {
-    pub(super) async fn resolve(provider: &Provider) -> Result<Self> {
-        let mut route = vendor::route(provider)?;
+    pub(super) async fn resolve(provider: &Provider, mut route: Route) -> Result<Self> {
         let vendor = route.vendor;
         let expand = |value: &Option<String>, field: &str| {
             let place = format!("the provider's {field}");
@@ -54,8 +54,11 @@ impl Endpoint {
         let bearer = || key_in("authorization", "Bearer ");
         let base = own_base.as_deref().unwrap_or(vendor.base);
         let model = percent_encode(&route.model);
-        let operation =
-            if route.wire == Wire::Responses { "responses" } else { "chat/completions" };
+        let operation = match route.wire {
+            Wire::Responses => "responses",
+            Wire::Anthropic => "messages",
+            _ => "chat/completions",
+        };
 
         let (url, auth) = match vendor.family {
             Family::OpenAi | Family::Compatible => (join(base, "", operation)?, bearer()?),
@@ -71,7 +74,7 @@ impl Endpoint {
                     ),
                     None => key_in("x-api-key", "")?,
                 };
-                (join(base, "/v1", "messages")?, auth)
+                (join(base, "/v1", operation)?, auth)
             }
             Family::Gemini => {
                 let model = percent_encode(route.model.trim_start_matches("models/"));
@@ -109,6 +112,25 @@ impl Endpoint {
         let account =
             json::digest(format!("{} {origin} {}", vendor.prefix, key.unwrap_or_default()));
         Ok(Self { route, url, auth, headers, account })
+    }
+
+    pub(super) fn per_model(&self) -> String {
+        format!("{} {}", self.account, self.route.model)
+    }
+
+    /// Google counts its quotas for each model; the others for the whole account.
+    pub(super) fn quota(&self) -> String {
+        match self.route.vendor.family {
+            Family::Gemini | Family::Vertex => self.per_model(),
+            _ => self.account.clone(),
+        }
+    }
+
+    pub(super) fn lost_reply(&self, error: &BodyError) -> Failure {
+        Failure {
+            transient: matches!(error, BodyError::Broken(_)),
+            ..Failure::transient(format!("{}: {error}", self.address()))
+        }
     }
 
     /// The address without its credentials and its query, for messages.

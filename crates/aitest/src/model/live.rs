@@ -3,20 +3,21 @@
 use std::path::PathBuf;
 
 use parking_lot::Mutex;
-use reqwest::header::HeaderMap;
+use reqwest::header::{HeaderMap, HeaderValue};
+use reqwest::{Response, Url};
 use serde_json::Value;
 use tokio::sync::OnceCell;
 
 use super::endpoint::Endpoint;
 use super::ledger::SuiteLedger;
 use super::prices::Prices;
-use super::vendor::Family;
+use super::rate::Reservation;
 use super::wire::{Options, Wire};
-use super::{Asking, Provider, Request, Responder, adapt, failure, rate};
+use super::{Asking, Clock, Provider, Request, Responder, adapt, failure, rate, vendor};
 use crate::record::{Attempt, Failure, Finish, Reply, Source, Usage};
-use crate::support::http::{self, BodyError};
+
 use crate::support::text::regex;
-use crate::support::{duration, json};
+use crate::support::{http, json};
 use crate::{BoxFuture, ErrorKind, Result};
 
 /// What a live provider needs to know of the suite.
@@ -28,8 +29,8 @@ pub(crate) struct LiveSettings {
 }
 
 pub(crate) struct Live {
-    provider: Provider,
-    settings: LiveSettings,
+    pub(super) provider: Provider,
+    pub(super) settings: LiveSettings,
     ready: OnceCell<Ready>,
 }
 
@@ -39,12 +40,33 @@ struct Ready {
     options: Mutex<Options>,
 }
 
-struct Answer {
-    status: u16,
-    headers: HeaderMap,
-    raw: String,
+pub(super) struct Answer {
+    pub(super) status: u16,
+    pub(super) headers: HeaderMap,
+    pub(super) raw: String,
     /// Null if the body is not JSON.
-    body: Value,
+    pub(super) body: Value,
+}
+
+impl Answer {
+    pub(super) async fn read(response: Response, endpoint: &Endpoint) -> Result<Self, Failure> {
+        let (status, headers) = (response.status().as_u16(), response.headers().clone());
+        let raw = http::read_body(response).await.map_err(|error| endpoint.lost_reply(&error))?;
+        let body = json::parse(raw.trim_start_matches('\u{feff}')).unwrap_or_default();
+        Ok(Self { status, headers, raw, body })
+    }
+
+    pub(super) fn error_status(&self) -> Option<u16> {
+        match self.status {
+            200..300 => failure::hidden_status(&self.body),
+            status => Some(status),
+        }
+    }
+
+    /// The model that the answer says it comes from.
+    pub(super) fn model(&self) -> Option<&str> {
+        ["model", "modelVersion"].iter().find_map(|key| self.body[key].as_str())
+    }
 }
 
 impl Responder for Live {
@@ -65,7 +87,8 @@ impl Live {
 
     async fn ready(&self) -> Result<&Ready> {
         let prepare = || async {
-            let endpoint = Endpoint::resolve(&self.provider).await?;
+            let endpoint =
+                Endpoint::resolve(&self.provider, vendor::route(&self.provider)?).await?;
             let options = Mutex::new(Options::new(&self.provider, &endpoint.route));
             Ok(Ready { endpoint, prices: Prices::near(&self.settings.folder)?, options })
         };
@@ -74,68 +97,75 @@ impl Live {
 
     async fn ask(&self, asking: Asking<'_>) -> Result<Attempt> {
         let ready = self.ready().await?;
-        let Endpoint { route, account, .. } = &ready.endpoint;
-        let LiveSettings { suite, max_cost, .. } = &self.settings;
-        let per_model = format!("{account} {}", route.model);
-        // Google counts its quotas for each model; the others for the whole account.
-        let quota = if matches!(route.vendor.family, Family::Gemini | Family::Vertex) {
-            &per_model
-        } else {
-            account
-        };
-        let sent = adapt::request(asking.request, route, asking.recorder);
-        let limits = rate::Limits { rpm: self.provider.rpm, tpm: self.provider.tpm };
+        let endpoint = &ready.endpoint;
+        let sent = adapt::request(asking.request, &endpoint.route, asking.recorder);
         let mut throttled_ms = 0.0;
-
-        let mut attempt = loop {
-            suite.admit(quota, *max_cost)?;
-            let reservation =
-                rate::reserve(&per_model, limits, self.estimate(&sent), asking.clock).await?;
-            if let Some(reservation) =
-                reservation.as_ref().filter(|reservation| !reservation.waited.is_zero())
-            {
-                throttled_ms += duration::to_ms(reservation.waited);
-                suite.admit(quota, *max_cost)?;
-            }
+        loop {
+            let reservation = self.admit(endpoint, &sent, asking.clock).await?;
+            throttled_ms += Reservation::waited_ms(reservation.as_ref());
             let attempt = match self.send(ready, &sent).await? {
                 Ok(answer) if answer.status == 400 && ready.give_way(&answer, &sent, asking) => {
-                    None
+                    reservation.map(|unused| unused.settle(0)).transpose()?;
+                    continue;
                 }
-                Ok(answer) => Some(self.read(ready, &answer, asking)),
-                Err(failure) => Some(Attempt::failed(Source::Live, failure)),
+                Ok(answer) => self.read(ready, &answer, asking),
+                Err(failure) => Attempt::failed(Source::Live, failure),
             };
-            let used = attempt.as_ref().map_or(Some(Usage::default()), Attempt::usage);
-            if let Some((reservation, used)) = reservation.zip(used) {
-                reservation.settle(used.total())?;
-            }
-            if let Some(attempt) = attempt {
-                break attempt;
-            }
-        };
+            self.settle(endpoint, reservation, &attempt)?;
+            return Ok(Attempt { throttled_ms, ..attempt });
+        }
+    }
 
-        attempt.throttled_ms = throttled_ms;
+    /// Waits for the rate limit. Fails if the quota or the suite's money is used up.
+    pub(super) async fn admit(
+        &self,
+        endpoint: &Endpoint,
+        request: &Request,
+        clock: &Clock,
+    ) -> Result<Option<Reservation>> {
+        let LiveSettings { suite, max_cost, .. } = &self.settings;
+        let limits = rate::Limits { rpm: self.provider.rpm, tpm: self.provider.tpm };
+        suite.admit(&endpoint.quota(), *max_cost)?;
+        let reservation =
+            rate::reserve(&endpoint.per_model(), limits, self.estimate(request), clock).await?;
+        if Reservation::waited_ms(reservation.as_ref()) > 0.0 {
+            suite.admit(&endpoint.quota(), *max_cost)?;
+        }
+        Ok(reservation)
+    }
+
+    /// Books what an attempt has used.
+    pub(super) fn settle(
+        &self,
+        endpoint: &Endpoint,
+        reservation: Option<Reservation>,
+        attempt: &Attempt,
+    ) -> Result<()> {
+        let LiveSettings { suite, max_cost, .. } = &self.settings;
+        if let Some((reservation, used)) = reservation.zip(attempt.usage()) {
+            reservation.settle(used.total())?;
+        }
         if max_cost.is_some() {
             suite.spend(self.name(), attempt.cost_usd)?;
         }
         if let Some(Failure { fatal: Some(ErrorKind::RateLimit), message, .. }) = &attempt.failure {
-            suite.exhaust(quota, message)?;
+            suite.exhaust(&endpoint.quota(), message)?;
         }
-        Ok(attempt)
+        Ok(())
     }
 
     fn name(&self) -> &str {
         self.provider.model.as_deref().unwrap_or_default()
     }
 
-    /// Four characters to a token, and the whole output limit, which is how providers count ahead too.
+    /// With the whole output limit, which is how providers count ahead too.
     fn estimate(&self, request: &Request) -> u64 {
-        if self.provider.tpm.is_none() {
-            return 0;
+        match self.provider.tpm {
+            Some(_) => {
+                request.estimated_tokens() + u64::from(self.provider.max_tokens.unwrap_or(0))
+            }
+            None => 0,
         }
-        let said: usize = request.messages().map(|message| message.content().len()).sum();
-        let offered = json::value(&request.tools).to_string().len();
-        ((request.system_prompt.len() + said + offered) / 4) as u64
-            + u64::from(self.provider.max_tokens.unwrap_or(0))
     }
 
     async fn send(&self, ready: &Ready, request: &Request) -> Result<Result<Answer, Failure>> {
@@ -144,52 +174,57 @@ impl Live {
         if let Some(Value::Object(extra)) = &self.provider.extra_body {
             json::merge(&mut body, extra);
         }
-        let mut outgoing = reqwest::Request::new(reqwest::Method::POST, endpoint.url.clone());
-        *outgoing.body_mut() = Some(body.to_string().into());
+        Ok(
+            match self
+                .post(endpoint, endpoint.url.clone(), body.to_string().into(), HeaderMap::new())
+                .await?
+            {
+                Ok(response) => Answer::read(response, endpoint).await,
+                Err(failure) => Err(failure),
+            },
+        )
+    }
+
+    /// Gives the response as soon as its head has come. `headers` are laid over the provider's.
+    pub(super) async fn post(
+        &self,
+        endpoint: &Endpoint,
+        url: Url,
+        body: Vec<u8>,
+        headers: HeaderMap,
+    ) -> Result<Result<Response, Failure>> {
+        let mut outgoing = reqwest::Request::new(reqwest::Method::POST, url);
+        *outgoing.body_mut() = Some(body.into());
         *outgoing.timeout_mut() = self.provider.timeout;
         *outgoing.headers_mut() = endpoint.headers.clone();
-        outgoing
-            .headers_mut()
-            .insert("content-type", reqwest::header::HeaderValue::from_static("application/json"));
+        outgoing.headers_mut().extend(headers);
+        outgoing.headers_mut().insert("content-type", HeaderValue::from_static("application/json"));
         endpoint.auth.apply(&mut outgoing).await?;
 
-        let address = endpoint.address();
-        let response = match http::client_for(&endpoint.url)?.execute(outgoing).await {
-            Ok(response) => response,
-            Err(error) => {
-                return Ok(Err(Failure::transient(format!(
-                    "no answer from {address}: {}",
-                    http::describe(error)
-                ))));
-            }
+        let sent = http::client_for(&endpoint.url)?.execute(outgoing).await;
+        let unanswered = |error| {
+            Failure::transient(format!(
+                "no answer from {}: {}",
+                endpoint.address(),
+                http::describe(error)
+            ))
         };
-        let (status, headers) = (response.status().as_u16(), response.headers().clone());
-        if let Some(advice) = http::redirect_advice(&response) {
-            return Ok(Err(failure::http_failure(status, &format!("{address}: {advice}"))));
-        }
-        Ok(match http::read_body(response).await {
-            Ok(raw) => Ok(Answer {
-                status,
-                headers,
-                body: json::parse(raw.trim_start_matches('\u{feff}')).unwrap_or_default(),
-                raw,
-            }),
-            Err(error) => Err(Failure {
-                transient: matches!(error, BodyError::Broken(_)),
-                ..Failure::transient(format!("{address}: {error}"))
-            }),
-        })
+        Ok(sent.map_err(unanswered).and_then(|response| match http::redirect_advice(&response) {
+            Some(advice) => Err(failure::http_failure(
+                response.status().as_u16(),
+                &format!("{}: {advice}", endpoint.address()),
+            )),
+            None => Ok(response),
+        }))
     }
 
     fn read(&self, ready: &Ready, answer: &Answer, asking: Asking<'_>) -> Attempt {
         let Ready { endpoint, prices, .. } = ready;
-        let Answer { status, body, raw, .. } = answer;
-        let succeeded = (200..300).contains(status);
-        if let Some(status) = if succeeded { failure::hidden_status(body) } else { Some(*status) } {
+        let Answer { body, raw, .. } = answer;
+        if let Some(status) = answer.error_status() {
             return self.read_error(endpoint, status, answer, asking.request);
         }
-        let answered_as = ["model", "modelVersion"].iter().find_map(|key| body[key].as_str());
-        let cost = |usage| prices.cost(self.name(), &endpoint.route, answered_as, usage);
+        let cost = |usage| prices.cost(self.name(), &endpoint.route, answer.model(), usage);
         let failed = |failure: Failure| Attempt {
             cost_usd: failure.usage.map_or(Some(0.0), cost),
             ..Attempt::failed(Source::Live, failure)
@@ -208,9 +243,6 @@ impl Live {
             );
             return failed(Failure { usage: reply.usage, ..Failure::transient(message) });
         }
-        if reply.usage.is_none() {
-            asking.recorder.note("the provider reported no usage, so tokens and cost are unknown");
-        }
         for call in &mut reply.calls {
             if let Some(tool) =
                 asking.request.tools.iter().find(|tool| adapt::alias(&tool.name) == call.name)
@@ -222,7 +254,7 @@ impl Live {
         Attempt::replied(Source::Live, reply, cost_usd)
     }
 
-    fn read_error(
+    pub(super) fn read_error(
         &self,
         endpoint: &Endpoint,
         status: u16,

@@ -5,6 +5,8 @@ mod auth;
 mod clock;
 mod endpoint;
 mod failure;
+#[cfg(feature = "gateway")]
+pub(crate) mod forward;
 mod ledger;
 mod live;
 mod prices;
@@ -30,9 +32,10 @@ pub(crate) use script::Playback;
 #[cfg(feature = "bridge")]
 pub(crate) use script::Route;
 pub use script::{Script, ScriptLog, Step};
-pub(crate) use vendor::is_provider_key;
+pub(crate) use vendor::key_variables;
 
 use crate::record::{Attempt, Message, Recorder, Reply, Source, ToolInfo};
+use crate::support::json;
 use crate::{BoxFuture, Result};
 
 /// A model of your own. Cassettes and faults treat it as they treat a provider.
@@ -72,6 +75,13 @@ impl Request {
     /// The JSON Schema that the reply's text must follow, when a judge is asking.
     pub fn output_schema(&self) -> Option<&Value> {
         self.output_schema.as_ref()
+    }
+
+    /// At four characters to a token.
+    pub(crate) fn estimated_tokens(&self) -> u64 {
+        let said: usize = self.messages().map(|message| message.content().len()).sum();
+        let offered = json::value(&self.tools).to_string().len();
+        (self.system_prompt.len() + said + offered).div_ceil(4) as u64
     }
 
     /// Gives each call an id that is usable and new to the conversation. The ids are derived, not

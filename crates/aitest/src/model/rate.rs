@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::Clock;
 use super::ledger::Ledger;
 use crate::Result;
+use crate::support::duration;
 
 const WINDOW_MS: i64 = 60_000;
 /// Another request may settle below its estimate, so a waiter looks again this often.
@@ -50,7 +51,7 @@ impl Window {
 pub(super) struct Reservation {
     ledger: Ledger,
     id: u64,
-    pub(super) waited: Duration,
+    waited: Duration,
 }
 
 /// Waits for room, with the run's clock stopped. `None` if there is no limit.
@@ -77,6 +78,10 @@ pub(super) async fn reserve(
 }
 
 impl Reservation {
+    pub(super) fn waited_ms(reservation: Option<&Self>) -> f64 {
+        reservation.map_or(0.0, |reservation| duration::to_ms(reservation.waited))
+    }
+
     pub(super) fn settle(&self, tokens: u64) -> Result<()> {
         self.ledger.update(|window: &mut Window| window.settle(self.id, tokens))
     }

@@ -133,8 +133,7 @@ fn inferred(name: &str) -> Option<&'static Vendor> {
     by_prefix(prefixes.iter().zip(1..).find(|(_, group)| found.get(*group).is_some())?.0)
 }
 
-/// Whether a variable holds a model provider's key, which the processes that we start do not get.
-pub(crate) fn is_provider_key(variable: &str) -> bool {
-    variable == "ANTHROPIC_AUTH_TOKEN"
-        || VENDORS.iter().any(|vendor| vendor.key_variables.contains(&variable))
+/// The variables that hold model providers' keys, which the processes that we start do not get.
+pub(crate) fn key_variables() -> impl Iterator<Item = &'static str> {
+    VENDORS.iter().flat_map(|vendor| vendor.key_variables).copied().chain(["ANTHROPIC_AUTH_TOKEN"])
 }

@@ -131,6 +131,8 @@ pub enum Source {
     Cassette,
     /// An injected [`Fault`](crate::Fault).
     Fault,
+    /// A tool inside an agent with its own loop, known only from what the agent told its model.
+    Inferred,
 }
 
 /// What a [`Policy`](crate::Policy) says about a call.

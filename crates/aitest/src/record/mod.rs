@@ -20,7 +20,7 @@ pub use message::{Call, Message, Reply, ToolResult, call};
 pub(crate) use message::{Finish, Native, unanswered};
 pub(crate) use openai::{chat_call, chat_text};
 pub(crate) use recorder::{Listener, Recorder};
-pub(crate) use run::{AgentInfo, Files, Origin, RunData, SkillInfo};
+pub(crate) use run::{AgentInfo, Files, Origin, ProgramOutput, RunData, SkillInfo};
 pub use run::{Assertion, Elicitation, RateLimitStats, Run, Turn};
 pub(crate) use tool::Content;
 pub use tool::{ErrorCode, Image, ToolInfo, ToolOutput};

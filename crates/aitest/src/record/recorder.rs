@@ -23,8 +23,8 @@ struct State {
     data: RunData,
     /// Calls that the model asked for and that have no result yet.
     open: Vec<(Call, Progress)>,
-    /// The sub-agent that is running now.
-    child: Option<Arc<Recorder>>,
+    /// The sub-agents that are running now.
+    children: Vec<Arc<Recorder>>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -38,7 +38,7 @@ impl Recorder {
     pub(crate) fn new(data: RunData, listener: Option<Listener>) -> Arc<Self> {
         let open =
             unanswered(&data.history).into_iter().map(|call| (call, Progress::Queued)).collect();
-        let state = State { started: Instant::now(), data, open, child: None };
+        let state = State { started: Instant::now(), data, open, children: Vec::new() };
         Arc::new(Self { state: Mutex::new(state), listener })
     }
 
@@ -55,12 +55,17 @@ impl Recorder {
 
     pub(crate) fn push(&self, kind: EventKind) {
         let mut state = self.state.lock();
-        let mut advance = |id: &str, to| {
-            state.open.iter_mut().filter(|(call, _)| call.id == id).for_each(|open| open.1 = to);
-        };
+        let place = |id: &str| state.open.iter().position(|(call, _)| call.id == id);
         match &kind {
-            EventKind::ToolRequested { call, .. } => advance(&call.id, Progress::Requested),
-            EventKind::ToolStarted { id } => advance(id, Progress::Started),
+            EventKind::ToolRequested { call, .. } => match place(&call.id) {
+                Some(place) => state.open[place].1 = Progress::Requested,
+                None => state.open.push((call.clone(), Progress::Requested)),
+            },
+            EventKind::ToolStarted { id } => {
+                if let Some(place) = place(id) {
+                    state.open[place].1 = Progress::Started;
+                }
+            }
             EventKind::ToolFinished { id, .. } => state.open.retain(|(call, _)| call.id != *id),
             EventKind::Model(Attempt { reply: Some(reply), .. }) => {
                 state.open.extend(reply.calls.iter().map(|call| (call.clone(), Progress::Queued)));
@@ -87,19 +92,44 @@ impl Recorder {
     /// Starts the record of a sub-agent. [`Self::end_child`] or [`Self::finish`] takes it in.
     pub(crate) fn start_child(&self, data: RunData) -> Arc<Self> {
         let child = Self::new(data, self.listener.clone());
-        self.state.lock().child = Some(child.clone());
+        self.state.lock().children.push(child.clone());
         child
     }
 
-    pub(crate) fn end_child(&self, reason: StopReason, error: Option<String>) -> Option<Run> {
-        let child = self.state.lock().child.take()?;
+    /// Takes a sub-agent's record in, at the moment when its clock stopped.
+    pub(crate) fn end_child(&self, child: &Self, reason: StopReason, error: Option<String>) -> Run {
         let run = child.finish(reason, error);
-        self.push(EventKind::Subagent { run: run.clone() });
-        Some(run)
+        let mut state = self.state.lock();
+        let at_ms = state.release(child) + run.0.duration_ms;
+        let place = state.data.events.partition_point(|event| event.at_ms <= at_ms);
+        state
+            .data
+            .events
+            .insert(place, Event { at_ms, kind: EventKind::Subagent { run: run.clone() } });
+        run
+    }
+
+    /// Takes a child's events in as this run's own.
+    #[cfg(feature = "gateway")]
+    pub(crate) fn absorb(&self, child: &Self) {
+        let mut state = self.state.lock();
+        let began_ms = state.release(child);
+        let mut taken = child.state.lock();
+        let events = taken.data.events.drain(..);
+        state
+            .data
+            .events
+            .extend(events.map(|event| Event { at_ms: began_ms + event.at_ms, ..event }));
+        state.data.events.sort_by(|a, b| a.at_ms.total_cmp(&b.at_ms));
+        state.open.append(&mut taken.open);
+        state.children.append(&mut taken.children);
     }
 
     pub(crate) fn finish(&self, reason: StopReason, error: Option<String>) -> Run {
-        self.end_child(reason, error.clone());
+        let children = self.state.lock().children.clone();
+        for child in children {
+            self.end_child(&child, reason, error.clone());
+        }
         if reason != StopReason::ConfirmationRequired {
             self.close_open_calls(reason);
         }
@@ -108,6 +138,7 @@ impl Recorder {
         if data.duration_ms == 0.0 {
             data.duration_ms = duration::to_ms(state.started.elapsed());
         }
+        put_in_call_order(&mut data.events);
         data.stop_reason = reason;
         data.error = error.map(|error| secrets::scrub(&error).into_owned());
         Run(Arc::new(data))
@@ -155,5 +186,40 @@ impl Recorder {
             };
             self.push(EventKind::ToolFinished { id, output });
         }
+    }
+}
+
+impl State {
+    /// Forgets a child, and gives the time at which it began.
+    fn release(&mut self, child: &Recorder) -> f64 {
+        self.children.retain(|other| !std::ptr::eq(&**other, child));
+        duration::to_ms(child.state.lock().started.saturating_duration_since(self.started))
+    }
+}
+
+/// An agent with its own loop may finish the calls of a reply in any order, which no check should depend on.
+fn put_in_call_order(events: &mut Vec<Event>) {
+    let (mut turn, mut place, mut asked) = (0, 0, &[][..]);
+    let keys = events.iter().map(|event| {
+        match &event.kind {
+            EventKind::User { .. } => (turn, place, asked) = (turn + 1, 0, &[]),
+            EventKind::Model(Attempt { reply: Some(reply), .. }) => {
+                (turn, place, asked) = (turn + 1, 0, &reply.calls);
+            }
+            EventKind::ToolRequested { call: Call { id, .. }, .. }
+            | EventKind::Policy { id, .. }
+            | EventKind::ToolStarted { id }
+            | EventKind::ToolFinished { id, .. } => {
+                place = asked.iter().position(|call| call.id == *id).unwrap_or(asked.len());
+            }
+            _ => {}
+        }
+        (turn, place)
+    });
+    let keys: Vec<(usize, usize)> = keys.collect();
+    if !keys.is_sorted() {
+        let mut keyed: Vec<_> = keys.into_iter().zip(events.drain(..)).collect();
+        keyed.sort_by_key(|(key, _)| *key);
+        events.extend(keyed.into_iter().map(|(_, event)| event));
     }
 }

@@ -33,6 +33,8 @@ pub(crate) struct RunData {
     pub(crate) error: Option<String>,
     pub(crate) duration_ms: f64,
     pub(crate) files_changed: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) program: Option<ProgramOutput>,
     /// Checks are made after the run, so this part of the record keeps growing.
     pub(crate) assertions: Mutex<Vec<Assertion>>,
     /// The tool that the latest check looked for in vain, if it did.
@@ -48,6 +50,16 @@ pub(crate) struct RunData {
     pub(crate) origin: Option<Arc<dyn Origin>>,
     #[serde(skip)]
     pub(crate) calls: OnceLock<Calls>,
+}
+
+/// How an agent that is a program ended, and what it wrote.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct ProgramOutput {
+    /// `None` if it had to be ended.
+    pub(crate) exit_code: Option<i32>,
+    pub(crate) stdout: String,
+    pub(crate) stderr: String,
 }
 
 /// The test that a run was made in. A stored run has none.
@@ -140,7 +152,8 @@ pub struct RateLimitStats {
 }
 
 impl Run {
-    /// Whether the model gave its answer, and no clarification of level `Error` was detected.
+    /// Whether the model gave its answer, and nothing failed the run after that: a clarification of
+    /// level `Error`, or a program's exit status.
     pub fn success(&self) -> bool {
         self.0.stop_reason == StopReason::Done && self.0.error.is_none()
     }
@@ -314,6 +327,22 @@ impl Run {
     /// The workspace files that the run created, changed or deleted.
     pub fn files_changed(&self) -> &[String] {
         &self.0.files_changed
+    }
+
+    /// The exit status of an agent that is a program, or minus the signal that killed it. `None` if
+    /// there was no program, or if aitest had to end it.
+    pub fn exit_code(&self) -> Option<i32> {
+        self.0.program.as_ref()?.exit_code
+    }
+
+    /// What an agent that is a program wrote to its standard output.
+    pub fn stdout(&self) -> &str {
+        self.0.program.as_ref().map_or("", |program| &program.stdout)
+    }
+
+    /// What it wrote to its standard error.
+    pub fn stderr(&self) -> &str {
+        self.0.program.as_ref().map_or("", |program| &program.stderr)
     }
 
     /// The text of a workspace file, as the run left it.

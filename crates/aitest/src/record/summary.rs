@@ -5,8 +5,8 @@ use serde_json::{Value, json};
 
 use super::{
     Assertion, Attempt, Call, ClarificationLevel, Content, ErrorCode, Event, EventKind, Image,
-    Message, Reply, Run, RunData, SkillInfo, Source, StopReason, ToolCall, ToolInfo, ToolOutput,
-    Usage,
+    Message, ProgramOutput, Reply, Run, RunData, SkillInfo, Source, StopReason, ToolCall, ToolInfo,
+    ToolOutput, Usage,
 };
 use crate::support::duration;
 use crate::support::json::Object;
@@ -39,7 +39,7 @@ pub(crate) fn of_run(run: &Run) -> Value {
         let calls: Value = turn.tool_calls.iter().map(of_call).collect();
         json!({"role": turn.role, "content": turn.content, "tool_calls": calls})
     });
-    json!({
+    let mut summary = json!({
         "agent_name": run.agent_name(),
         "model": run.0.agent.model,
         "source": run.source(),
@@ -54,7 +54,11 @@ pub(crate) fn of_run(run: &Run) -> Value {
         "turns": turns.collect::<Value>(),
         "final_response": run.final_response(),
         "tools_called": run.tool_names_in_order(),
-    })
+    });
+    if let (Value::Object(summary), Value::Object(program)) = (&mut summary, json!(run.0.program)) {
+        summary.extend(program);
+    }
+    summary
 }
 
 impl Run {
@@ -86,6 +90,8 @@ pub(crate) struct Summary {
     effective_system_prompt: Option<String>,
     assertions: Option<Vec<Assertion>>,
     clarification_stats: Option<Object>,
+    #[serde(flatten)]
+    program: ProgramOutput,
 }
 
 #[derive(Default, Deserialize)]
@@ -202,6 +208,7 @@ impl Summary {
         data.stop_reason = self.stop_reason.filter(|_| !success).unwrap_or(otherwise);
         data.error = (!success).then(|| self.error.unwrap_or_else(|| "the run failed".into()));
         data.duration_ms = self.duration_ms.unwrap_or(0.0);
+        data.program = Some(self.program).filter(|program| *program != ProgramOutput::default());
         data.tools = self.available_tools.unwrap_or_default();
         data.agent.system_prompt = self.effective_system_prompt.unwrap_or_default();
         data.agent.skill = self.skill_info.or(data.agent.skill);

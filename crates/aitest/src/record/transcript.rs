@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::{Attempt, EventKind, Message, Run, Source, ToolCall, ToolResult};
+use super::{Attempt, EventKind, Message, ProgramOutput, Run, Source, ToolCall, ToolResult};
 use crate::support::json::Object;
 use crate::support::text::{self, brief, count};
 use crate::support::{duration, secrets};
@@ -33,6 +33,7 @@ fn label(source: Source) -> &'static str {
     match source {
         Source::Fault => " [injected]",
         Source::Cassette => " [recorded]",
+        Source::Inferred => " [inferred]",
         Source::Live | Source::Script => "",
     }
 }
@@ -63,6 +64,12 @@ fn call_rows(number: usize, call: &ToolCall) -> Vec<String> {
         );
     }
     rows
+}
+
+fn program_rows(program: &ProgramOutput) -> impl Iterator<Item = String> {
+    let streams = [("stdout", &program.stdout), ("stderr", &program.stderr)];
+    let written = streams.into_iter().filter(|(_, output)| !output.trim().is_empty());
+    written.map(|(stream, output)| row(stream, &text::brief_end(output, SPEECH)))
 }
 
 /// The row of an event that needs no other event to be understood.
@@ -165,20 +172,27 @@ impl fmt::Display for Run {
             ));
         }
         let mut calls = self.all_tool_calls().iter().zip(1..);
-        let mut subagent = None;
+        // A sub-agent's record comes before the call that it answers, and is shown under it.
+        let mut subagents = Vec::new();
         for event in self.events() {
             match event {
                 EventKind::Subagent { run } => {
-                    subagent = Some(text::indent(&run.to_string(), "       "))
+                    subagents.push(text::indent(&run.to_string(), "       "))
                 }
                 EventKind::ToolFinished { .. } => {
                     rows.extend(calls.next().into_iter().flat_map(|(call, n)| call_rows(n, call)));
-                    rows.extend(subagent.take());
+                    rows.append(&mut subagents);
                 }
-                other => rows.extend(plain_row(other)),
+                other => {
+                    if let Some(row) = plain_row(other) {
+                        rows.append(&mut subagents);
+                        rows.push(row);
+                    }
+                }
             }
         }
-        rows.extend(subagent);
+        rows.append(&mut subagents);
+        rows.extend(self.0.program.iter().flat_map(program_rows));
         rows.extend(self.pending().iter().map(|call| row("waits", &call.signature())));
         // A provider's failure has its own row, and a harness error is shown where it is raised.
         let said = self.attempts().next_back().is_some_and(|last| last.failure.is_some());

@@ -171,6 +171,7 @@ impl Shared {
             "history": run.0.history.iter().map(|message| json!({"role": message.role(), "text": message.in_full()})).collect::<Value>(),
             "checks": run.assertions(),
             "files_changed": run.files_changed(),
+            "program": run.0.program,
             "final_response": run.final_response(),
             "timeline": timeline,
         })

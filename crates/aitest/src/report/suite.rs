@@ -169,7 +169,7 @@ impl Spend {
                     spend.replayed_cost_usd =
                         spend.replayed_cost_usd.zip(attempt.cost_usd).map(|(sum, cost)| sum + cost);
                 }
-                Source::Script | Source::Fault => {}
+                Source::Script | Source::Fault | Source::Inferred => {}
             }
         }
         spend

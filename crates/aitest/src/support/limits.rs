@@ -3,7 +3,7 @@
 const KIB: usize = 1024;
 const MIB: usize = 1024 * KIB;
 
-/// One message from an MCP server, or one reply from a provider.
+/// One message from an MCP server, one reply from a provider, or one request to the gateway.
 pub(crate) const FRAME_BYTES: usize = 32 * MIB;
 /// The part of a tool's text that the model is shown.
 pub(crate) const RESULT_CHARS: usize = 100_000;
@@ -15,6 +15,9 @@ pub(crate) const TOOL_PAGES: usize = 1_000;
 pub(crate) const STDERR_BYTES: usize = 64 * KIB;
 /// Each of a command's two output streams. Both together stay under [`RESULT_CHARS`].
 pub(crate) const COMMAND_OUTPUT_BYTES: usize = 32 * KIB;
+/// Each of the two output streams of an agent that is a program.
+#[cfg(feature = "gateway")]
+pub(crate) const PROGRAM_OUTPUT_BYTES: usize = MIB;
 /// Discovered help text in a tool's description.
 pub(crate) const HELP_CHARS: usize = 4_000;
 /// A prompt, skill, reference, price or server-configuration file.

@@ -7,7 +7,7 @@ use std::path::Path;
 use parking_lot::RwLock;
 
 /// Shorter values would match ordinary words.
-const SHORTEST: usize = 8;
+pub(crate) const SHORTEST: usize = 8;
 
 struct Secret {
     value: String,

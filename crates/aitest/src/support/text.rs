@@ -38,6 +38,15 @@ pub(crate) fn brief(text: &str, limit: usize) -> String {
     printable(&line)
 }
 
+/// Like [`brief`], but keeps the end, which is where a program says what went wrong.
+pub(crate) fn brief_end(text: &str, limit: usize) -> String {
+    let text = secrets::scrub(text.trim_end());
+    match text.char_indices().nth_back(limit) {
+        Some((start, _)) => format!("…{}", brief(&text[start..], limit + 1)),
+        None => brief(&text, limit),
+    }
+}
+
 /// Spells out the characters that could steer a terminal or reorder a line.
 pub(crate) fn printable(text: &str) -> String {
     let mut safe = String::with_capacity(text.len());

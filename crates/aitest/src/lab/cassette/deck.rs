@@ -9,12 +9,12 @@ use serde_json::Value;
 use super::Tape;
 use super::facets::{self, Facets};
 use super::format::{self, Step, Track};
-use crate::agent::{Opening, Target};
+use crate::agent::Target;
 use crate::lab::bench::Label;
 use crate::lab::paths::Bindings;
 use crate::model::{Asking, Request, Responder};
-use crate::record::{Attempt, Call, Message, Source, ToolInfo, ToolOutput};
-use crate::support::json;
+use crate::record::{Attempt, Call, Message, Source, ToolInfo, ToolOutput, whole_call};
+use crate::support::{json, text};
 use crate::tools::{CallContext, Toolbox};
 use crate::{BoxFuture, Error, Result};
 
@@ -24,9 +24,19 @@ pub(in crate::lab) struct Deck<'a> {
     /// The track to play; `None` while recording.
     track: Option<&'a Track>,
     recorded: &'a HashMap<String, Arc<RecordedServer>>,
+    owner: Loop,
     head: Mutex<Head>,
 }
 
+/// Whose loop a track follows. An agent's own makes its calls in any order.
+#[derive(Clone, Copy)]
+pub(super) enum Loop {
+    Ours,
+    #[cfg_attr(not(feature = "gateway"), expect(dead_code))]
+    Theirs,
+}
+
+#[derive(Default)]
 struct Head {
     step: usize,
     /// How many messages of the conversation are accounted for.
@@ -34,6 +44,8 @@ struct Head {
     tools: Arc<[ToolInfo]>,
     /// The calls whose results are `Tool` steps.
     taped: HashSet<String>,
+    /// The steps that were played out of order.
+    played: HashSet<usize>,
 }
 
 impl<'a> Deck<'a> {
@@ -41,13 +53,21 @@ impl<'a> Deck<'a> {
         tape: &'a Tape,
         label: Label,
         track: Option<&'a Track>,
+        owner: Loop,
         request: &Request,
-        opening: &Opening,
         recorded: &'a HashMap<String, Arc<RecordedServer>>,
     ) -> Self {
-        let messages = request.messages.len() + usize::from(matches!(opening, Opening::Prompt(_)));
-        let head = Head { step: 0, messages, tools: request.tools.clone(), taped: HashSet::new() };
-        Self { tape, label, track, recorded, head: Mutex::new(head) }
+        let head = Head {
+            messages: request.messages.len(),
+            tools: request.tools.clone(),
+            ..Head::default()
+        };
+        Self { tape, label, track, recorded, owner, head: Mutex::new(head) }
+    }
+
+    /// Accounts for the prompt, which is in the track's opening and not yet in the request.
+    pub(super) fn skip_prompt(&self) {
+        self.head.lock().messages += 1;
     }
 
     pub(in crate::lab) async fn attempt(
@@ -55,8 +75,19 @@ impl<'a> Deck<'a> {
         asking: Asking<'_>,
         model: &dyn Responder,
     ) -> Result<Attempt> {
+        let seen = self.head.lock().messages;
+        self.attempt_after(asking.request.messages().skip(seen), asking, model).await
+    }
+
+    /// `news` are the messages that have joined the conversation since the last request.
+    pub(in crate::lab) async fn attempt_after(
+        &self,
+        news: impl Iterator<Item = &Message>,
+        asking: Asking<'_>,
+        model: &dyn Responder,
+    ) -> Result<Attempt> {
         let request = asking.request;
-        let (told, tools) = self.news(request);
+        let (told, tools) = self.news(news, request);
         let attempt = match self.track {
             Some(track) => self.replay_reply(track, told, tools)?,
             None => {
@@ -74,9 +105,13 @@ impl<'a> Deck<'a> {
     }
 
     /// What the model is told beyond the taped results, and the tools if they have changed.
-    fn news(&self, request: &Request) -> (Vec<String>, Option<Vec<ToolInfo>>) {
+    fn news<'m>(
+        &self,
+        messages: impl Iterator<Item = &'m Message>,
+        request: &Request,
+    ) -> (Vec<String>, Option<Vec<ToolInfo>>) {
         let head = self.head.lock();
-        let told = request.messages().skip(head.messages).filter(|message| match message {
+        let told = messages.filter(|message| match message {
             Message::Assistant(_) => false,
             Message::Tool(result) => result.injected || !head.taped.contains(&result.call_id),
             _ => true,
@@ -97,12 +132,13 @@ impl<'a> Deck<'a> {
         else {
             return Err(self.off_course(track, "asks the model"));
         };
-        let shown = |lines: &[String]| {
-            vec![(
-                "a tool result that came from a fault, a policy or a sub-agent".to_owned(),
-                lines.join("\n"),
-            )]
+        let what = match self.owner {
+            Loop::Ours => "a tool result that came from a fault, a policy or a sub-agent",
+            Loop::Theirs => {
+                "what the agent tells its model (a message, a tool result of its own, or a setting)"
+            }
         };
+        let shown = |lines: &[String]| vec![(what.to_owned(), lines.join("\n"))];
         self.require_same(&shown(was_told), &shown(&told))?;
         if had_tools.is_some() || tools.is_some() {
             let unchanged = self.tape.hidden(self.head.lock().tools.to_vec());
@@ -149,10 +185,7 @@ impl<'a> Deck<'a> {
         if let Some(injected) = live.as_ref().filter(|live| live.source == Source::Fault) {
             return Ok(injected.clone());
         }
-        let recorded = match self.next_step(track) {
-            Some(Step::Tool { name, result, .. }) if *name == call.name => result,
-            _ => return Err(self.off_course(track, &format!("runs {}", call.name))),
-        };
+        let recorded = self.recorded_result(track, call)?;
         self.head.lock().taped.insert(call.id.clone());
         let Some(live) = live else {
             let result = serde_json::from_value(self.for_this_run(json::value(recorded)))
@@ -171,6 +204,38 @@ impl<'a> Deck<'a> {
                 Err(error)
             }
         }
+    }
+
+    fn recorded_result<'t>(&self, track: &'t Track, call: &Call) -> Result<&'t ToolOutput> {
+        if let Loop::Ours = self.owner {
+            return match self.next_step(track) {
+                Some(Step::Tool { name, result, .. }) if *name == call.name => Ok(result),
+                _ => Err(self.off_course(track, &format!("runs {}", call.name))),
+            };
+        }
+        let wanted = self.tape.hidden(whole_call(&call.name, &call.arguments));
+        let (mut head, mut state) = (self.head.lock(), self.tape.state.lock());
+        let steps =
+            track.steps.iter().enumerate().filter(|(place, _)| !head.played.contains(place));
+        let mut unplayed = steps.filter_map(|(place, step)| match step {
+            Step::Tool { name, arguments, result } => {
+                Some((place, whole_call(name, arguments), result))
+            }
+            Step::Model { .. } => None,
+        });
+        // Calls that differ only in volatile values must not swap their results.
+        let same = unplayed.clone().find(|(_, made, _)| state.bindings.apply(made) == wanted);
+        let alike = || {
+            unplayed.find(|(_, made, _)| state.bindings.unify(made, &wanted, &self.tape.volatile))
+        };
+        let (place, _, result) = same.or_else(alike).ok_or_else(|| {
+            self.tape.error(&format!(
+                "the agent now makes a call that the recording does not have: {}",
+                text::brief(&wanted, 300)
+            ))
+        })?;
+        head.played.insert(place);
+        Ok(result)
     }
 
     fn record(&self, step: Step) {

@@ -6,7 +6,7 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::agent::{Agent, Opening};
+use crate::agent::Agent;
 use crate::lab::paths::Places;
 use crate::model::Request;
 use crate::record::{Message, Reply, ToolInfo, ToolOutput, store};
@@ -90,7 +90,7 @@ impl Track {
         label: &[u32],
         agent: &Agent,
         request: &Request,
-        opening: &Opening,
+        prompt: String,
         places: &Places,
     ) -> Self {
         Self {
@@ -102,13 +102,7 @@ impl Track {
             tools: request.tools().to_vec(),
             same_tools_as: None,
             history: request.messages().map(|message| line(message, places)).collect(),
-            prompt: match opening {
-                Opening::Prompt(message) => message.in_full(),
-                Opening::Resume { approve, .. } => format!(
-                    "(the pending call is {})",
-                    if *approve { "approved" } else { "denied" }
-                ),
-            },
+            prompt,
             steps: Vec::new(),
         }
     }

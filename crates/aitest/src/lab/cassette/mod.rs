@@ -11,6 +11,7 @@ use std::sync::{Arc, OnceLock};
 use parking_lot::Mutex;
 use serde::Deserialize;
 
+use deck::Loop;
 pub(super) use deck::{Deck, RecordedServer};
 use facets::Miss;
 use format::{Cassette, Track};
@@ -192,10 +193,69 @@ impl Tape {
         opening: &Opening,
         recorded: &'a HashMap<String, Arc<RecordedServer>>,
     ) -> Result<Option<Deck<'a>>> {
+        let deck = self.load(label, agent, Loop::Ours, request, recorded, || {
+            let prompt = match opening {
+                Opening::Prompt(message) => message.in_full(),
+                Opening::Resume { approve: true, .. } => "(the pending call is approved)".into(),
+                Opening::Resume { approve: false, .. } => "(the pending call is denied)".into(),
+            };
+            Track::opened(label, agent, request, prompt, &self.places)
+        })?;
+        if let (Some(deck), Opening::Prompt(_)) = (&deck, opening) {
+            deck.skip_prompt();
+        }
+        Ok(deck)
+    }
+
+    /// The place of the calls that an agent with its own loop makes through the proxy.
+    #[cfg(feature = "gateway")]
+    pub(super) fn proxy_deck<'a>(
+        &'a self,
+        label: &Label,
+        agent: &Agent,
+        tools: Arc<[crate::ToolInfo]>,
+        recorded: &'a HashMap<String, Arc<RecordedServer>>,
+    ) -> Result<Option<Deck<'a>>> {
+        let request = Request { tools, ..Request::default() };
+        self.load(label, agent, Loop::Theirs, &request, recorded, || {
+            let mut track =
+                Track::opened(label, agent, &request, "(the proxy's calls)".into(), &self.places);
+            track.parameters = serde_json::json!({});
+            track
+        })
+    }
+
+    /// The place of one of its conversations, which `question` opens.
+    #[cfg(feature = "gateway")]
+    pub(super) fn conversation_deck<'a>(
+        &'a self,
+        label: &Label,
+        agent: &Agent,
+        question: &crate::gateway::Question,
+        recorded: &'a HashMap<String, Arc<RecordedServer>>,
+    ) -> Result<Option<Deck<'a>>> {
+        self.load(label, agent, Loop::Theirs, &question.request, recorded, || {
+            let mut before = question.request.clone();
+            let prompt = before.messages.pop().map(|last| last.in_full()).unwrap_or_default();
+            let mut track = Track::opened(label, agent, &before, prompt, &self.places);
+            (track.model, track.parameters) = (question.model.clone(), question.parameters.clone());
+            track
+        })
+    }
+
+    fn load<'a>(
+        &'a self,
+        label: &Label,
+        agent: &Agent,
+        owner: Loop,
+        request: &Request,
+        recorded: &'a HashMap<String, Arc<RecordedServer>>,
+        opened: impl FnOnce() -> Track,
+    ) -> Result<Option<Deck<'a>>> {
         if self.mode == Mode::Live || agent.model.is_script() {
             return Ok(None);
         }
-        let live = self.hidden(Track::opened(label, agent, request, opening, &self.places));
+        let live = self.hidden(opened());
         let track = if self.is_replaying() {
             Some(self.claim(&live)?)
         } else {
@@ -204,7 +264,7 @@ impl Tape {
             state.recorded.insert(label.clone(), live);
             None
         };
-        Ok(Some(Deck::new(self, label.clone(), track, request, opening, recorded)))
+        Ok(Some(Deck::new(self, label.clone(), track, owner, request, recorded)))
     }
 
     /// The first unplayed track that opens as `live` does. Runs that open alike go by their place in the test.

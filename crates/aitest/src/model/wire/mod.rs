@@ -5,12 +5,14 @@ mod chat;
 mod converse;
 mod gemini;
 mod responses;
+#[cfg(feature = "gateway")]
+pub(super) mod stream;
 
 use serde_json::{Value, json};
 
 use super::vendor::{Family, Route};
 use super::{Asking, Provider, Request, adapt};
-use crate::record::{Call, Failure, Finish, Message, Native, Reply, ToolResult, Usage};
+use crate::record::{Call, Failure, Finish, Message, Native, Recorder, Reply, ToolResult, Usage};
 use crate::support::json::{self, items};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -73,6 +75,29 @@ struct Decoded {
     native: Value,
 }
 
+impl Decoded {
+    fn reply(&self, recorder: &Recorder) -> Result<Reply, Failure> {
+        let (stop, usage) = (&self.stop, self.usage);
+        if BROKEN_OFF.contains(&&**stop) {
+            return Err(Failure {
+                usage,
+                ..Failure::transient(format!("the provider broke the reply off ({stop})"))
+            });
+        }
+        let finish = finish(stop).unwrap_or_else(|| {
+            recorder.note(format!(
+                "the finish reason {stop:?} is new to aitest, and was taken as a normal end"
+            ));
+            Finish::Complete
+        });
+        let calls: Vec<Call> = self.calls.iter().map(|(call, _)| call.clone()).collect();
+        if usage.is_none() && !(calls.is_empty() && self.text.trim().is_empty()) {
+            recorder.note("the provider reported no usage, so tokens and cost are unknown");
+        }
+        Ok(Reply { text: self.text.clone(), calls, usage, finish, native: None })
+    }
+}
+
 impl Wire {
     pub(super) fn encode(self, request: &Request, options: &Options) -> Value {
         json::compact(match self {
@@ -84,33 +109,32 @@ impl Wire {
         })
     }
 
+    fn parts(self, body: &Value) -> Decoded {
+        match self {
+            Self::Chat => chat::decode(body),
+            Self::Responses => responses::decode(body),
+            Self::Anthropic => anthropic::decode(body),
+            Self::Gemini => gemini::decode(body),
+            Self::Converse => converse::decode(body),
+        }
+    }
+
+    /// The reply just as it came, for a conversation that someone else carries on.
+    #[cfg(feature = "gateway")]
+    pub(super) fn overhear(self, body: &Value, recorder: &Recorder) -> Result<Reply, Failure> {
+        self.parts(body).reply(recorder)
+    }
+
+    /// The reply, mended so that it can be sent back.
     pub(super) fn decode(
         self,
         body: &Value,
         route: &Route,
         asking: Asking<'_>,
     ) -> Result<Reply, Failure> {
-        let Decoded { text, calls, usage, stop, mut native } = match self {
-            Self::Chat => chat::decode(body),
-            Self::Responses => responses::decode(body),
-            Self::Anthropic => anthropic::decode(body),
-            Self::Gemini => gemini::decode(body),
-            Self::Converse => converse::decode(body),
-        };
-        if BROKEN_OFF.contains(&&*stop) {
-            return Err(Failure {
-                usage,
-                ..Failure::transient(format!("the provider broke the reply off ({stop})"))
-            });
-        }
-        let finish = finish(&stop).unwrap_or_else(|| {
-            asking.recorder.note(format!(
-                "the finish reason {stop:?} is new to aitest, and was taken as a normal end"
-            ));
-            Finish::Complete
-        });
-        let mut reply = Reply { text, usage, finish, ..Reply::default() };
-        reply.calls = calls.iter().map(|(call, _)| call.clone()).collect();
+        let decoded = self.parts(body);
+        let mut reply = decoded.reply(asking.recorder)?;
+        let Decoded { calls, mut native, .. } = decoded;
         asking.request.assign_ids(&mut reply);
 
         // The native form changes only where the provider would refuse its own reply.

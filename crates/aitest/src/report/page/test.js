@@ -113,9 +113,15 @@ function runBody(run) {
     run.checks.length > 0 && part("Checks", checkList(run.checks)),
     part("Timeline", pagedList("ol.timeline", timeline(run), PAGE_ROWS, (draw) => draw())),
     run.files_changed.length > 0 && part("Files changed", block(run.files_changed.join("\n"))),
+    run.program && part("Program", programOutput(run.program)),
     part("Sequence", diagram(run)),
     fold("extra", "Conversation", () => pagedList("ol.conversation", conversation(run), PAGE_ROWS, ([role, text]) => stepRow(role, block(text, "prose")))),
   ];
+}
+
+function programOutput({ exit_code: code, stdout, stderr }) {
+  const stream = (title, text) => text !== "" && fold("extra", title, () => block(text));
+  return [facts(["Exit status", code == null ? "ended by aitest" : String(code)]), stream("Standard output", stdout), stream("Standard error", stderr)];
 }
 
 function checkList(checks) {

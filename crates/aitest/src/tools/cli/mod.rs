@@ -1,6 +1,5 @@
 //! Command-line programs as tools.
 
-mod execute;
 mod line;
 mod toolbox;
 

@@ -3,9 +3,9 @@ use std::time::Duration;
 use serde_json::json;
 use tokio::time::Instant;
 
-use super::execute::{Finished, execute};
 use super::line::Line;
 use super::{CliServer, Shell};
+use crate::record::ProgramOutput;
 use crate::record::{Call, ErrorCode, ToolInfo, ToolOutput};
 use crate::support::json::{self, Object};
 use crate::support::{duration, limits, text};
@@ -130,12 +130,11 @@ impl Commands {
         let flag = self.server.help_flag.as_deref().unwrap_or("--help");
         let arguments = Object::from_iter([("args".to_owned(), json!(flag))]);
         let deadline = Instant::now() + self.server.timeout.unwrap_or(HELP_TIMEOUT);
-        let help =
-            async { execute(&self.invocation(command, &arguments)?, deadline, &self.owner).await };
+        let help = async { self.execute(&self.invocation(command, &arguments)?, deadline).await };
         let problem = match help.await {
-            Ok(Finished { exit_code: None, .. }) => "it timed out".to_owned(),
+            Ok(ProgramOutput { exit_code: None, .. }) => "it timed out".to_owned(),
             // Many programs print their help on stderr, or exit with an error after it.
-            Ok(Finished { stdout, stderr, .. }) => {
+            Ok(ProgramOutput { stdout, stderr, .. }) => {
                 match [stdout.trim(), stderr.trim()].into_iter().find(|t| !t.is_empty()) {
                     Some(help) => return Ok(text::cut(help, limits::HELP_CHARS).into_owned()),
                     None => "it printed nothing".to_owned(),
@@ -148,6 +147,12 @@ impl Commands {
             "the CLI server {name:?} got no help text from {flag}: {problem}. Set help_flag, or turn discover_help off."
         );
         Err(Error::new(ErrorKind::ServerStart, message))
+    }
+
+    async fn execute(&self, launch: &Launch, deadline: Instant) -> Result<ProgramOutput, String> {
+        launch
+            .execute(tokio::time::sleep_until(deadline), limits::COMMAND_OUTPUT_BYTES, &self.owner)
+            .await
     }
 
     fn invocation(&self, command: &Command, arguments: &Object) -> Result<Launch, String> {
@@ -172,8 +177,8 @@ impl Commands {
             Ok(launch) => launch,
             Err(problem) => return ToolOutput::refused(ErrorCode::InvalidArguments, problem),
         };
-        let Finished { exit_code, stdout, stderr } =
-            match execute(&launch, context.deadline, &self.owner).await {
+        let ProgramOutput { exit_code, stdout, stderr } =
+            match self.execute(&launch, context.deadline).await {
                 Ok(finished) => finished,
                 Err(problem) => return ToolOutput::refused(ErrorCode::ToolError, problem),
             };

@@ -11,7 +11,7 @@ use super::{Child, Owner, Pipes, system};
 use crate::support::{env, secrets};
 use crate::{Error, Result};
 
-const WORKSPACE: &str = "AITEST_WORKSPACE";
+pub(crate) const WORKSPACE: &str = "AITEST_WORKSPACE";
 
 /// What a test gives the programs that it starts.
 #[derive(Clone, Default)]
@@ -20,8 +20,8 @@ pub(crate) struct Surroundings {
     pub(crate) workspace: Option<PathBuf>,
     /// Searched after `PATH`: the test's own virtual environment, or cargo's output folder.
     pub(crate) program_dirs: Vec<PathBuf>,
-    /// Says which variables of our environment a child must not get.
-    pub(crate) withheld: Option<fn(&str) -> bool>,
+    /// The variables of our environment that a child must not get.
+    pub(crate) withheld: Vec<String>,
 }
 
 impl Surroundings {
@@ -68,12 +68,12 @@ impl Launch {
                  Create it, or correct the path."
             )));
         }
-        Ok(Self {
-            words: Vec::new(),
-            env: expanded,
-            cwd: cwd.map(PathBuf::from),
-            surroundings: surroundings.clone(),
-        })
+        Ok(Self { env: expanded, ..Self::bare(cwd.map(PathBuf::from), surroundings.clone()) })
+    }
+
+    /// With no words and no variables yet.
+    pub(crate) fn bare(cwd: Option<PathBuf>, surroundings: Surroundings) -> Self {
+        Self { words: Vec::new(), env: BTreeMap::new(), cwd, surroundings }
     }
 
     /// Starts the program. The error is a sentence with the cause and the fix.
@@ -82,14 +82,8 @@ impl Launch {
         let mut command =
             tokio::process::Command::new(self.locate(program).unwrap_or_else(|| program.into()));
         command.args(arguments).stdin(stdin).stdout(Stdio::piped()).stderr(Stdio::piped());
-        for (name, _) in std::env::vars_os() {
-            if name
-                .to_str()
-                .zip(self.surroundings.withheld)
-                .is_some_and(|(name, withheld)| withheld(name))
-            {
-                command.env_remove(name);
-            }
+        for name in &self.surroundings.withheld {
+            command.env_remove(name);
         }
         match &self.surroundings.workspace {
             Some(folder) => command.env(WORKSPACE, folder),

@@ -1,5 +1,6 @@
 //! Child processes. Each leads its own group, which is ended with its owner on every path.
 
+mod execute;
 mod launch;
 #[cfg_attr(unix, path = "unix.rs")]
 #[cfg_attr(windows, path = "windows.rs")]
@@ -16,6 +17,8 @@ use tokio::time::{sleep, timeout};
 use tokio_util::sync::{CancellationToken, DropGuard};
 use tokio_util::task::TaskTracker;
 
+#[cfg(feature = "gateway")]
+pub(crate) use launch::WORKSPACE;
 pub(crate) use launch::{Launch, Surroundings};
 
 /// For a server to leave by itself once its input is closed, so that it can write coverage data.

@@ -9,37 +9,40 @@ use tokio::io::{AsyncRead, AsyncReadExt};
 use tokio::task::JoinHandle;
 use tokio::time::{Instant, timeout_at};
 
-use crate::support::{limits, text};
-use crate::tools::process::{self, Launch, Owner};
+use super::{Launch, Owner, exit_code};
+use crate::record::ProgramOutput;
+use crate::support::text;
 
 /// How long output is still read after the command has ended. What it left in the background may hold the pipe.
 const DRAIN: Duration = Duration::from_millis(200);
 
-pub(super) struct Finished {
-    /// `None` if the command was ended for taking too long.
-    pub(super) exit_code: Option<i32>,
-    pub(super) stdout: String,
-    pub(super) stderr: String,
-}
-
-pub(super) async fn execute(
-    launch: &Launch,
-    deadline: Instant,
-    owner: &Owner,
-) -> Result<Finished, String> {
-    let (child, pipes) = launch.spawn(Stdio::null(), owner)?;
-    let (stdout, stderr) = (Capture::start(pipes.stdout), Capture::start(pipes.stderr));
-    let status = timeout_at(deadline, child.exited()).await.ok().flatten();
-    match status {
-        Some(_) => child.leave_to_owner(),
-        None => child.kill().await,
+impl Launch {
+    /// Runs the program to its end, or ends it when `time_is_up`. Each stream keeps its first `limit` bytes.
+    pub(crate) async fn execute(
+        &self,
+        time_is_up: impl Future<Output = ()>,
+        limit: usize,
+        owner: &Owner,
+    ) -> Result<ProgramOutput, String> {
+        let (child, pipes) = self.spawn(Stdio::null(), owner)?;
+        let (stdout, stderr) =
+            (Capture::start(pipes.stdout, limit), Capture::start(pipes.stderr, limit));
+        let status = tokio::select! {
+            biased;
+            status = child.exited() => status,
+            () = time_is_up => None,
+        };
+        match status {
+            Some(_) => child.leave_to_owner(),
+            None => child.kill().await,
+        }
+        let drained = Instant::now() + DRAIN;
+        Ok(ProgramOutput {
+            exit_code: status.map(exit_code),
+            stdout: stdout.finish(drained).await,
+            stderr: stderr.finish(drained).await,
+        })
     }
-    let drained = Instant::now() + DRAIN;
-    Ok(Finished {
-        exit_code: status.map(process::exit_code),
-        stdout: stdout.finish(drained).await,
-        stderr: stderr.finish(drained).await,
-    })
 }
 
 struct Capture {
@@ -49,7 +52,7 @@ struct Capture {
 }
 
 impl Capture {
-    fn start(pipe: Option<impl AsyncRead + Unpin + Send + 'static>) -> Self {
+    fn start(pipe: Option<impl AsyncRead + Unpin + Send + 'static>, limit: usize) -> Self {
         let seen = Arc::new(Mutex::new((Vec::new(), 0)));
         let shared = seen.clone();
         let reader = tokio::spawn(async move {
@@ -57,7 +60,7 @@ impl Capture {
             let mut chunk = vec![0; 64 * 1024];
             while let Ok(read @ 1..) = pipe.read(&mut chunk).await {
                 let (kept, dropped) = &mut *shared.lock();
-                let room = read.min(limits::COMMAND_OUTPUT_BYTES - kept.len());
+                let room = read.min(limit - kept.len());
                 kept.extend_from_slice(&chunk[..room]);
                 *dropped += read - room;
             }

@@ -1,0 +1,136 @@
+//! OpenAI Responses.
+
+use serde_json::{Value, json};
+
+use super::{Outgoing, answered, arguments_text, asked, fragments, listed, spoken, with};
+use crate::record::{Finish, Message, Reply};
+use crate::support::json::{items, text};
+
+pub(super) fn messages(body: &Value) -> Result<Vec<Message>, String> {
+    let given = match &body["input"] {
+        Value::String(prompt) => vec![Message::user(prompt)],
+        _ => listed(body, "input", |item| match text(&item["type"]) {
+            "" | "message" if item["id"].is_null() || !item["role"].is_null() => {
+                Some(vec![spoken(item)?])
+            }
+            "function_call" => Some(vec![Message::Assistant(
+                asked(&item["call_id"], &item["name"], &item["arguments"]).into(),
+            )]),
+            "function_call_output" => {
+                Some(vec![answered(&item["call_id"], &item["output"], false)])
+            }
+            // Reasoning, references, and the work of tools that the provider hosts.
+            _ => Some(Vec::new()),
+        })?,
+    };
+    let mut messages = vec![Message::System { text: text(&body["instructions"]).to_owned() }];
+    for message in given {
+        // The items of one reply follow each other.
+        match (messages.last_mut(), message) {
+            (Some(Message::Assistant(reply)), Message::Assistant(Reply { text, calls, .. })) => {
+                reply.text += &text;
+                reply.calls.extend(calls);
+            }
+            (_, message) => messages.push(message),
+        }
+    }
+    Ok(messages)
+}
+
+pub(super) fn body(outgoing: &Outgoing<'_>) -> Value {
+    let Outgoing { question, reply, serial, created } = outgoing;
+    let said = (!reply.text.is_empty() || reply.calls.is_empty()).then(|| {
+        let part = json!({"type": "output_text", "text": reply.text, "annotations": [], "logprobs": []});
+        json!({"type": "message", "id": format!("msg_{serial}"), "status": "completed", "role": "assistant", "content": [part]})
+    });
+    let calls = reply.calls.iter().enumerate().map(|(place, call)| {
+        json!({
+            "type": "function_call",
+            "id": format!("fc_{serial}{place}"),
+            "status": "completed",
+            "call_id": call.id,
+            "name": call.name,
+            "arguments": arguments_text(call),
+        })
+    });
+    let incomplete = match reply.finish {
+        Finish::Truncated => Some(json!({"reason": "max_output_tokens"})),
+        Finish::Refused => Some(json!({"reason": "content_filter"})),
+        _ => None,
+    };
+    let usage = reply.usage.unwrap_or_default();
+    json!({
+        "id": format!("resp_{serial}"),
+        "object": "response",
+        "created_at": created,
+        "model": question.model,
+        "status": if incomplete.is_some() { "incomplete" } else { "completed" },
+        "error": null,
+        "incomplete_details": incomplete,
+        "previous_response_id": question.previous,
+        "output": said.into_iter().chain(calls).collect::<Value>(),
+        "parallel_tool_calls": true,
+        "tool_choice": "auto",
+        "tools": [],
+        "usage": {
+            "input_tokens": usage.prompt(),
+            "input_tokens_details": {"cached_tokens": usage.cache_read, "cache_write_tokens": usage.cache_write},
+            "output_tokens": usage.output,
+            "output_tokens_details": {"reasoning_tokens": usage.reasoning},
+            "total_tokens": usage.total(),
+        },
+    })
+}
+
+pub(super) fn events(_: &Outgoing<'_>, body: &Value) -> Vec<Value> {
+    let begun = with(
+        body,
+        json!({"status": "in_progress", "incomplete_details": null, "output": [], "usage": null}),
+    );
+    let mut events =
+        vec![("created", json!({"response": begun})), ("in_progress", json!({"response": begun}))];
+    for (index, item) in items(&body["output"]).iter().enumerate() {
+        let within = json!({"output_index": index, "item_id": item["id"]});
+        let (emptied, steps) = match item["content"].get(0) {
+            Some(part) => {
+                (json!({"content": [], "status": "in_progress"}), text_steps(part, &within))
+            }
+            None => (json!({"arguments": "", "status": "in_progress"}), call_steps(item, &within)),
+        };
+        events.push((
+            "output_item.added",
+            json!({"output_index": index, "item": with(item, emptied)}),
+        ));
+        events.extend(steps);
+        events.push(("output_item.done", json!({"output_index": index, "item": item})));
+    }
+    events.push((text(&body["status"]), json!({"response": body})));
+    let numbered = events.into_iter().enumerate();
+    numbered
+        .map(|(number, (kind, fields))| {
+            with(&json!({"type": format!("response.{kind}"), "sequence_number": number}), fields)
+        })
+        .collect()
+}
+
+fn text_steps(part: &Value, within: &Value) -> Vec<(&'static str, Value)> {
+    let within = with(within, json!({"content_index": 0}));
+    let mut steps = vec![("content_part.added", json!({"part": with(part, json!({"text": ""}))}))];
+    steps.extend(
+        fragments(text(&part["text"]))
+            .map(|words| ("output_text.delta", json!({"delta": words, "logprobs": []}))),
+    );
+    steps.push(("output_text.done", json!({"text": part["text"], "logprobs": []})));
+    steps.push(("content_part.done", json!({"part": part})));
+    steps.into_iter().map(|(kind, fields)| (kind, with(&within, fields))).collect()
+}
+
+fn call_steps(call: &Value, within: &Value) -> Vec<(&'static str, Value)> {
+    let deltas = fragments(text(&call["arguments"]))
+        .map(|part| ("function_call_arguments.delta", json!({"delta": part})));
+    let done = (
+        "function_call_arguments.done",
+        json!({"name": call["name"], "arguments": call["arguments"]}),
+    );
+    deltas.chain([done]).map(|(kind, fields)| (kind, with(within, fields))).collect()
+}

@@ -1,0 +1,329 @@
+//! Passes another agent's request to the provider as it is, and reads a copy of the reply.
+
+use reqwest::Response;
+use reqwest::header::HeaderMap;
+use tokio::sync::mpsc::UnboundedSender;
+use tokio_util::sync::CancellationToken;
+
+use super::endpoint::Endpoint;
+use super::live::Answer;
+use super::prices::Prices;
+use super::rate::Reservation;
+use super::vendor::{self, Family, Route};
+use super::wire::Wire;
+use super::wire::stream::Assembly;
+use super::{Asking, Live, Provider};
+use crate::record::{Attempt, Failure, Finish, Source};
+use crate::support::http::{self, BodyError};
+use crate::support::text::regex;
+use crate::support::{env, limits, secrets, text};
+use crate::{Error, Result};
+
+/// The wire formats in which an agent can ask the gateway.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Format {
+    Chat,
+    Responses,
+    Anthropic,
+}
+
+impl Format {
+    fn wire(self) -> Wire {
+        match self {
+            Self::Chat => Wire::Chat,
+            Self::Responses => Wire::Responses,
+            Self::Anthropic => Wire::Anthropic,
+        }
+    }
+
+    fn title(self) -> &'static str {
+        match self {
+            Self::Chat => "OpenAI Chat",
+            Self::Responses => "OpenAI Responses",
+            Self::Anthropic => "Anthropic Messages",
+        }
+    }
+
+    fn spoken_by(family: Family) -> &'static [Self] {
+        match family {
+            Family::OpenAi | Family::Azure | Family::Compatible => &[Self::Chat, Self::Responses],
+            Family::Ollama => &[Self::Chat, Self::Responses, Self::Anthropic],
+            Family::Anthropic => &[Self::Anthropic],
+            Family::Gemini | Family::Vertex | Family::Bedrock => &[],
+        }
+    }
+}
+
+/// A request as the agent sent it.
+pub(crate) struct Raw {
+    pub(crate) format: Format,
+    pub(crate) body: Vec<u8>,
+    pub(crate) headers: HeaderMap,
+    /// Whether its address had Anthropic's `?beta=true`, the one part of an address that is passed on.
+    pub(crate) beta: bool,
+}
+
+/// A part of the response to an agent.
+pub(crate) enum Piece {
+    Head(u16, HeaderMap),
+    Chunk(Vec<u8>),
+    /// The connection is to break here, as the provider's did.
+    Break,
+}
+
+/// The way back to the agent.
+pub(crate) struct Outlet<'a> {
+    pub(crate) pieces: &'a UnboundedSender<Piece>,
+    pub(crate) closing: &'a CancellationToken,
+}
+
+impl Outlet<'_> {
+    /// `None` if nobody waits for the result any more.
+    async fn while_wanted<T>(&self, work: impl Future<Output = T>) -> Option<T> {
+        tokio::select! {
+            biased;
+            () = self.closing.cancelled() => None,
+            () = self.pieces.closed() => None,
+            result = work => Some(result),
+        }
+    }
+}
+
+/// What is left to do once a forwarded attempt is in the record.
+#[derive(Default)]
+pub(crate) struct Rest {
+    /// The end of the response. It is held back, so that the agent cannot act on a reply that the
+    /// record does not have yet. `None` if the provider sent nothing that can be passed on.
+    pub(crate) pieces: Option<Vec<Piece>>,
+    pub(crate) response_id: Option<String>,
+    /// Whether the agent left before any reply, so that there is no attempt to speak of.
+    pub(crate) abandoned: bool,
+}
+
+pub(crate) struct Upstream {
+    live: Live,
+    prices: Prices,
+    endpoints: Vec<(Format, Endpoint)>,
+}
+
+impl Upstream {
+    /// Settles every address now: later, the test may point the usual variables at the gateway itself.
+    pub(crate) async fn open(live: Live) -> Result<Self> {
+        let route = vendor::route(&live.provider)?;
+        let mut endpoints = Vec::new();
+        for format in Format::spoken_by(route.vendor.family) {
+            let route = Route { wire: format.wire(), ..route.clone() };
+            endpoints.push((*format, Endpoint::resolve(&live.provider, route).await?));
+        }
+        Ok(Self { prices: Prices::near(&live.settings.folder)?, live, endpoints })
+    }
+
+    /// `model` is the name in the request.
+    pub(crate) async fn forward(
+        &self,
+        raw: &Raw,
+        model: &str,
+        asking: Asking<'_>,
+        outlet: Outlet<'_>,
+    ) -> Result<(Attempt, Rest)> {
+        let endpoint = self.endpoint(raw.format)?;
+        let reservation = self.live.admit(endpoint, asking.request, asking.clock).await?;
+        let mut url = endpoint.url.clone();
+        if raw.beta {
+            url.query_pairs_mut().append_pair("beta", "true");
+        }
+        let sending = self.live.post(endpoint, url, raw.body.clone(), raw.headers.clone());
+        let arrival = match outlet.while_wanted(sending).await.transpose()? {
+            Some(Ok(response)) if is_stream(&response) => {
+                relay(response, raw.format, endpoint, &outlet).await
+            }
+            Some(Ok(response)) => match outlet.while_wanted(Answer::read(response, endpoint)).await
+            {
+                Some(Ok(answer)) => Arrival::whole(answer),
+                Some(Err(failure)) => Arrival::Failed(failure, None),
+                None => Arrival::Abandoned,
+            },
+            Some(Err(failure)) => Arrival::Failed(failure, None),
+            None => Arrival::Abandoned,
+        };
+        let read = |answer: &Answer| {
+            let id = answer.body["id"].as_str().map(str::to_owned);
+            (self.read(endpoint, model, answer, asking), id)
+        };
+        let (attempt, rest) = match arrival {
+            Arrival::Answered(answer, pieces) => {
+                let (attempt, response_id) = read(&answer);
+                (attempt, Rest { pieces: Some(pieces), response_id, abandoned: false })
+            }
+            Arrival::CutShort(answer) => {
+                asking.recorder.note("the agent disconnected, or the run ended, during a streamed reply; it is recorded as far as it came");
+                let (mut attempt, _) = read(&answer);
+                attempt.reply.iter_mut().for_each(|reply| reply.finish = Finish::Truncated);
+                (attempt, Rest { pieces: Some(vec![Piece::Break]), ..Rest::default() })
+            }
+            Arrival::Failed(failure, pieces) => {
+                (Attempt::failed(Source::Live, failure), Rest { pieces, ..Rest::default() })
+            }
+            Arrival::Abandoned => (
+                Attempt::failed(Source::Live, Failure::default()),
+                Rest { pieces: Some(vec![Piece::Break]), response_id: None, abandoned: true },
+            ),
+        };
+        let throttled_ms = Reservation::waited_ms(reservation.as_ref());
+        self.live.settle(endpoint, reservation, &attempt)?;
+        Ok((Attempt { throttled_ms, ..attempt }, rest))
+    }
+
+    fn endpoint(&self, format: Format) -> Result<&Endpoint> {
+        let found = self.endpoints.iter().find(|(spoken, _)| *spoken == format);
+        found.map(|(_, endpoint)| endpoint).ok_or_else(|| {
+            Error::config(format!(
+                "the agent asks in the {} format, which the provider of {} does not speak, and the gateway never \
+                 translates. Name a provider that speaks it. Of the gateway's formats, this one speaks: {}",
+                format.title(),
+                self.live.provider.model.as_deref().unwrap_or_default(),
+                text::list(self.endpoints.iter().map(|(spoken, _)| spoken.title()))
+            ))
+        })
+    }
+
+    fn read(
+        &self,
+        endpoint: &Endpoint,
+        model: &str,
+        answer: &Answer,
+        asking: Asking<'_>,
+    ) -> Attempt {
+        if let Some(status) = answer.error_status() {
+            return self.live.read_error(endpoint, status, answer, asking.request);
+        }
+        if !answer.body.is_object() {
+            let message =
+                format!("the reply is not a JSON object: {}", http::page_text(&answer.raw));
+            return Attempt::failed(Source::Live, Failure::transient(message));
+        }
+        let route = Route { model: model.to_owned(), ..endpoint.route.clone() };
+        let attempt = match route.wire.overhear(&answer.body, asking.recorder) {
+            Ok(reply) => Attempt::replied(Source::Live, reply, None),
+            Err(failure) => Attempt::failed(Source::Live, failure),
+        };
+        let name = self.live.provider.named_for(model);
+        let cost_usd = attempt
+            .usage()
+            .and_then(|usage| self.prices.cost(&name, &route, answer.model(), usage));
+        Attempt { cost_usd, ..attempt }
+    }
+}
+
+/// How a response came, with the pieces that the agent has yet to get.
+enum Arrival {
+    Answered(Answer, Vec<Piece>),
+    Failed(Failure, Option<Vec<Piece>>),
+    /// The agent left in the middle of a stream.
+    CutShort(Answer),
+    Abandoned,
+}
+
+impl Arrival {
+    fn whole(answer: Answer) -> Self {
+        let head = Piece::Head(answer.status, passed_on(&answer.headers));
+        let body = without_secrets(answer.raw.clone().into(), &answer);
+        Self::Answered(answer, vec![head, body])
+    }
+}
+
+fn is_stream(response: &Response) -> bool {
+    let kind = http::header(response.headers(), "content-type").unwrap_or_default();
+    response.status().is_success() && kind.starts_with("text/event-stream")
+}
+
+async fn relay(
+    mut response: Response,
+    format: Format,
+    endpoint: &Endpoint,
+    outlet: &Outlet<'_>,
+) -> Arrival {
+    let (status, headers) = (response.status().as_u16(), response.headers().clone());
+    let _ = outlet.pieces.send(Piece::Head(status, passed_on(&headers)));
+    let answer = |assembly: Assembly| Answer {
+        status,
+        headers,
+        raw: String::new(),
+        body: assembly.into_body(),
+    };
+    let broken = |error| Arrival::Failed(endpoint.lost_reply(&error), Some(vec![Piece::Break]));
+    let (mut assembly, mut held, mut size) = (Assembly::new(format), Vec::new(), 0);
+    while !assembly.ended {
+        let chunk = match outlet.while_wanted(response.chunk()).await {
+            Some(Ok(Some(chunk))) => chunk,
+            _ if assembly.concluded => break,
+            Some(Ok(None)) => {
+                // The last event may lack its blank line.
+                assembly.feed(b"\n\n");
+                if assembly.concluded {
+                    break;
+                }
+                let failure = Failure::transient(format!(
+                    "{}: the stream ended before the reply did",
+                    endpoint.address()
+                ));
+                return Arrival::Failed(failure, Some(Vec::new()));
+            }
+            Some(Err(error)) => return broken(BodyError::Broken(http::describe(error))),
+            None if size == 0 => return Arrival::Abandoned,
+            None => return Arrival::CutShort(answer(assembly)),
+        };
+        size += chunk.len();
+        if size > limits::FRAME_BYTES {
+            return broken(BodyError::TooLarge);
+        }
+        assembly.feed(&chunk);
+        match assembly.concluded {
+            true => held.extend_from_slice(&chunk),
+            false => drop(outlet.pieces.send(Piece::Chunk(chunk.into()))),
+        }
+    }
+    let answer = answer(assembly);
+    let tail = without_secrets(held, &answer);
+    Arrival::Answered(answer, vec![tail])
+}
+
+/// Providers quote the key in their errors.
+fn without_secrets(body: Vec<u8>, answer: &Answer) -> Piece {
+    Piece::Chunk(match answer.error_status() {
+        Some(_) => secrets::scrub(&String::from_utf8_lossy(&body)).into_owned().into(),
+        None => body,
+    })
+}
+
+/// The headers that a client acts on. The others describe the provider's connection or account.
+fn passed_on(headers: &HeaderMap) -> HeaderMap {
+    let wanted = regex!(
+        r"^(content-type|retry-after(-ms)?|x-should-retry|(x-)?request-id|(x|anthropic)-ratelimit-.*)$"
+    );
+    let kept = headers.iter().filter(|(name, _)| wanted.is_match(name.as_str()));
+    kept.map(|(name, value)| (name.clone(), value.clone())).collect()
+}
+
+impl Provider {
+    /// This provider's name for `model`, which an agent asks for in place of the configured one.
+    pub(crate) fn named_for(&self, model: &str) -> String {
+        let configured = self.model.as_deref().unwrap_or_default().trim();
+        let route = vendor::route(self).ok();
+        let prefix = route.and_then(|route| configured.strip_suffix(&route.model));
+        format!("{}{model}", prefix.unwrap_or_default())
+    }
+
+    /// The variables of our environment that hold this provider's key, under whatever name.
+    pub(crate) fn variables_with_key(&self) -> Vec<String> {
+        let own = self.api_key.iter().chain(self.headers.values());
+        let own = own.filter_map(|template| env::expand(template, "").ok());
+        let keys = own.chain(vendor::key_variables().filter_map(env::var));
+        let keys: Vec<String> =
+            keys.filter_map(|key| Some(key.split_whitespace().last()?.to_owned())).collect();
+        let keys: Vec<&String> = keys.iter().filter(|key| key.len() >= secrets::SHORTEST).collect();
+        let holding = std::env::vars_os()
+            .filter(|(_, value)| keys.iter().any(|key| value.to_string_lossy().contains(*key)));
+        holding.map(|(name, _)| name.to_string_lossy().into_owned()).collect()
+    }
+}

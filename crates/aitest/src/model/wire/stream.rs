@@ -1,0 +1,196 @@
+//! Puts a streamed reply together again, as the body that its plain form would have had.
+
+use serde_json::{Value, json};
+
+use crate::model::forward::Format;
+use crate::support::json::{self, Object, items, text};
+
+pub(in crate::model) struct Assembly {
+    format: Format,
+    /// The start of a line whose end has not come yet.
+    unread: Vec<u8>,
+    /// The `data` lines of the event that is being read.
+    data: String,
+    fields: Object,
+    /// Chat's message, less its calls.
+    message: Object,
+    /// Calls, output items or content blocks, each with the index that the stream gives it.
+    parts: Vec<(Value, Object)>,
+    /// Whether the stream has said how the reply ends. Only usage and a last marker follow that.
+    pub(in crate::model) concluded: bool,
+    pub(in crate::model) ended: bool,
+}
+
+impl Assembly {
+    pub(in crate::model) fn new(format: Format) -> Self {
+        Self {
+            format,
+            unread: Vec::new(),
+            data: String::new(),
+            fields: Object::new(),
+            message: Object::new(),
+            parts: Vec::new(),
+            concluded: false,
+            ended: false,
+        }
+    }
+
+    pub(in crate::model) fn feed(&mut self, chunk: &[u8]) {
+        for piece in chunk.split_inclusive(|byte| *byte == b'\n') {
+            self.unread.extend_from_slice(piece);
+            if !piece.ends_with(b"\n") {
+                break;
+            }
+            let line = std::mem::take(&mut self.unread);
+            let line = String::from_utf8_lossy(&line);
+            if let Some(data) = line.trim_start_matches('\u{feff}').strip_prefix("data:") {
+                self.data += data;
+            } else if line.trim().is_empty() {
+                let data = std::mem::take(&mut self.data);
+                self.take_event(data.trim());
+            }
+        }
+    }
+
+    pub(in crate::model) fn into_body(mut self) -> Value {
+        let parts: Vec<Object> = self.parts.into_iter().map(|(_, part)| part).collect();
+        match self.format {
+            Format::Chat => {
+                let calls = parts
+                    .into_iter()
+                    .map(|mut call| json!({"id": call.remove("id"), "function": call}));
+                self.message.insert("tool_calls".into(), calls.collect());
+                let choice = json!({"message": self.message, "finish_reason": self.fields.remove("finish_reason")});
+                self.fields.insert("choices".into(), json!([choice]));
+            }
+            Format::Responses
+                if self.fields.get("output").is_some_and(|output| !items(output).is_empty()) => {}
+            Format::Responses => drop(self.fields.insert("output".into(), json!(parts))),
+            Format::Anthropic => drop(self.fields.insert("content".into(), json!(parts))),
+        }
+        self.fields.into()
+    }
+
+    fn take_event(&mut self, data: &str) {
+        if data == "[DONE]" {
+            return self.end();
+        }
+        let Ok(event) = json::parse(data) else { return };
+        if event["type"] == "error" || !event["error"].is_null() {
+            let error = event.get("error").filter(|error| !error.is_null()).unwrap_or(&event);
+            self.fields.insert("error".into(), error.clone());
+            return self.end();
+        }
+        match self.format {
+            Format::Chat => self.take_chat(&event),
+            Format::Responses => self.take_responses(&event),
+            Format::Anthropic => self.take_anthropic(&event),
+        }
+    }
+
+    fn end(&mut self) {
+        (self.concluded, self.ended) = (true, true);
+    }
+
+    fn take_chat(&mut self, chunk: &Value) {
+        overlay(
+            &mut self.fields,
+            &json!({"id": chunk["id"], "model": chunk["model"], "usage": chunk["usage"]}),
+        );
+        let is_first = |choice: &&Value| choice["index"].as_u64().unwrap_or(0) == 0;
+        let Some(choice) = items(&chunk["choices"]).iter().find(is_first) else { return };
+        let delta = &choice["delta"];
+        append(&mut self.message, "content", &delta["content"]);
+        append(&mut self.message, "refusal", &delta["refusal"]);
+        for fragment in items(&delta["tool_calls"]) {
+            // Some hosts give every call the same index, or none, and tell them apart by id alone.
+            let (index, id) = (&fragment["index"], text(&fragment["id"]));
+            let call = self.part(index);
+            if !id.is_empty() && call.get("id").is_some_and(|known| known != id) {
+                self.parts.push((index.clone(), Object::new()));
+            }
+            let (call, function) = (self.part(index), &fragment["function"]);
+            for (field, value) in [("id", id), ("name", text(&function["name"]))] {
+                if !value.is_empty() {
+                    call.insert(field.into(), value.into());
+                }
+            }
+            append(call, "arguments", &function["arguments"]);
+        }
+        if !text(&choice["finish_reason"]).is_empty() {
+            self.fields.insert("finish_reason".into(), choice["finish_reason"].clone());
+            self.concluded = true;
+        }
+    }
+
+    fn take_responses(&mut self, event: &Value) {
+        let index = &event["output_index"];
+        match text(&event["type"]) {
+            "response.created" => {
+                overlay(&mut self.fields, &json!({"id": event["response"]["id"]}))
+            }
+            "response.output_item.added" | "response.output_item.done" => {
+                overlay(self.part(index), &event["item"])
+            }
+            "response.function_call_arguments.delta" => {
+                append(self.part(index), "arguments", &event["delta"])
+            }
+            "response.output_text.delta" => {
+                if let Value::Array(content) =
+                    self.part(index).entry("content").or_insert(json!([]))
+                {
+                    content.push(json!({"text": event["delta"]}));
+                }
+            }
+            "response.completed" | "response.incomplete" | "response.failed" => {
+                overlay(&mut self.fields, &event["response"]);
+                self.end();
+            }
+            _ => {}
+        }
+    }
+
+    fn take_anthropic(&mut self, event: &Value) {
+        let (index, delta) = (&event["index"], &event["delta"]);
+        match text(&event["type"]) {
+            "message_start" => overlay(&mut self.fields, &event["message"]),
+            "content_block_start" => overlay(self.part(index), &event["content_block"]),
+            "content_block_delta" => {
+                append(self.part(index), "text", &delta["text"]);
+                append(self.part(index), "input", &delta["partial_json"]);
+            }
+            "message_delta" => {
+                overlay(&mut self.fields, delta);
+                if let Value::Object(usage) = self.fields.entry("usage").or_insert(json!({})) {
+                    overlay(usage, &event["usage"]);
+                }
+                self.concluded |= !delta["stop_reason"].is_null();
+            }
+            "message_stop" => self.end(),
+            _ => {}
+        }
+    }
+
+    fn part(&mut self, index: &Value) -> &mut Object {
+        let place = self.parts.iter().rposition(|(known, _)| known == index).unwrap_or_else(|| {
+            self.parts.push((index.clone(), Object::new()));
+            self.parts.len() - 1
+        });
+        &mut self.parts[place].1
+    }
+}
+
+/// Copies the fields that are not null.
+fn overlay(onto: &mut Object, given: &Value) {
+    let fields = given.as_object().into_iter().flatten().filter(|(_, value)| !value.is_null());
+    onto.extend(fields.map(|(name, value)| (name.clone(), value.clone())));
+}
+
+/// Adds a fragment to a field's text. The first one replaces a placeholder such as `{}`.
+fn append(fields: &mut Object, name: &str, fragment: &Value) {
+    match (fields.get_mut(name), fragment) {
+        (_, Value::Null) => {}
+        (Some(Value::String(so_far)), Value::String(more)) => *so_far += more,
+        _ => drop(fields.insert(name.into(), fragment.clone())),
+    }
+}
