@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 import threading
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -20,6 +21,9 @@ if TYPE_CHECKING:
 
 __tracebackhide__ = True
 
+# -P, so that no file in an agent's working directory can pass for a module.
+_OWN_COMMAND = [sys.executable, "-P", "-m", "pytest_aitest._cli"]
+
 
 class Lab:
     def __init__(
@@ -28,6 +32,7 @@ class Lab:
         test: Mapping[str, Any],
         owner_of: Callable[[MCPServer], str | None] = lambda _: None,
     ) -> None:
+        settings = {**settings, "own_command": _OWN_COMMAND}
         with bridge.translated_errors:
             self._lab = bridge.native.Lab(wire.encode(settings), wire.encode(test))
         self.owner_of = owner_of
