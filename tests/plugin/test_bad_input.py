@@ -13,6 +13,7 @@ from pytest_aitest import (
     Fault,
     MCPServer,
     Policy,
+    Prompt,
     Provider,
     Script,
     ServerStartError,
@@ -25,6 +26,13 @@ from pytest_aitest import (
 
 def agent_on(server):
     return Agent(Script(["unreached"]), mcp_servers=[server])
+
+
+def test_a_prompt_object_is_refused_as_a_system_prompt(aitest_run):
+    agent = Agent(Script(["unreached"]), system_prompt=Prompt("terse", "Be brief."))
+
+    with pytest.raises(ConfigError, match=r"Agent\.system_prompt takes str, not Prompt"):
+        aitest_run(agent, "Hello")
 
 
 def test_a_missing_program_is_named(aitest_run):
