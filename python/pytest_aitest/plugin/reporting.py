@@ -65,8 +65,7 @@ class Reporter:
 
         try:
             with bridge.translated_errors:
-                suite = self._open_suite()
-                self._summary, errors, forgiven = suite.finish(self._whole_files(session))
+                self._summary, errors, forgiven = self._finish(session)
         except AITestError as error:
             errors, forgiven = [str(error)], False
         self._errors += errors
@@ -88,6 +87,24 @@ class Reporter:
             terminalreporter.line(line)
         for error in dict.fromkeys(self._errors):
             terminalreporter.line(error, red=True)
+
+    def _finish(self, session: pytest.Session) -> tuple[list[str], list[str], bool]:
+        suite, whole_files = self._open_suite(), self._whole_files(session)
+        if "summary" not in self._config.stash[options.SETTINGS]:
+            return suite.finish(whole_files)
+        from concurrent.futures import ThreadPoolExecutor
+
+        from .._native import interrupt
+
+        # The summary's model can take minutes, and only a thread that is in Python sees Ctrl-C.
+        with ThreadPoolExecutor(1) as thread:
+            finishing = thread.submit(suite.finish, whole_files)
+            try:
+                return finishing.result()
+            except KeyboardInterrupt:
+                interrupt()
+                session.exitstatus = pytest.ExitCode.INTERRUPTED
+                return finishing.result()
 
     def _open_suite(self) -> Suite:
         from .._engine import bridge, wire

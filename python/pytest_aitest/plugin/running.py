@@ -94,7 +94,8 @@ class RunningTest:
                 pending.close()
         for attachment in self.attachments:
             attachment.abandon()
-        if self.opened_lab is None or self._closed:
+        # Ctrl-C during the closing loses the record, and closing again gets it.
+        if self.opened_lab is None or self._record is not None:
             return []
         self._closed = True
         self._record, warnings = self.opened_lab.close(self._summary())
