@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from .harness import AITEST, LOOP, REPORT_FLAGS, Contender, Figures, Harness, Job
+from .harness import AITEST, LOOP, REPORT_FLAGS, Figures, Harness, Job
 from .suites.work import Work
 from .table import Line, duration, memory, times
 
@@ -16,18 +16,21 @@ def scaling(harness: Harness) -> Iterator[Line]:
     yield _line(harness, "tests", tests, [Work(tests=count) for count in tests])
 
     turns = _tenfold(harness.size(100))
-    works = [Work(tests=20, calls=count) for count in turns]
+    works = [Work(tests=10, calls=count) for count in turns]
     yield _line(harness, "turns, scripted", turns, works, "test_scripted")
 
     # Every request repeats the history, so the bytes sent grow a hundredfold for any client.
-    works = [Work(tests=3, calls=count) for count in turns]
+    turns = _tenfold(harness.size(50))
+    works = [Work(tests=4, calls=count) for count in turns]
     line = _line(harness, "turns, over HTTP", turns, works)
-    floor = _growth(_measure(harness, LOOP, works, "test_each"), "seconds")
+    loops = [Job(LOOP, Work(calls=count), "test_in_a_row") for count in turns]
+    small, large = harness.medians(_REPEATS, *loops)
+    floor = large["run_seconds"] / small["run_seconds"]
     yield line._replace(figures=f"{line.figures}; the bare loop's time {floor:.0f} times")
 
     # The larger is the most that a model is shown uncut. Few tests, lest their cost hide the rest.
     sizes = _tenfold(harness.size(10_000))
-    works = [Work(tests=10, calls=harness.size(100), result_size=size) for size in sizes]
+    works = [Work(tests=5, calls=harness.size(100), result_size=size) for size in sizes]
     yield _line(harness, "result size, scripted", sizes, works, "test_scripted")
 
 
@@ -38,7 +41,9 @@ def _tenfold(size: int) -> tuple[int, int]:
 def _line(
     harness: Harness, what: str, sizes: tuple[int, int], works: list[Work], test: str = "test_each"
 ) -> Line:
-    results = _measure(harness, AITEST, works, test)
+    # One small test stands for the start-up.
+    jobs = [Job(AITEST, work, test, REPORT_FLAGS) for work in [Work(), *works]]
+    results = harness.medians(_REPEATS, *jobs)
     parts, met = [], True
     for name, figure, show in [("time", "seconds", duration), ("memory", "peak_mib", memory)]:
         start, small, large = (show(result[figure]) for result in results)
@@ -48,12 +53,6 @@ def _line(
     return Line(
         f"10 times the {what}, {sizes[0]:,} to {sizes[1]:,}", _TARGET, "; ".join(parts), met
     )
-
-
-def _measure(harness: Harness, who: Contender, works: list[Work], test: str) -> list[Figures]:
-    """The figures of one small test, which stand for the start-up, and then those of the works."""
-    flags = REPORT_FLAGS if who == AITEST else ()
-    return harness.medians(_REPEATS, *(Job(who, work, test, flags) for work in [Work(), *works]))
 
 
 def _growth(results: list[Figures], figure: str) -> float:
