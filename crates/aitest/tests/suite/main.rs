@@ -4,6 +4,7 @@
 
 mod checks;
 mod control;
+mod gateway;
 mod harness;
 mod judges;
 mod program;

@@ -1,8 +1,10 @@
 //! A run in which the loop is the agent's own, and we are its model endpoint and its MCP server.
 
 mod attach;
+mod calls;
 mod desk;
 mod program;
+mod requests;
 
 use std::collections::BTreeMap;
 use std::io::Write;
