@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use serde::Serialize;
 
-use super::stats::{self, Tally};
+use super::significance;
+use super::stats::Tally;
 use super::tools::ToolsView;
 use super::{Spend, Suite, TestRecord};
 use crate::record::{AgentInfo, Run, Source};
@@ -253,7 +254,7 @@ fn winner(agents: &[Standing], cases: &[Case]) -> (Option<usize>, String) {
     }
     // The leader was picked by these same data, so the level is divided among all that could have led.
     let level = 2.0 * LEVEL / agents.len() as f64;
-    match (1..agents.len()).find(|other| stats::chance_of_drop(shared(*other)) > level) {
+    match (1..agents.len()).find(|other| significance::chance_of_drop(shared(*other)) > level) {
         None => (
             Some(0),
             format!(

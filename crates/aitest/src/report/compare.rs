@@ -7,7 +7,8 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use serde::{Deserialize, Serialize};
 
-use super::stats::{self, Tally};
+use super::significance;
+use super::stats::Tally;
 use super::{Outcome, Suite, TestRecord};
 use crate::record::{Run, Source};
 use crate::support::{json, text};
@@ -118,8 +119,8 @@ type Weighed = (Verdict, f64, f64);
 fn weigh(pairs: &[(Tally, Tally)]) -> ((Verdict, f64), Vec<Weighed>) {
     let both_ways = |pairs: &[(Tally, Tally)]| {
         (
-            stats::chance_of_drop(pairs.iter().copied()),
-            stats::chance_of_drop(pairs.iter().map(|(old, new)| (*new, *old))),
+            significance::chance_of_drop(pairs.iter().copied()),
+            significance::chance_of_drop(pairs.iter().map(|(old, new)| (*new, *old))),
         )
     };
     let verdict = |drop: f64, rise: f64| match () {
@@ -128,7 +129,8 @@ fn weigh(pairs: &[(Tally, Tally)]) -> ((Verdict, f64), Vec<Weighed>) {
         () => Verdict::Inconclusive,
     };
     let (drops, rises): (Vec<f64>, Vec<f64>) = pairs.chunks(1).map(both_ways).unzip();
-    let adjusted = stats::holm(&drops).into_iter().zip(stats::holm(&rises)).enumerate();
+    let adjusted =
+        significance::holm(&drops).into_iter().zip(significance::holm(&rises)).enumerate();
     let each = adjusted.map(|(i, (drop, rise))| {
         (
             verdict(drop, rise),

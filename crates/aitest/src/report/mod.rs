@@ -24,6 +24,8 @@ mod markdown;
 #[cfg(feature = "cli")]
 pub(crate) mod publish;
 #[cfg(feature = "cli")]
+mod significance;
+#[cfg(feature = "cli")]
 mod suite;
 #[cfg(feature = "cli")]
 mod terminal;

@@ -1,0 +1,82 @@
+//! Whether pass rates differ by more than chance explains.
+
+use super::stats::Tally;
+
+/// Smaller chances are left out, which keeps the work in step with the number of tests.
+const NEGLIGIBLE: f64 = 1e-100;
+
+/// The chance that the second of each pair passes this seldom or less, in all, if each pair shares one
+/// pass rate. For one pair this is Fisher's one-sided exact test; for several, its stratified form.
+pub(super) fn chance_of_drop(pairs: impl IntoIterator<Item = (Tally, Tally)>) -> f64 {
+    let pairs: Vec<(Tally, Tally)> = pairs.into_iter().collect();
+    let seen: usize = pairs.iter().map(|(_, second)| second.passed).sum();
+    let Passes { fewest, chances } = Passes::of_all(&pairs);
+    chances.iter().take((seen + 1).saturating_sub(fewest)).sum::<f64>().clamp(NEGLIGIBLE, 1.0)
+}
+
+/// Holm's correction, which keeps the chance of any false alarm among all of them at the level of one.
+pub(super) fn holm(p_values: &[f64]) -> Vec<f64> {
+    let mut order: Vec<usize> = (0..p_values.len()).collect();
+    order.sort_by(|a, b| p_values[*a].total_cmp(&p_values[*b]));
+    let (mut adjusted, mut floor) = (vec![1.0; p_values.len()], 0.0_f64);
+    for (rank, index) in order.into_iter().enumerate() {
+        floor = floor.max(p_values[index] * (p_values.len() - rank) as f64).min(1.0);
+        adjusted[index] = floor;
+    }
+    adjusted
+}
+
+/// How many of the passes fall to the second groups, if they are dealt out at random within each pair.
+struct Passes {
+    fewest: usize,
+    /// The chance of each number from `fewest` on. Never empty.
+    chances: Vec<f64>,
+}
+
+impl Passes {
+    /// By halves: adding one pair at a time would go over the widest distribution once for each.
+    fn of_all(pairs: &[(Tally, Tally)]) -> Self {
+        match pairs {
+            [] => Self { fewest: 0, chances: vec![1.0] },
+            [(first, second)] => Self::of_pair(*first, *second),
+            _ => {
+                let (left, right) = pairs.split_at(pairs.len() / 2);
+                Self::of_all(left).plus(&Self::of_all(right))
+            }
+        }
+    }
+
+    /// The hypergeometric distribution, worked out in logarithms so that nothing overflows.
+    fn of_pair(first: Tally, second: Tally) -> Self {
+        let (passes, failures, drawn) =
+            (first.passed + second.passed, first.failed + second.failed, second.decided());
+        let (fewest, most) = (drawn.saturating_sub(failures), drawn.min(passes));
+        let mut logs = vec![0.0_f64];
+        for k in fewest..most {
+            let ratio = ((passes - k) as f64 * (drawn - k) as f64)
+                / ((k + 1) as f64 * (failures + k + 1 - drawn) as f64);
+            logs.push(logs[k - fewest] + ratio.ln());
+        }
+        let peak = logs.iter().copied().fold(f64::MIN, f64::max);
+        let weights: Vec<f64> = logs.iter().map(|log| (log - peak).exp()).collect();
+        let total: f64 = weights.iter().sum();
+        Self::without_tails(fewest, weights.iter().map(|weight| weight / total).collect())
+    }
+
+    fn plus(&self, other: &Self) -> Self {
+        let mut joint = vec![0.0_f64; self.chances.len() + other.chances.len() - 1];
+        for (offset, own) in self.chances.iter().enumerate() {
+            for (sum, theirs) in joint[offset..].iter_mut().zip(&other.chances) {
+                *sum += own * theirs;
+            }
+        }
+        Self::without_tails(self.fewest + other.fewest, joint)
+    }
+
+    /// These distributions have one peak, so all that is negligible lies at their ends.
+    fn without_tails(fewest: usize, mut chances: Vec<f64>) -> Self {
+        let skipped = chances.iter().take_while(|chance| **chance < NEGLIGIBLE).count();
+        chances.retain(|chance| *chance >= NEGLIGIBLE);
+        Self { fewest: fewest + skipped, chances }
+    }
+}
