@@ -1,6 +1,6 @@
 //! Agents side by side: the leaderboard, the matrix, and whether the data names a winner.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use serde::Serialize;
 
@@ -9,6 +9,7 @@ use super::stats::Tally;
 use super::tools::ToolsView;
 use super::{Spend, Suite, TestRecord};
 use crate::record::{AgentInfo, Run, Source};
+use crate::support::text;
 
 /// One side of a two-sided 5% test.
 const LEVEL: f64 = 0.025;
@@ -75,76 +76,24 @@ struct Seen<'a> {
 
 impl Analysis {
     pub(crate) fn of(suite: &Suite) -> Self {
-        let mut by_agent: BTreeMap<(&str, &str), (&AgentInfo, Vec<Seen>)> = BTreeMap::new();
-        for (test, sample) in suite
-            .tests
-            .iter()
-            .enumerate()
-            .flat_map(|(place, test)| test.samples().into_iter().map(move |s| (place, s)))
-        {
-            if let Some(agent) = sample.runs.last().map(|run| &run.0.agent) {
-                let seen = Seen { test, tally: sample.tally(), runs: sample.runs };
-                by_agent
-                    .entry((&agent.name, &agent.fingerprint))
-                    .or_insert((agent, Vec::new()))
-                    .1
-                    .push(seen);
-            }
-        }
-        let mut ranked: Vec<(Standing, Vec<Seen>)> =
-            by_agent.into_values().map(|(agent, seen)| (standing(agent, &seen), seen)).collect();
-        let merit = |own: &Standing| {
-            (
-                own.pass_rate.unwrap_or(-1.0),
-                own.interval.unwrap_or_default().0,
-                -own.cost_per_pass.unwrap_or(f64::MAX),
-            )
-        };
-        ranked.sort_by(|(a, _), (b, _)| {
-            merit(b).partial_cmp(&merit(a)).unwrap_or(std::cmp::Ordering::Equal)
-        });
-        let (mut agents, seen): (Vec<Standing>, Vec<Vec<Seen>>) = ranked.into_iter().unzip();
-        let mut namesakes: HashMap<String, usize> = HashMap::new();
-        let mut most_used_first: Vec<&mut Standing> = agents.iter_mut().collect();
-        most_used_first.sort_by_key(|agent| std::cmp::Reverse(agent.tally.decided()));
-        for agent in most_used_first {
-            let number = *namesakes.entry(agent.name.clone()).and_modify(|n| *n += 1).or_insert(1);
-            if number > 1 {
-                agent.name += &format!(" ({number})");
-            }
-        }
-
+        let (mut agents, seen): (Vec<Standing>, Vec<Vec<Seen>>) = ranked(suite).into_iter().unzip();
+        number_namesakes(&mut agents);
         let mut agents_of = vec![BTreeSet::new(); suite.tests.len()];
         for (agent, samples) in seen.iter().enumerate() {
             for sample in samples {
                 agents_of[sample.test].insert(agent);
             }
         }
-        let cases = cases(suite, &agents_of, &seen);
+        let cases = cases(&case_names(suite, &agents_of), &seen);
         let (winner, winner_note) = winner(&agents, &cases);
-        let differs =
-            |of: fn(&Standing) -> &str| agents.windows(2).any(|pair| of(&pair[0]) != of(&pair[1]));
-        let dimensions = [
-            ("model", differs(|a| &a.model)),
-            ("prompt", differs(|a| &a.prompt)),
-            ("skill", differs(|a| a.skill.as_deref().unwrap_or_default())),
-        ];
-        let mut sessions: BTreeMap<String, Vec<usize>> = BTreeMap::new();
-        for (place, test) in suite.tests.iter().enumerate() {
-            test.session
-                .iter()
-                .for_each(|name| sessions.entry(name.clone()).or_default().push(place));
-        }
-        let dimensions =
-            dimensions.into_iter().filter(|(_, differs)| *differs).map(|(name, _)| name).collect();
         Self {
+            dimensions: dimensions(&agents),
+            sessions: sessions(suite),
+            tools: ToolsView::of(suite),
             agents,
             winner,
             winner_note,
-            dimensions,
             cases,
-            sessions,
-            tools: ToolsView::of(suite),
             agents_of,
         }
     }
@@ -153,6 +102,67 @@ impl Analysis {
     pub(crate) fn compares_agents(&self) -> bool {
         self.cases.iter().any(|case| case.cells.len() > 1)
     }
+}
+
+/// Each agent with its samples, best first.
+fn ranked(suite: &Suite) -> Vec<(Standing, Vec<Seen<'_>>)> {
+    let mut by_agent: BTreeMap<(&str, &str), (&AgentInfo, Vec<Seen>)> = BTreeMap::new();
+    for (place, test) in suite.tests.iter().enumerate() {
+        for sample in test.samples() {
+            let Some(last) = sample.runs.last().copied() else { continue };
+            let agent = &last.0.agent;
+            let key = (agent.name.as_str(), agent.fingerprint.as_str());
+            let (_, seen) = by_agent.entry(key).or_insert((agent, Vec::new()));
+            seen.push(Seen { test: place, tally: sample.tally(), runs: sample.runs });
+        }
+    }
+    let mut ranked: Vec<(Standing, Vec<Seen>)> =
+        by_agent.into_values().map(|(agent, seen)| (standing(agent, &seen), seen)).collect();
+    let merit = |own: &Standing| {
+        (
+            own.pass_rate.unwrap_or(-1.0),
+            own.interval.unwrap_or_default().0,
+            -own.cost_per_pass.unwrap_or(f64::MAX),
+        )
+    };
+    ranked.sort_by(|(a, _), (b, _)| {
+        merit(b).partial_cmp(&merit(a)).unwrap_or(std::cmp::Ordering::Equal)
+    });
+    ranked
+}
+
+/// Of the agents that share a name, the most used one keeps it.
+fn number_namesakes(agents: &mut [Standing]) {
+    let mut namesakes: HashMap<String, usize> = HashMap::new();
+    let mut most_used_first: Vec<&mut Standing> = agents.iter_mut().collect();
+    most_used_first.sort_by_key(|agent| std::cmp::Reverse(agent.tally.decided()));
+    for agent in most_used_first {
+        let number = *namesakes.entry(agent.name.clone()).and_modify(|n| *n += 1).or_insert(1);
+        if number > 1 {
+            agent.name += &format!(" ({number})");
+        }
+    }
+}
+
+fn dimensions(agents: &[Standing]) -> Vec<&'static str> {
+    let differs =
+        |of: fn(&Standing) -> &str| agents.windows(2).any(|pair| of(&pair[0]) != of(&pair[1]));
+    let dimensions = [
+        ("model", differs(|a| &a.model)),
+        ("prompt", differs(|a| &a.prompt)),
+        ("skill", differs(|a| a.skill.as_deref().unwrap_or_default())),
+    ];
+    dimensions.into_iter().filter(|(_, differs)| *differs).map(|(name, _)| name).collect()
+}
+
+fn sessions(suite: &Suite) -> BTreeMap<String, Vec<usize>> {
+    let mut sessions: BTreeMap<String, Vec<usize>> = BTreeMap::new();
+    for (place, test) in suite.tests.iter().enumerate() {
+        if let Some(name) = &test.session {
+            sessions.entry(name.clone()).or_default().push(place);
+        }
+    }
+    sessions
 }
 
 fn standing(agent: &AgentInfo, seen: &[Seen]) -> Standing {
@@ -166,7 +176,7 @@ fn standing(agent: &AgentInfo, seen: &[Seen]) -> Standing {
         model: agent.model.clone(),
         prompt: agent.system_prompt_name.clone().unwrap_or_else(|| {
             let skill = agent.skill.as_ref().map_or("", |skill| &skill.instruction_content);
-            crate::support::text::brief(
+            text::brief(
                 agent.system_prompt.strip_prefix(skill).unwrap_or(&agent.system_prompt),
                 200,
             )
@@ -191,47 +201,55 @@ fn function(test: &TestRecord) -> &str {
     test.name.split('[').next().unwrap_or_default()
 }
 
-fn cases(suite: &Suite, agents_of: &[BTreeSet<usize>], seen: &[Vec<Seen>]) -> Vec<Case> {
-    // A parameter chooses the agent if several agents were run and each was seen with one value of it.
+/// The parameters that choose the agent, each with its test function. Those are the ones with which
+/// several agents were run, and each agent with one value.
+fn agent_parameters<'a>(
+    suite: &'a Suite,
+    agents_of: &[BTreeSet<usize>],
+) -> HashSet<(&'a str, &'a str)> {
     let mut values: HashMap<(&str, &str), HashMap<usize, BTreeSet<&str>>> = HashMap::new();
     for (test, agents) in suite.tests.iter().zip(agents_of) {
         for (name, value) in &test.ending.params {
-            let by_agent = values.entry((function(test), name)).or_default();
+            let by_agent = values.entry((function(test), name.as_str())).or_default();
             for agent in agents {
-                by_agent.entry(*agent).or_default().insert(value);
+                by_agent.entry(*agent).or_default().insert(value.as_str());
             }
         }
     }
-    let case_name = |test: &TestRecord| {
-        let chooses_agent = |name: &str| {
-            values
-                .get(&(function(test), name))
-                .is_some_and(|by| by.len() > 1 && by.values().all(|v| v.len() == 1))
-        };
-        let rest: Vec<&str> = test
-            .ending
-            .params
+    values.retain(|_, by_agent| by_agent.len() > 1 && by_agent.values().all(|own| own.len() == 1));
+    values.into_keys().collect()
+}
+
+/// The name of each test's row.
+fn case_names(suite: &Suite, agents_of: &[BTreeSet<usize>]) -> Vec<String> {
+    let left_out = agent_parameters(suite, agents_of);
+    let mut names = Vec::new();
+    for test in &suite.tests {
+        let params = &test.ending.params;
+        let rest: Vec<&str> = params
             .iter()
-            .filter(|(name, _)| !chooses_agent(name))
-            .map(|(_, value)| &**value)
+            .filter(|(name, _)| !left_out.contains(&(function(test), name.as_str())))
+            .map(|(_, value)| value.as_str())
             .collect();
-        match rest.len() {
-            kept if kept == test.ending.params.len() => test.name.clone(),
+        names.push(match rest.len() {
+            kept if kept == params.len() => test.name.clone(),
             0 => function(test).to_owned(),
             _ => format!("{}[{}]", function(test), rest.join("-")),
-        }
-    };
-    let names: Vec<String> = suite.tests.iter().map(case_name).collect();
+        });
+    }
+    names
+}
+
+fn cases(names: &[String], seen: &[Vec<Seen>]) -> Vec<Case> {
     let mut rows: BTreeMap<&String, BTreeMap<usize, Cell>> = BTreeMap::new();
-    for (agent, sample) in seen
-        .iter()
-        .enumerate()
-        .flat_map(|(agent, samples)| samples.iter().map(move |sample| (agent, sample)))
-    {
-        let cell = rows.entry(&names[sample.test]).or_default().entry(agent).or_default();
-        cell.tally = [cell.tally, sample.tally].into_iter().sum();
-        cell.tests.push(sample.test);
-        cell.tests.dedup();
+    for (agent, samples) in seen.iter().enumerate() {
+        for sample in samples {
+            let cell = rows.entry(&names[sample.test]).or_default().entry(agent).or_default();
+            cell.tally += sample.tally;
+            if cell.tests.last() != Some(&sample.test) {
+                cell.tests.push(sample.test);
+            }
+        }
     }
     rows.into_iter().map(|(name, cells)| Case { name: name.clone(), cells }).collect()
 }

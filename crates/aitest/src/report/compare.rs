@@ -71,7 +71,7 @@ impl Side {
             Self { tally: Tally::default(), cost_usd: Some(0.0), calls: BTreeMap::new() };
         for test in tests {
             let samples = test.trials.len().max(1) as f64;
-            side.tally = [side.tally, test.tally()].into_iter().sum();
+            side.tally += test.tally();
             side.cost_usd = side
                 .cost_usd
                 .zip(test.runs.iter().map(Run::cost_usd).sum::<Option<f64>>())

@@ -55,13 +55,19 @@ impl Tally {
     }
 }
 
+impl std::ops::AddAssign for Tally {
+    fn add_assign(&mut self, more: Self) {
+        self.passed += more.passed;
+        self.failed += more.failed;
+        self.errors += more.errors;
+    }
+}
+
 impl std::iter::Sum for Tally {
     fn sum<I: Iterator<Item = Self>>(all: I) -> Self {
-        all.fold(Self::default(), |a, b| Self {
-            passed: a.passed + b.passed,
-            failed: a.failed + b.failed,
-            errors: a.errors + b.errors,
-        })
+        let mut sum = Self::default();
+        all.for_each(|tally| sum += tally);
+        sum
     }
 }
 
