@@ -76,11 +76,11 @@ impl TestRecord {
     #[cfg(feature = "cli")]
     pub(crate) fn failure_in_full(&self) -> String {
         let error = self.ending.error.as_deref().unwrap_or_default();
-        let unshown = self
-            .runs
-            .last()
-            .filter(|run| self.trials.is_empty() && !error.contains(&run.to_string()));
-        format!("{error}{}", unshown.map(|run| format!("\n\n{run}")).unwrap_or_default())
+        let last = self.runs.last().filter(|_| self.trials.is_empty());
+        match last.and_then(|run| run.unless_shown(error)) {
+            Some(transcript) => format!("{error}\n\n{transcript}"),
+            None => error.to_owned(),
+        }
     }
 
     #[cfg(feature = "cli")]

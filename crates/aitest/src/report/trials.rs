@@ -1,5 +1,7 @@
 //! Many trials as one test with one verdict.
 
+use std::collections::HashMap;
+
 use serde::{Deserialize, Serialize};
 
 use super::stats::{Tally, percent};
@@ -7,6 +9,8 @@ use super::{Ending, Outcome, TestRecord};
 use crate::record::Run;
 use crate::support::{limits, text};
 use crate::{Error, Result};
+
+const KINDS_SHOWN: usize = 5;
 
 /// One trial. Its runs and verdicts are the test's, by their places there.
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -135,41 +139,48 @@ impl TestRecord {
             );
         }
         let samples = self.samples();
-        let mut kinds: Vec<(String, Vec<String>, &Sample)> = Vec::new();
-        for (sample, number) in samples
-            .iter()
-            .zip(1..)
-            .filter(|(sample, _)| sample.tally().failed + sample.tally().errors > 0)
-        {
-            let gist =
-                sample.error.unwrap_or_default().lines().next().unwrap_or_default().to_owned();
-            match kinds.iter_mut().find(|(known, ..)| *known == gist) {
-                Some((_, numbers, _)) => numbers.push(number.to_string()),
-                None => kinds.push((gist, vec![number.to_string()], sample)),
+        let kinds = kinds_of_failure(&samples);
+        for (sample, numbers) in kinds.iter().take(KINDS_SHOWN) {
+            let error = text::cut(sample.error.unwrap_or("failed"), 4_000);
+            let noun = if numbers.len() == 1 { "trial" } else { "trials" };
+            message += &format!("\n\n{noun} {}: {error}", text::list(numbers));
+            if let Some(transcript) = sample.runs.last().and_then(|run| run.unless_shown(&error)) {
+                message += &format!("\n{transcript}");
             }
         }
-        for (_, numbers, sample) in kinds.iter().take(5) {
-            let error = text::cut(sample.error.unwrap_or("failed"), 4_000);
-            let transcript = sample
-                .runs
-                .last()
-                .filter(|run| !error.contains(&run.to_string()))
-                .map(|run| format!("\n{run}"));
-            let noun = if numbers.len() == 1 { "trial" } else { "trials" };
-            message += &format!(
-                "\n\n{noun} {}: {error}{}",
-                text::list(numbers),
-                transcript.unwrap_or_default()
-            );
-        }
-        if kinds.len() > 5 {
-            message += &format!("\n\nand {} more kinds of failure", kinds.len() - 5);
+        if kinds.len() > KINDS_SHOWN {
+            message += &format!("\n\nand {} more kinds of failure", kinds.len() - KINDS_SHOWN);
         }
         Some(message)
     }
 }
 
+/// The samples that did not pass, grouped by the first line of their error: the first of each group,
+/// and the numbers of all.
+fn kinds_of_failure<'a>(samples: &'a [Sample<'a>]) -> Vec<(&'a Sample<'a>, Vec<String>)> {
+    let mut kinds: Vec<(&Sample, Vec<String>)> = Vec::new();
+    let mut places: HashMap<&str, usize> = HashMap::new();
+    for (index, sample) in samples.iter().enumerate() {
+        if matches!(sample.outcome, Outcome::Passed | Outcome::Skipped) {
+            continue;
+        }
+        let gist = sample.error.unwrap_or_default().lines().next().unwrap_or_default();
+        let place = *places.entry(gist).or_insert(kinds.len());
+        if place == kinds.len() {
+            kinds.push((sample, Vec::new()));
+        }
+        kinds[place].1.push((index + 1).to_string());
+    }
+    kinds
+}
+
 impl Run {
+    /// The transcript, unless `message` holds it already.
+    pub(crate) fn unless_shown(&self, message: &str) -> Option<String> {
+        let transcript = self.to_string();
+        (!message.contains(&transcript)).then_some(transcript)
+    }
+
     /// Whether a provider that was down, and not the agent, ended this run or one below it.
     pub(crate) fn met_outage(&self) -> bool {
         self.with_subagents()
