@@ -1,6 +1,6 @@
 //! The JSON report. Each run is there twice: as its `record`, which is read back, and as a summary for scripts.
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize, Serializer};
 use serde_json::{Value, json};
 
 use super::analysis::Analysis;
@@ -11,18 +11,40 @@ use super::{Outcome, Spend, Suite, TestRecord};
 use crate::record::{Assertion, Run, store, summary};
 use crate::support::json;
 
-pub(crate) fn render(suite: &Suite, analysis: &Analysis) -> String {
-    let report = json!({
-        "name": suite.name,
-        "timestamp": format!("{:.0}", suite.timestamp),
-        "duration_ms": suite.duration_ms,
-        "summary": summary(suite),
-        "analysis": analysis,
-        "comparison": suite.comparison,
-        "insights": suite.insights,
-        "tests": suite.tests.iter().map(test).collect::<Value>(),
-    });
-    format!("{:#}\n", store::write(&report, FORMAT))
+#[derive(Serialize)]
+struct Report<'a> {
+    name: &'a str,
+    timestamp: String,
+    duration_ms: f64,
+    summary: Value,
+    analysis: &'a Analysis,
+    comparison: Option<&'a Comparison>,
+    insights: Option<&'a Insights>,
+    tests: Tests<'a>,
+}
+
+/// Converted one at a time, so that a large suite is not in memory as JSON several times over.
+struct Tests<'a>(&'a [TestRecord]);
+
+impl Serialize for Tests<'_> {
+    fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+        to.collect_seq(self.0.iter().map(test))
+    }
+}
+
+pub(super) fn render(suite: &Suite, analysis: &Analysis) -> String {
+    let report = Report {
+        name: &suite.name,
+        timestamp: format!("{:.0}", suite.timestamp),
+        duration_ms: suite.duration_ms,
+        summary: summary(suite),
+        analysis,
+        comparison: suite.comparison.as_ref(),
+        insights: suite.insights.as_ref(),
+        tests: Tests(&suite.tests),
+    };
+    // A `Value` has nothing in it that could fail to be written.
+    serde_json::to_string_pretty(&store::write(&report, FORMAT)).unwrap_or_default() + "\n"
 }
 
 pub(super) fn summary(suite: &Suite) -> Value {
@@ -82,15 +104,13 @@ struct Stored {
     insights: Option<Insights>,
 }
 
-pub(crate) fn read(mut report: Value) -> Result<Suite, String> {
-    let tests = report.get_mut("tests").and_then(Value::as_array_mut).into_iter().flatten();
-    for (key, runs) in tests.filter_map(Value::as_object_mut).flatten() {
-        let runs = runs
-            .as_array_mut()
-            .filter(|_| key == "runs" || key == "judge_runs")
-            .into_iter()
-            .flatten();
-        runs.for_each(|run| *run = run.get_mut("record").map(Value::take).unwrap_or_default());
+pub(super) fn read(mut report: Value) -> Result<Suite, String> {
+    for test in items_mut(&mut report, "tests") {
+        for key in ["runs", "judge_runs"] {
+            for run in items_mut(test, key) {
+                *run = run.get_mut("record").map(Value::take).unwrap_or_default();
+            }
+        }
     }
     let Stored { name, timestamp, duration_ms, tests, comparison, insights } =
         store::read(report, FORMAT)?;
@@ -99,4 +119,11 @@ pub(crate) fn read(mut report: Value) -> Result<Suite, String> {
     (suite.comparison, suite.insights) = (comparison, insights);
     tests.into_iter().for_each(|test| suite.add(test));
     Ok(suite)
+}
+
+fn items_mut<'a>(object: &'a mut Value, key: &str) -> &'a mut [Value] {
+    match object.get_mut(key) {
+        Some(Value::Array(items)) => items.as_mut_slice(),
+        _ => &mut [],
+    }
 }
