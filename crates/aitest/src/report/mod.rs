@@ -14,6 +14,8 @@ pub(crate) mod compare;
 #[cfg(feature = "cli")]
 mod html;
 #[cfg(feature = "cli")]
+mod input;
+#[cfg(feature = "cli")]
 pub(crate) mod insights;
 #[cfg(feature = "cli")]
 mod json;
@@ -26,6 +28,8 @@ pub(crate) mod publish;
 #[cfg(feature = "cli")]
 mod significance;
 #[cfg(feature = "cli")]
+mod spend;
+#[cfg(feature = "cli")]
 mod suite;
 #[cfg(feature = "cli")]
 mod terminal;
@@ -35,7 +39,9 @@ pub(crate) mod tools;
 mod unused;
 
 #[cfg(feature = "cli")]
-pub(crate) use suite::{Spend, Suite};
+use spend::Spend;
+#[cfg(feature = "cli")]
+pub(crate) use suite::Suite;
 #[cfg(feature = "bridge")]
 pub(crate) use test::FORMAT;
 pub(crate) use test::{Ending, Outcome, TestRecord};
