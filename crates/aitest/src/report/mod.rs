@@ -34,6 +34,8 @@ mod suite;
 #[cfg(feature = "cli")]
 mod terminal;
 #[cfg(feature = "cli")]
+mod thresholds;
+#[cfg(feature = "cli")]
 pub(crate) mod tools;
 #[cfg(feature = "cli")]
 mod unused;

@@ -7,7 +7,7 @@ use serde::Deserialize;
 use super::analysis::Analysis;
 use super::compare::{Comparison, Verdict};
 use super::insights::{self, ANALYSIS_PROMPT, Insights};
-use super::{Suite, html, json, markdown, terminal};
+use super::{Suite, html, json, markdown, terminal, thresholds};
 use crate::lab::{DEFAULT_JUDGE, Settings};
 use crate::support::{files, text};
 use crate::{Error, Result};
@@ -58,6 +58,15 @@ pub(crate) struct Published {
     pub(crate) forgiven: bool,
 }
 
+impl Published {
+    fn tell(&mut self, figures: Result<String, String>) {
+        match figures {
+            Ok(met) => self.lines.push(met),
+            Err(missed) => self.errors.push(missed),
+        }
+    }
+}
+
 impl Publication {
     #[cfg(feature = "bridge")]
     pub(crate) const KEYS: [&str; 11] = [
@@ -76,11 +85,10 @@ impl Publication {
 
     /// Refuses now what would otherwise fail after the money is spent.
     pub(crate) fn check(&self) -> Result<()> {
-        share(&self.min_pass_rate, "min-pass-rate")?;
-        share(&self.min_tool_coverage, "min-tool-coverage")?;
+        thresholds::share(&self.min_pass_rate, "min-pass-rate")?;
+        thresholds::share(&self.min_tool_coverage, "min-tool-coverage")?;
         self.baseline.as_deref().map(Suite::read).transpose()?;
-        let targets: Vec<&PathBuf> =
-            [&self.html, &self.md, &self.json].into_iter().flatten().collect();
+        let targets = self.targets();
         if let Some((_, twice)) =
             targets.iter().enumerate().find(|(index, path)| targets[..*index].contains(path))
         {
@@ -98,36 +106,14 @@ impl Publication {
         let analysis = Analysis::of(suite);
         out.lines.extend(terminal::standings(suite, &analysis));
         if !settings.dry_run
-            && let Err(error) = self.judge(suite, &analysis, &mut out)
+            && let Err(error) = self.measure(suite, &analysis, &mut out)
         {
             out.errors.push(error.to_string());
         }
         suite.problems = out.errors.clone();
-        let has_target = self.html.is_some() || self.md.is_some() || self.json.is_some();
-        if (self.summary || self.summary_model.is_some())
-            && !suite.tests.is_empty()
-            && !settings.dry_run
-        {
-            let model = self
-                .summary_model
-                .as_ref()
-                .or(settings.judge_model.as_ref())
-                .or(settings.model.as_ref());
-            let written = if has_target {
-                let brief = insights::brief(suite, &analysis, self.summary_compact);
-                let instructions = self.analysis_prompt.as_deref().unwrap_or(ANALYSIS_PROMPT);
-                Insights::write(
-                    &brief,
-                    model.map_or(DEFAULT_JUDGE, String::as_str),
-                    instructions,
-                    settings,
-                )
-            } else {
-                Err(Error::config(
-                    "it is a part of a report; ask for an HTML, Markdown or JSON one",
-                ))
-            };
-            out.lines.push(match written {
+        let wants_summary = self.summary || self.summary_model.is_some();
+        if wants_summary && !suite.tests.is_empty() && !settings.dry_run {
+            out.lines.push(match self.summarise(suite, &analysis, settings) {
                 Ok(insights) => format!(
                     "AI summary: {}",
                     text::dollars(suite.insights.insert(insights).cost_usd)
@@ -138,6 +124,59 @@ impl Publication {
                 ),
             });
         }
+        self.write_reports(suite, &analysis, &mut out);
+        out
+    }
+
+    fn targets(&self) -> Vec<&PathBuf> {
+        [&self.html, &self.md, &self.json].into_iter().flatten().collect()
+    }
+
+    /// Holds the suite against the thresholds and the baseline.
+    fn measure(&self, suite: &mut Suite, analysis: &Analysis, out: &mut Published) -> Result<()> {
+        if let Some(least) = thresholds::share(&self.min_pass_rate, "min-pass-rate")? {
+            let figures = thresholds::pass_rate(suite.tally(), least);
+            out.forgiven = figures.is_ok();
+            out.tell(figures);
+        }
+        if let Some(least) = thresholds::share(&self.min_tool_coverage, "min-tool-coverage")? {
+            out.tell(thresholds::tool_coverage(&analysis.tools, least));
+        }
+        let Some(path) = &self.baseline else { return Ok(()) };
+        let comparison = Comparison::of(&Suite::read(path)?, suite);
+        let baseline = path.display();
+        out.lines.push(format!("against the baseline: {}", comparison.lines().join("\n")));
+        if comparison.verdict == Verdict::Regressed {
+            out.errors.push(format!("the suite has regressed from {baseline}"));
+        }
+        if comparison.tests.is_empty() && !comparison.added.is_empty() {
+            out.errors.push(format!(
+                "this suite and the baseline {baseline} share no test that ran; name a report of the same tests"
+            ));
+        }
+        suite.comparison = Some(comparison);
+        Ok(())
+    }
+
+    fn summarise(
+        &self,
+        suite: &Suite,
+        analysis: &Analysis,
+        settings: &Settings,
+    ) -> Result<Insights> {
+        if self.targets().is_empty() {
+            return Err(Error::config(
+                "it is a part of a report; ask for an HTML, Markdown or JSON one",
+            ));
+        }
+        let models = [&self.summary_model, &settings.judge_model, &settings.model];
+        let model = models.into_iter().flatten().next().map_or(DEFAULT_JUDGE, String::as_str);
+        let brief = insights::brief(suite, analysis, self.summary_compact);
+        let instructions = self.analysis_prompt.as_deref().unwrap_or(ANALYSIS_PROMPT);
+        Insights::write(&brief, model, instructions, settings)
+    }
+
+    fn write_reports(&self, suite: &Suite, analysis: &Analysis, out: &mut Published) {
         type Render = fn(&Suite, &Analysis) -> String;
         let reports: [(&str, &Option<PathBuf>, Render); 3] = [
             ("JSON", &self.json, json::render),
@@ -145,84 +184,12 @@ impl Publication {
             ("HTML", &self.html, html::render),
         ];
         for (kind, path, render) in reports {
-            match path
-                .as_ref()
-                .map(|path| (path, files::write_atomic(path, &render(suite, &analysis))))
-            {
-                Some((path, Ok(()))) => {
-                    out.lines.push(format!("{kind} report: {}", path.display()))
-                }
-                Some((_, Err(error))) => out.errors.push(error.to_string()),
-                None => {}
+            let Some(path) = path else { continue };
+            match files::write_atomic(path, &render(suite, analysis)) {
+                Ok(()) => out.lines.push(format!("{kind} report: {}", path.display())),
+                Err(error) => out.errors.push(error.to_string()),
             }
         }
-        out
-    }
-
-    fn judge(&self, suite: &mut Suite, analysis: &Analysis, out: &mut Published) -> Result<()> {
-        if let Some(least) = share(&self.min_pass_rate, "min-pass-rate")? {
-            let tally = suite.tally();
-            let rate = tally.rate().map_or("unknown".to_owned(), exact_percent);
-            let figures = format!(
-                "the pass rate is {rate} ({} of {}), and the minimum is {}",
-                tally.passed,
-                tally.decided(),
-                exact_percent(least)
-            );
-            out.forgiven = tally.reaches(least) && tally.errors == 0;
-            match tally.errors {
-                0 if out.forgiven => out.lines.push(figures),
-                0 => out.errors.push(figures),
-                errors => out.errors.push(format!(
-                    "{figures}; but {} met an outage or an error",
-                    text::count(errors, "test")
-                )),
-            }
-        }
-        if let Some(least) = share(&self.min_tool_coverage, "min-tool-coverage")? {
-            let coverage = analysis.tools.tool_coverage.unwrap_or(0.0);
-            let figures = format!(
-                "the tool coverage is {}, and the minimum is {}",
-                exact_percent(coverage),
-                exact_percent(least)
-            );
-            match coverage >= least - 1e-9 {
-                true => out.lines.push(figures),
-                false if analysis.tools.tools.is_empty() => {
-                    out.errors.push(format!("{figures}; no tool was offered"))
-                }
-                false => out
-                    .errors
-                    .push(format!("{figures}; never called: {}", analysis.tools.never_called())),
-            }
-        }
-        if let Some(path) = &self.baseline {
-            let comparison = Comparison::of(&Suite::read(path)?, suite);
-            out.lines.push(format!("against the baseline: {}", comparison.lines().join("\n")));
-            out.errors.extend(
-                (comparison.verdict == Verdict::Regressed)
-                    .then(|| format!("the suite has regressed from {}", path.display())),
-            );
-            if comparison.tests.is_empty() && !comparison.added.is_empty() {
-                out.errors.push(format!("this suite and the baseline {} share no test that ran; name a report of the same tests", path.display()));
-            }
-            suite.comparison = Some(comparison);
-        }
-        Ok(())
-    }
-}
-
-fn share(given: &Option<String>, flag: &str) -> Result<Option<f64>> {
-    let Some(given) = given.as_deref().map(str::trim) else { return Ok(None) };
-    match given.trim_end_matches('%').trim().parse::<f64>() {
-        Ok(number) if number > 0.0 && number <= 1.0 && !given.ends_with('%') => {
-            Err(Error::config(format!(
-                "{flag} is a percentage, so {given} is ambiguous; write {} for that share, or {given}% if you mean it",
-                (number * 10_000.0).round() / 100.0
-            )))
-        }
-        Ok(number @ 0.0..=100.0) => Ok(Some(number / 100.0)),
-        _ => Err(Error::config(format!("{flag} is {given:?}; give a percentage from 0 to 100"))),
     }
 }
 
@@ -241,9 +208,4 @@ fn check_writable(path: &Path) -> Result<()> {
             path.display()
         )))
     })
-}
-
-/// With a decimal where one is needed, so that a rate just under its minimum does not read as equal to it.
-fn exact_percent(share: f64) -> String {
-    format!("{}%", (share * 1000.0).round() / 10.0)
 }
