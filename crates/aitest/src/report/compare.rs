@@ -3,7 +3,7 @@
 //! A regression can be raised by a single test or by the suite as a whole. Each way gets half of the
 //! 5% that false alarms may have, and the single tests share their half by Holm's correction.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, HashMap};
 
 use serde::{Deserialize, Serialize};
 
@@ -11,7 +11,7 @@ use super::significance;
 use super::stats::Tally;
 use super::{Outcome, Suite, TestRecord};
 use crate::record::{Run, Source};
-use crate::support::{json, text};
+use crate::support::json;
 
 const LEVEL: f64 = 0.025;
 
@@ -47,10 +47,10 @@ pub(crate) struct Comparison {
 pub(crate) struct Change {
     pub(crate) name: String,
     pub(crate) verdict: Verdict,
-    deterministic: bool,
+    pub(super) deterministic: bool,
     /// One-sided, in the direction of the change; `None` for a deterministic test.
     p_value: Option<f64>,
-    adjusted_p_value: Option<f64>,
+    pub(super) adjusted_p_value: Option<f64>,
     pub(crate) old: Side,
     pub(crate) new: Side,
 }
@@ -60,9 +60,9 @@ pub(crate) struct Side {
     #[serde(flatten)]
     pub(crate) tally: Tally,
     /// For one pass through the tests: the mean of each test's samples.
-    cost_usd: Option<f64>,
+    pub(super) cost_usd: Option<f64>,
     /// The mean number of calls to each tool, likewise.
-    calls: BTreeMap<String, f64>,
+    pub(super) calls: BTreeMap<String, f64>,
 }
 
 impl Side {
@@ -82,26 +82,6 @@ impl Side {
         }
         side
     }
-
-    /// How the cost and the calls differ from `old`, in words.
-    pub(crate) fn changes_from(&self, old: &Self) -> Vec<String> {
-        let (before, now) = (text::dollars(old.cost_usd), text::dollars(self.cost_usd));
-        let rounding = old
-            .cost_usd
-            .zip(self.cost_usd)
-            .is_some_and(|(old, new)| (old - new).abs() <= 0.01 * old);
-        let tools: BTreeSet<&String> = old.calls.keys().chain(self.calls.keys()).collect();
-        let calls = tools.into_iter().filter_map(|tool| {
-            let [before, now] = [old, self]
-                .map(|side| (side.calls.get(tool).unwrap_or(&0.0) * 10.0).round() / 10.0);
-            (before != now).then(|| format!("calls to {} {before} → {now}", text::brief(tool, 80)))
-        });
-        (before != now && !rounding)
-            .then(|| format!("cost {before} → {now}"))
-            .into_iter()
-            .chain(calls.take(8))
-            .collect()
-    }
 }
 
 fn is_live(test: &TestRecord) -> bool {
@@ -112,43 +92,93 @@ fn is_live(test: &TestRecord) -> bool {
         .any(|attempt| attempt.source == Source::Live)
 }
 
-/// A verdict, its p-value, and that value after correction.
-type Weighed = (Verdict, f64, f64);
+/// Whether the new outcome owes nothing to chance. A replay is deterministic against the live run
+/// that recorded it too.
+fn is_deterministic(old: &TestRecord, new: &TestRecord) -> bool {
+    let fixed = new.cassette.is_some() || new.runs.iter().any(|run| run.replies().next().is_some());
+    !is_live(new) && (fixed || (!is_live(old) && !old.runs.is_empty()))
+}
 
-/// The verdict and the p-value of the whole, and the weighing of each pair.
-fn weigh(pairs: &[(Tally, Tally)]) -> ((Verdict, f64), Vec<Weighed>) {
-    let both_ways = |pairs: &[(Tally, Tally)]| {
-        (
-            significance::chance_of_drop(pairs.iter().copied()),
-            significance::chance_of_drop(pairs.iter().map(|(old, new)| (*new, *old))),
-        )
-    };
-    let verdict = |drop: f64, rise: f64| match () {
-        () if drop <= LEVEL => Verdict::Regressed,
-        () if rise <= LEVEL => Verdict::Improved,
-        () => Verdict::Inconclusive,
-    };
-    let (drops, rises): (Vec<f64>, Vec<f64>) = pairs.chunks(1).map(both_ways).unzip();
-    let adjusted =
-        significance::holm(&drops).into_iter().zip(significance::holm(&rises)).enumerate();
-    let each = adjusted.map(|(i, (drop, rise))| {
-        (
-            verdict(drop, rise),
-            drops[i].min(rises[i]),
-            if drops[i] <= rises[i] { drop } else { rise },
-        )
+/// The one-sided p-values of a change in each direction.
+#[derive(Clone, Copy)]
+struct Chances {
+    drop: f64,
+    rise: f64,
+}
+
+impl Chances {
+    fn of(pairs: &[(Tally, Tally)]) -> Self {
+        Self {
+            drop: significance::chance_of_drop(pairs.iter().copied()),
+            rise: significance::chance_of_drop(pairs.iter().map(|(old, new)| (*new, *old))),
+        }
+    }
+
+    fn verdict(self) -> Verdict {
+        if self.drop <= LEVEL {
+            Verdict::Regressed
+        } else if self.rise <= LEVEL {
+            Verdict::Improved
+        } else {
+            Verdict::Inconclusive
+        }
+    }
+
+    fn p_value(self) -> f64 {
+        self.drop.min(self.rise)
+    }
+}
+
+/// What one live test shows.
+#[derive(Clone, Copy)]
+struct Weighed {
+    verdict: Verdict,
+    p_value: f64,
+    adjusted_p_value: f64,
+}
+
+fn weigh_each(pairs: &[(Tally, Tally)]) -> Vec<Weighed> {
+    let each: Vec<Chances> = pairs.chunks(1).map(Chances::of).collect();
+    let drops = significance::holm(&each.iter().map(|own| own.drop).collect::<Vec<_>>());
+    let rises = significance::holm(&each.iter().map(|own| own.rise).collect::<Vec<_>>());
+    let adjusted = drops.into_iter().zip(rises).map(|(drop, rise)| Chances { drop, rise });
+    let weighed = each.iter().zip(adjusted).map(|(own, adjusted)| Weighed {
+        verdict: adjusted.verdict(),
+        p_value: own.p_value(),
+        adjusted_p_value: if own.drop <= own.rise { adjusted.drop } else { adjusted.rise },
     });
-    let (drop, rise) = both_ways(pairs);
-    ((verdict(drop, rise), drop.min(rise)), each.collect())
+    weighed.collect()
+}
+
+impl Change {
+    /// `weighed` is `None` for a deterministic test, whose outcomes speak for themselves.
+    fn of(old: &TestRecord, new: &TestRecord, weighed: Option<Weighed>) -> Self {
+        let outright = match [old, new].map(|test| test.ending.outcome == Outcome::Passed) {
+            [true, false] => Verdict::Regressed,
+            [false, true] => Verdict::Improved,
+            _ => Verdict::Unchanged,
+        };
+        Self {
+            name: new.name.clone(),
+            verdict: weighed.map_or(outright, |weighed| weighed.verdict),
+            deterministic: weighed.is_none(),
+            p_value: weighed.map(|weighed| weighed.p_value),
+            adjusted_p_value: weighed.map(|weighed| weighed.adjusted_p_value),
+            old: Side::of([old]),
+            new: Side::of([new]),
+        }
+    }
+}
+
+fn ran(suite: &Suite) -> impl Iterator<Item = &TestRecord> {
+    suite
+        .tests
+        .iter()
+        .filter(|test| !matches!(test.ending.outcome, Outcome::Skipped | Outcome::Interrupted))
 }
 
 impl Comparison {
     pub(crate) fn of(old: &Suite, new: &Suite) -> Self {
-        fn ran(suite: &Suite) -> impl Iterator<Item = &TestRecord> {
-            suite.tests.iter().filter(|test| {
-                !matches!(test.ending.outcome, Outcome::Skipped | Outcome::Interrupted)
-            })
-        }
         let mut earlier: HashMap<&str, &TestRecord> =
             ran(old).map(|test| (&*test.name, test)).collect();
         let (mut shared, mut added) = (Vec::new(), Vec::new());
@@ -158,116 +188,40 @@ impl Comparison {
                 None => added.push(test.name.clone()),
             }
         }
-        // A replay is deterministic against the live run that recorded it too.
-        let deterministic = |(old, new): &(&TestRecord, &TestRecord)| {
-            let fixed =
-                new.cassette.is_some() || new.runs.iter().any(|run| run.replies().next().is_some());
-            !is_live(new) && (fixed || (!is_live(old) && !old.runs.is_empty()))
-        };
-        let live: Vec<_> = shared
+        let mut removed: Vec<String> = earlier.into_keys().map(str::to_owned).collect();
+        removed.sort();
+
+        let live: Vec<(Tally, Tally)> = shared
             .iter()
-            .filter(|pair| !deterministic(pair))
+            .filter(|(old, new)| !is_deterministic(old, new))
             .map(|(old, new)| (old.tally(), new.tally()))
             .collect();
-        let ((overall, p_value), each) = weigh(&live);
-        let mut each = each.into_iter();
-        let change = |pair: &(&TestRecord, &TestRecord)| {
-            let weighed = if deterministic(pair) { None } else { each.next() };
-            let outright = match [pair.0, pair.1].map(|test| test.ending.outcome == Outcome::Passed)
-            {
-                [true, false] => Verdict::Regressed,
-                [false, true] => Verdict::Improved,
-                _ => Verdict::Unchanged,
-            };
-            Change {
-                name: pair.1.name.clone(),
-                verdict: weighed.map_or(outright, |weighed| weighed.0),
-                deterministic: weighed.is_none(),
-                p_value: weighed.map(|weighed| weighed.1),
-                adjusted_p_value: weighed.map(|weighed| weighed.2),
-                old: Side::of([pair.0]),
-                new: Side::of([pair.1]),
-            }
-        };
-        let tests: Vec<Change> = shared.iter().map(change).collect();
+        let (overall, mut each) = (Chances::of(&live), weigh_each(&live).into_iter());
+        let mut tests: Vec<Change> = Vec::new();
+        for &(old, new) in &shared {
+            let weighed = if is_deterministic(old, new) { None } else { each.next() };
+            tests.push(Change::of(old, new, weighed));
+        }
         let found = |verdict: &Verdict| {
-            overall == *verdict || tests.iter().any(|test| test.verdict == *verdict)
+            overall.verdict() == *verdict || tests.iter().any(|test| test.verdict == *verdict)
         };
         let otherwise = if live.is_empty() && !tests.is_empty() {
             Verdict::Unchanged
         } else {
             Verdict::Inconclusive
         };
-        let mut removed: Vec<String> = earlier.into_keys().map(str::to_owned).collect();
-        removed.sort();
         Self {
             verdict: [Verdict::Regressed, Verdict::Improved]
                 .into_iter()
                 .find(found)
                 .unwrap_or(otherwise),
-            p_value,
+            p_value: overall.p_value(),
             old: Side::of(shared.iter().map(|pair| pair.0)),
             new: Side::of(shared.iter().map(|pair| pair.1)),
             tests,
             added,
             removed,
         }
-    }
-
-    /// The verdict, then each test in which anything changed, regressions first.
-    pub(crate) fn lines(&self) -> Vec<String> {
-        let moved = |old: &Side, new: &Side| {
-            let passes = |side: &Side| {
-                let errors = if side.tally.errors > 0 {
-                    format!(" and {}", text::count(side.tally.errors, "error"))
-                } else {
-                    String::new()
-                };
-                format!("{}/{}{errors}", side.tally.passed, side.tally.decided())
-            };
-            std::iter::once(format!("passed {} → {}", passes(old), passes(new)))
-                .chain(new.changes_from(old))
-                .collect::<Vec<_>>()
-                .join("; ")
-        };
-        let chance = |p: Option<f64>| {
-            p.map(|p| if p < 0.001 { " (p < 0.001)".to_owned() } else { format!(" (p = {p:.3})") })
-                .unwrap_or_default()
-        };
-        let any_live = self.tests.iter().any(|test| !test.deterministic);
-        let shared = text::count(self.tests.len(), "shared test");
-        let mut lines = vec![format!(
-            "{} over {shared}: {}{}",
-            self.verdict,
-            moved(&self.old, &self.new),
-            chance(any_live.then_some(self.p_value))
-        )];
-        let mut changed: Vec<&Change> = self
-            .tests
-            .iter()
-            .filter(|t| {
-                t.old.tally != t.new.tally
-                    || t.verdict == Verdict::Regressed
-                    || !t.new.changes_from(&t.old).is_empty()
-            })
-            .collect();
-        changed.sort_by_key(|test| test.verdict as u8);
-        for test in changed {
-            lines.push(format!(
-                "  {}: {}: {}{}",
-                test.verdict,
-                text::brief(&test.name, 200),
-                moved(&test.old, &test.new),
-                chance(test.adjusted_p_value)
-            ));
-        }
-        for (heading, names) in [("added", &self.added), ("removed", &self.removed)]
-            .into_iter()
-            .filter(|(_, names)| !names.is_empty())
-        {
-            lines.push(format!("  {heading}: {}", text::list(names)));
-        }
-        lines
     }
 }
 
@@ -290,9 +244,9 @@ mod tests {
                 });
                 (old, new)
             };
-            let ((overall, _), each) = weigh(&(0..tests).map(pair).collect::<Vec<_>>());
-            overall == Verdict::Regressed
-                || each.iter().any(|(verdict, ..)| *verdict == Verdict::Regressed)
+            let pairs: Vec<(Tally, Tally)> = (0..tests).map(pair).collect();
+            Chances::of(&pairs).verdict() == Verdict::Regressed
+                || weigh_each(&pairs).iter().any(|test| test.verdict == Verdict::Regressed)
         });
         raised.count() as f64 / 1000.0
     }

@@ -10,6 +10,8 @@ mod trials;
 #[cfg(feature = "cli")]
 mod analysis;
 #[cfg(feature = "cli")]
+mod changes;
+#[cfg(feature = "cli")]
 pub(crate) mod compare;
 #[cfg(feature = "cli")]
 mod html;
