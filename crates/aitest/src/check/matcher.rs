@@ -1,10 +1,11 @@
+use std::collections::HashSet;
 use std::fmt;
 use std::sync::Arc;
 
 use serde_json::Value;
 
-use crate::record::{Call, ToolCall};
-use crate::support::{json, text};
+use crate::support::json::{self, Object};
+use crate::support::text;
 
 const SHOWN: usize = 200;
 
@@ -60,40 +61,30 @@ impl Matcher {
         let Some(found) = found else {
             return vec![format!("{path}: expected {self}, but it is missing")];
         };
-        let matches = match (&self.0, found) {
-            (Kind::Equals(expected), _) if json::same(expected, found) => true,
-            (Kind::Equals(Value::Object(fields)), Value::Object(_)) => {
-                return Self::object(fields.iter().map(|(key, value)| (key, value.clone().into())))
-                    .differences(path, Some(found));
-            }
+        match (&self.0, found) {
             (Kind::Object(fields), Value::Object(given)) => {
                 let inner = fields.iter().flat_map(|(key, matcher)| {
                     matcher.differences(&format!("{path}.{key}"), given.get(key))
                 });
-                let extra =
-                    given.iter().filter(|(key, _)| fields.iter().all(|(known, _)| known != *key));
-                let extra = extra.map(|(key, value)| {
-                    format!(
-                        "{path}.{}: not expected, got {}",
-                        text::brief(key, 60),
-                        text::literal(value, SHOWN)
-                    )
+                let extra = unexpected(fields, given).into_iter().map(|(key, value)| {
+                    let (key, value) = (text::brief(key, 60), text::literal(value, SHOWN));
+                    format!("{path}.{key}: not expected, got {value}")
                 });
-                return inner.chain(extra).collect();
+                inner.chain(extra).collect()
             }
             (Kind::Array(items), Value::Array(given)) if items.len() == given.len() => {
                 let pairs = items.iter().zip(given).enumerate();
-                return pairs
+                pairs
                     .flat_map(|(index, (matcher, item))| {
                         matcher.differences(&format!("{path}[{index}]"), Some(item))
                     })
-                    .collect();
+                    .collect()
             }
-            (Kind::Test(_, accepts), _) => accepts(found),
-            _ => false,
-        };
-        match (&self.0, found) {
-            _ if matches => Vec::new(),
+            _ if self.accepts(found) => Vec::new(),
+            (Kind::Equals(Value::Object(fields)), Value::Object(_)) => {
+                Self::object(fields.iter().map(|(key, value)| (key, value.clone().into())))
+                    .differences(path, Some(found))
+            }
             (Kind::Equals(Value::String(expected)), Value::String(got))
                 if expected.len().max(got.len()) > SHOWN =>
             {
@@ -103,8 +94,23 @@ impl Matcher {
         }
     }
 
-    pub(super) fn accepts(&self, value: &Value) -> bool {
-        self.differences("", Some(value)).is_empty()
+    /// Whether there are no [`differences`](Self::differences), without the cost of wording any.
+    pub(super) fn accepts(&self, found: &Value) -> bool {
+        match (&self.0, found) {
+            (Kind::Equals(expected), _) => json::same(expected, found),
+            (Kind::Test(_, accepts), _) => accepts(found),
+            (Kind::Array(items), Value::Array(given)) => {
+                items.len() == given.len()
+                    && items.iter().zip(given).all(|(matcher, item)| matcher.accepts(item))
+            }
+            (Kind::Object(fields), Value::Object(given)) => {
+                fields
+                    .iter()
+                    .all(|(key, matcher)| given.get(key).is_some_and(|item| matcher.accepts(item)))
+                    && unexpected(fields, given).is_empty()
+            }
+            _ => false,
+        }
     }
 
     /// Patterns are described as `/…/`.
@@ -125,6 +131,12 @@ impl Matcher {
     }
 }
 
+/// The entries of `given` that `fields` does not name.
+fn unexpected<'a>(fields: &[(String, Matcher)], given: &'a Object) -> Vec<(&'a String, &'a Value)> {
+    let named: HashSet<&str> = fields.iter().map(|(key, _)| key.as_str()).collect();
+    given.iter().filter(|(key, _)| !named.contains(key.as_str())).collect()
+}
+
 impl<T: Into<Value>> From<T> for Matcher {
     fn from(value: T) -> Self {
         Self(Kind::Equals(value.into()))
@@ -140,95 +152,10 @@ impl fmt::Display for Matcher {
                 write!(f, "[{}]", items.iter().map(Self::to_string).collect::<Vec<_>>().join(","))
             }
             Kind::Object(fields) => {
-                write!(
-                    f,
-                    "{{{}}}",
-                    fields
-                        .iter()
-                        .map(|(key, matcher)| format!("{key:?}:{matcher}"))
-                        .collect::<Vec<_>>()
-                        .join(",")
-                )
+                let fields: Vec<String> =
+                    fields.iter().map(|(key, matcher)| format!("{key:?}:{matcher}")).collect();
+                write!(f, "{{{}}}", fields.join(","))
             }
-        }
-    }
-}
-
-/// A call to look for: a tool's name and some of its arguments. A name or a [`call`](crate::call) converts to one.
-#[derive(Clone)]
-pub struct ExpectedCall {
-    pub(super) tool: String,
-    pub(super) arguments: Vec<(String, Matcher)>,
-}
-
-impl ExpectedCall {
-    /// Any call to `tool`.
-    pub fn new(tool: impl Into<String>) -> Self {
-        Self { tool: tool.into(), arguments: Vec::new() }
-    }
-
-    /// Requires one argument. Those that are not named may be anything.
-    #[must_use]
-    pub fn arg(mut self, name: impl Into<String>, value: impl Into<Matcher>) -> Self {
-        self.arguments.push((name.into(), value.into()));
-        self
-    }
-
-    pub(super) fn matches(&self, call: &ToolCall) -> bool {
-        call.name == self.tool
-            && self.arguments.iter().all(|(name, matcher)| {
-                call.arguments.get(name).is_some_and(|value| matcher.accepts(value))
-            })
-    }
-
-    pub(super) fn differences(&self, call: &ToolCall) -> Vec<String> {
-        let unnamed = || {
-            call.arguments.keys().filter(|key| self.arguments.iter().all(|(name, _)| name != *key))
-        };
-        let each = self.arguments.iter().flat_map(|(name, matcher)| {
-            let mut lines = matcher.differences(name, call.arguments.get(name));
-            let hint = text::did_you_mean(name, unnamed());
-            if let Some(line) =
-                lines.first_mut().filter(|_| !call.arguments.contains_key(name) && !hint.is_empty())
-            {
-                *line += &format!(".{hint}");
-            }
-            lines
-        });
-        each.collect()
-    }
-}
-
-impl From<&str> for ExpectedCall {
-    fn from(tool: &str) -> Self {
-        Self::new(tool)
-    }
-}
-
-impl From<Call> for ExpectedCall {
-    /// # Panics
-    /// If the call's arguments are not a JSON object, since it would then match any call.
-    #[track_caller]
-    fn from(call: Call) -> Self {
-        assert!(
-            call.malformed.is_none(),
-            "the expected arguments of {} must be a JSON object",
-            call.name
-        );
-        call.arguments
-            .into_iter()
-            .fold(Self::new(call.name), |expected, (name, value)| expected.arg(name, value))
-    }
-}
-
-impl fmt::Display for ExpectedCall {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let arguments: Vec<String> =
-            self.arguments.iter().map(|(name, matcher)| format!("{name}={matcher}")).collect();
-        if arguments.is_empty() {
-            f.write_str(&self.tool)
-        } else {
-            write!(f, "{}({})", self.tool, arguments.join(", "))
         }
     }
 }

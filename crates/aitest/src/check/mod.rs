@@ -3,6 +3,7 @@
 mod calls;
 mod evidence;
 mod expect;
+mod expected;
 mod limits;
 mod matcher;
 mod outcome;
@@ -13,8 +14,9 @@ use serde_json::json;
 
 use evidence::Evidence;
 pub use expect::Expect;
+pub use expected::ExpectedCall;
 pub use limits::Limits;
-pub use matcher::{ExpectedCall, Matcher};
+pub use matcher::Matcher;
 
 use crate::Result;
 use crate::record::{Assertion, Run, StopReason};

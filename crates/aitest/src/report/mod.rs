@@ -43,7 +43,7 @@ pub(crate) mod tools;
 mod unused;
 
 #[cfg(feature = "cli")]
-use spend::Spend;
+pub(crate) use spend::Spend;
 #[cfg(feature = "cli")]
 pub(crate) use suite::Suite;
 #[cfg(feature = "bridge")]
