@@ -1,5 +1,7 @@
 //! Checks on which tools were called, and how.
 
+use std::collections::HashSet;
+
 use super::evidence::{Attempted, Evidence};
 use super::{ExpectedCall, Matcher, Verdict, pairing};
 use crate::record::{Source, ToolCall};
@@ -14,16 +16,19 @@ fn nearest<'a>(
 ) -> String {
     let same_tool = candidates.filter(|attempted| attempted.call.name == expected.tool);
     let compared = same_tool.map(|attempted| (attempted, expected.differences(&attempted.call)));
+    let wanted = expected.to_string();
     let distance = |attempted: &Attempted| {
-        let (wanted, got) = (expected.to_string(), attempted.call.signature());
+        let got = attempted.call.signature();
         (attempted.call.error_code.is_some(), strsim::levenshtein(&wanted, &got))
     };
     match compared.min_by_key(|(attempted, differences)| (differences.len(), distance(attempted))) {
-        Some((attempted, differences)) => {
-            format!("nearest: {attempted}\n{}", indent(&differences.join("\n"), "  "))
-        }
+        Some((attempted, differences)) => near_miss(attempted, &differences),
         None => absent(evidence, &expected.tool),
     }
+}
+
+fn near_miss(attempted: &Attempted, differences: &[String]) -> String {
+    format!("nearest: {attempted}\n{}", indent(&differences.join("\n"), "  "))
 }
 
 fn absent(evidence: &Evidence, tool: &str) -> String {
@@ -50,18 +55,13 @@ fn joined(expected: &[ExpectedCall]) -> String {
     expected.iter().map(ExpectedCall::to_string).collect::<Vec<_>>().join(", ")
 }
 
-fn fits(evidence: &Evidence, expected: &[ExpectedCall]) -> Result<Vec<Vec<bool>>> {
+fn require_calls(expected: &[ExpectedCall]) -> Result<()> {
     if expected.is_empty() {
         return Err(Error::config(
             "this check names no call, so it could not fail; name at least one",
         ));
     }
-    Ok(expected
-        .iter()
-        .map(|wanted| {
-            evidence.calls.iter().map(|attempted| wanted.matches(&attempted.call)).collect()
-        })
-        .collect())
+    Ok(())
 }
 
 pub(super) fn called(evidence: &Evidence, expected: &ExpectedCall) -> Verdict {
@@ -108,55 +108,44 @@ pub(super) fn called_times(evidence: &Evidence, tool: &str, times: usize) -> Ver
 }
 
 pub(super) fn in_order(evidence: &Evidence, expected: &[ExpectedCall]) -> Result<Verdict> {
-    let fits = fits(evidence, expected)?;
-    let paired = pairing::in_order(&fits);
-    Ok(Verdict::new(
-        format!("calls in this order: {}", joined(expected)),
-        paired.len() == expected.len(),
-        || {
-            let (wanted, from) =
-                (&expected[paired.len()], paired.last().map_or(0, |call| call + 1));
-            let after = paired
-                .last()
-                .map(|call| format!(" after {}", evidence.calls[*call]))
-                .unwrap_or_default();
-            let too_early =
-                (0..from).find(|call| fits[paired.len()][*call] && !paired.contains(call));
-            let detail = match too_early {
-                Some(call) => format!("it came too early: {}", evidence.calls[call]),
-                None => nearest(evidence, wanted, evidence.calls[from..].iter()),
-            };
-            format!("missing: {wanted}{after}\n{detail}")
-        },
-    ))
+    require_calls(expected)?;
+    let calls = &evidence.calls;
+    let fits = |wanted: usize, call: usize| expected[wanted].matches(&calls[call].call);
+    let paired = pairing::in_order(expected.len(), calls.len(), fits);
+    let finding = expected.get(paired.len()).map(|wanted| {
+        let from = paired.last().map_or(0, |call| call + 1);
+        let after = paired.last().map(|call| format!(" after {}", calls[*call]));
+        let too_early = (0..from)
+            .find(|call| paired.binary_search(call).is_err() && wanted.matches(&calls[*call].call));
+        let detail = match too_early {
+            Some(call) => format!("it came too early: {}", calls[call]),
+            None => nearest(evidence, wanted, calls[from..].iter()),
+        };
+        format!("missing: {wanted}{}\n{detail}", after.unwrap_or_default())
+    });
+    Ok(Verdict { expectation: format!("calls in this order: {}", joined(expected)), finding })
 }
 
 pub(super) fn in_any_order(evidence: &Evidence, expected: &[ExpectedCall]) -> Result<Verdict> {
-    let paired = pairing::in_any_order(&fits(evidence, expected)?);
-    Ok(Verdict::new(
-        format!("these calls in any order: {}", joined(expected)),
-        paired.iter().all(Option::is_some),
-        || {
-            let spare = || {
-                evidence
-                    .calls
-                    .iter()
-                    .enumerate()
-                    .filter(|(call, _)| !paired.contains(&Some(*call)))
-                    .map(|(_, call)| call)
-            };
-            let missing = expected.iter().zip(&paired).filter(|(_, call)| call.is_none());
-            missing
-                .map(|(wanted, _)| {
-                    format!(
-                        "missing: {wanted}\n{}",
-                        indent(&nearest(evidence, wanted, spare()), "  ")
-                    )
-                })
-                .collect::<Vec<_>>()
-                .join("\n")
-        },
-    ))
+    require_calls(expected)?;
+    let calls = &evidence.calls;
+    let fits: Vec<Vec<bool>> = expected
+        .iter()
+        .map(|wanted| calls.iter().map(|attempted| wanted.matches(&attempted.call)).collect())
+        .collect();
+    let paired = pairing::in_any_order(&fits);
+    let taken: HashSet<usize> = paired.iter().flatten().copied().collect();
+    let spare: Vec<&Attempted> =
+        (0..calls.len()).filter(|call| !taken.contains(call)).map(|call| &calls[call]).collect();
+    let unpaired = expected.iter().zip(&paired).filter(|(_, call)| call.is_none());
+    let missing: Vec<String> = unpaired
+        .map(|(wanted, _)| {
+            let detail = nearest(evidence, wanted, spare.iter().copied());
+            format!("missing: {wanted}\n{}", indent(&detail, "  "))
+        })
+        .collect();
+    let expectation = format!("these calls in any order: {}", joined(expected));
+    Ok(Verdict::new(expectation, missing.is_empty(), || missing.join("\n")))
 }
 
 pub(super) fn exactly(evidence: &Evidence, expected: &[ExpectedCall]) -> Verdict {
@@ -216,13 +205,8 @@ pub(super) fn failed(evidence: &Evidence, tool: &str) -> Verdict {
 pub(super) fn returned(evidence: &Evidence, tool: &str, value: &Matcher) -> Verdict {
     let calls = || evidence.calls_to(tool);
     // A function gets one form of the result, or `len(v) > 0` would pass on the text of an empty list.
-    let results = |call: &ToolCall| {
-        Vec::from_iter(call.returned().into_iter().take(if value.is_function() {
-            1
-        } else {
-            usize::MAX
-        }))
-    };
+    let forms = if value.is_function() { 1 } else { usize::MAX };
+    let results = |call: &ToolCall| Vec::from_iter(call.returned().into_iter().take(forms));
     let found = calls()
         .any(|attempted| results(&attempted.call).iter().any(|result| value.accepts(result)));
     Verdict::new(format!("{tool} to return {value}"), found, || {
@@ -241,9 +225,7 @@ pub(super) fn returned(evidence: &Evidence, tool: &str, value: &Matcher) -> Verd
         match compared.min_by_key(|(attempted, differences)| {
             (attempted.call.result.is_none(), differences.len())
         }) {
-            Some((attempted, differences)) => {
-                format!("nearest: {attempted}\n{}", indent(&differences.join("\n"), "  "))
-            }
+            Some((attempted, differences)) => near_miss(attempted, &differences),
             None => absent(evidence, tool),
         }
     })

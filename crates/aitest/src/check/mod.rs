@@ -10,6 +10,8 @@ mod outcome;
 mod pairing;
 mod predicates;
 
+use std::collections::HashSet;
+
 use serde_json::json;
 
 use evidence::Evidence;
@@ -18,9 +20,9 @@ pub use expected::ExpectedCall;
 pub use limits::Limits;
 pub use matcher::Matcher;
 
-use crate::Result;
 use crate::record::{Assertion, Run, StopReason};
-use crate::support::secrets;
+use crate::support::{secrets, text};
+use crate::{Error, Result};
 
 #[derive(Clone)]
 pub(crate) enum Check {
@@ -58,10 +60,8 @@ impl Verdict {
     }
 
     fn explained(&self, lead: &str) -> String {
-        let finding = self
-            .finding
-            .as_ref()
-            .map(|finding| format!("\n{}", crate::support::text::indent(finding, "  ")));
+        let finding =
+            self.finding.as_ref().map(|finding| format!("\n{}", text::indent(finding, "  ")));
         secrets::scrub(&format!("{lead} {}{}", self.expectation, finding.unwrap_or_default()))
             .into_owned()
     }
@@ -103,15 +103,15 @@ impl Check {
         if self.is_about_calls() {
             evidence.require_replies()?;
         }
-        for tool in self.tools() {
+        let (mut tools, mut seen) = (self.tools(), HashSet::new());
+        tools.retain(|tool| seen.insert(*tool));
+        for tool in &tools {
             evidence.check_name(tool, names_must_exist)?;
         }
         let wants_calls =
             !matches!(self, Self::NeverCalled(_) | Self::CalledOnly(_) | Self::CalledTimes(_, 0));
-        let missed = self
-            .tools()
-            .into_iter()
-            .find(|tool| wants_calls && evidence.calls_to(tool).next().is_none());
+        let missed =
+            tools.into_iter().find(|tool| wants_calls && evidence.calls_to(tool).next().is_none());
         *evidence.last.0.missed_tool.lock() = missed.map(str::to_owned);
         match self {
             Self::Succeeded => Ok(outcome::succeeded(evidence)),
@@ -130,7 +130,7 @@ impl Check {
             Self::ResponseContains(text) => outcome::response_contains(evidence, text),
             Self::ResponseMatches(pattern) => outcome::response_matches(evidence, pattern),
             Self::AgentPath(names) if names.is_empty() => {
-                Err(crate::Error::config("agent_path names no agent; name at least one"))
+                Err(Error::config("agent_path names no agent; name at least one"))
             }
             Self::AgentPath(names) => Ok(outcome::agent_path(evidence, names)),
             Self::FileContains(path, text) => outcome::file_contains(evidence, path, text),

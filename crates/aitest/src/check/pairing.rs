@@ -32,13 +32,13 @@ fn seat(
 
 /// The calls of the longest start of the expectations that is met in order. The earliest call that fits
 /// leaves the most for the rest, so here the greedy choice is the best one.
-pub(super) fn in_order(fits: &[Vec<bool>]) -> Vec<usize> {
-    let mut from = 0;
-    let paired = fits.iter().map_while(|row| {
-        from += row[from..].iter().position(|fits| *fits)? + 1;
-        Some(from - 1)
-    });
-    paired.collect()
+pub(super) fn in_order(
+    expectations: usize,
+    calls: usize,
+    fits: impl Fn(usize, usize) -> bool,
+) -> Vec<usize> {
+    let mut rest = 0..calls;
+    (0..expectations).map_while(|expectation| rest.find(|call| fits(expectation, *call))).collect()
 }
 
 #[cfg(test)]
@@ -83,7 +83,7 @@ mod tests {
 
         #[test]
         fn in_order_goes_as_far_as_brute_force(fits in tables()) {
-            let paired = in_order(&fits);
+            let paired = in_order(fits.len(), fits.first().map_or(0, Vec::len), |e, call| fits[e][call]);
             prop_assert_eq!(paired.len(), longest_start(&fits, 0));
             prop_assert!(paired.is_sorted_by(|a, b| a < b) && paired.iter().enumerate().all(|(e, call)| fits[e][*call]));
         }
