@@ -4,7 +4,7 @@ use serde::Deserialize;
 
 use super::Verdict;
 use super::evidence::Evidence;
-use crate::record::Run;
+use crate::record::{Attempt, Run, Usage};
 use crate::support::text::{count, dollars, thousands};
 use crate::support::{duration, setters};
 use crate::{Error, ErrorKind, Result};
@@ -47,10 +47,8 @@ impl Limits {
         // Each limit as it reads, whether it was kept, and what was used.
         let mut measured: Vec<(String, bool, String)> = Vec::new();
         if let Some(limit) = self.tokens {
-            let used = all()
-                .flat_map(Run::attempts)
-                .map(|attempt| Some(attempt.usage()?.total()))
-                .sum::<Option<u64>>();
+            let attempts = all().flat_map(Run::attempts);
+            let used = attempts.map(Attempt::usage).sum::<Option<Usage>>().map(|sum| sum.total());
             let used = used.ok_or_else(|| {
                 unknown(
                     "the model reported no usage, so its tokens are unknown and cannot be checked",
@@ -67,7 +65,11 @@ impl Limits {
                 return Err(Error::config("cost_usd must be 0 or more"));
             }
             let used = runs().map(Run::cost_usd).sum::<Option<f64>>();
-            let used = used.ok_or_else(|| unknown("the run's cost is unknown and cannot be checked; give the model's price in pricing.toml"))?;
+            let used = used.ok_or_else(|| {
+                unknown(
+                    "the run's cost is unknown and cannot be checked; give the model's price in pricing.toml",
+                )
+            })?;
             measured.push((format!("${limit}"), used <= limit, dollars(Some(used))));
         }
         if let Some(limit) = self.duration {
