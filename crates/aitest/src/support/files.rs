@@ -38,6 +38,9 @@ pub(crate) fn read_text(path: &Path, limit: usize) -> Result<String> {
     })?;
     // Ctrl-Z is the end-of-file mark that some Windows tools still append.
     let text = text.trim_start_matches('\u{feff}').trim_end_matches('\u{1a}');
+    if !text.contains('\r') {
+        return Ok(text.to_owned());
+    }
     Ok(text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace('\r', "\n"))
 }
 

@@ -84,22 +84,26 @@ pub(crate) fn dollars(cost: Option<f64>) -> String {
 }
 
 pub(crate) fn list(names: impl IntoIterator<Item = impl AsRef<str>>) -> String {
-    let names: Vec<String> = names.into_iter().map(|name| brief(name.as_ref(), 80)).collect();
-    match names.len() {
-        0 => "none".to_owned(),
-        1..=30 => names.join(", "),
-        all => format!("{} and {} more", names[..30].join(", "), all - 30),
+    let mut names = names.into_iter().fuse();
+    let shown: Vec<String> = names.by_ref().take(30).map(|name| brief(name.as_ref(), 80)).collect();
+    match names.count() {
+        0 if shown.is_empty() => "none".to_owned(),
+        0 => shown.join(", "),
+        more => format!("{} and {more} more", shown.join(", ")),
     }
 }
 
 /// ` Did you mean "x"?` for the closest of `known`, or nothing if none is close.
 pub(crate) fn did_you_mean(word: &str, known: impl IntoIterator<Item = impl AsRef<str>>) -> String {
     let word = word.to_lowercase();
+    let length = word.chars().count();
     known
         .into_iter()
-        .map(|name| {
+        .filter_map(|name| {
             let lower = name.as_ref().to_lowercase();
-            (strsim::normalized_damerau_levenshtein(&word, &lower), name)
+            // The distance takes memory for each pair of characters, and a model's word can be huge.
+            (length <= 2 * lower.chars().count())
+                .then(|| (strsim::normalized_damerau_levenshtein(&word, &lower), name))
         })
         .filter(|(likeness, _)| *likeness >= 0.6)
         .max_by(|a, b| a.0.total_cmp(&b.0))
