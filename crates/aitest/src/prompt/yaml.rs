@@ -57,12 +57,16 @@ pub(super) fn quote_plain_values(
         r#"(?m)^(description|compatibility|prompt|system_prompt):[ \t]+([^'"|>\s#&*].*(?:\n[ \t]+[^\s#].*)*)"#
     );
     let mended = plain.replace_all(text, |found: &regex::Captures| {
-        let value = if keeps_comments { regex!(r"(?m)[ \t]#([ \t].*)?$").replace_all(&found[2], "") } else { found[2].into() };
-        let Some(trap) = regex!(r":(\s|$)| #|^[\[{!%@`]").find(&value) else { return found[0].to_owned() };
+        let comment = regex!(r"(?m)[ \t]#([ \t].*)?$");
+        let value = if keeps_comments { comment.replace_all(&found[2], "") } else { found[2].into() };
+        let Some(trap) = regex!(r":(\s|$)| #|^[\[{!%@`]").find(&value) else {
+            return found[0].to_owned();
+        };
+        let line = lines_before + text[..found.get_match().start()].matches('\n').count() as u64 + 1;
         warnings.push(format!(
-            "{}:{}: the {} holds an unquoted {:?}, which other readers of YAML refuse or cut at. It was read whole; put it in quotes.",
+            "{}:{line}: the {} holds an unquoted {:?}, which other readers of YAML refuse or cut at. \
+             It was read whole; put it in quotes.",
             path.display(),
-            lines_before + text[..found.get_match().start()].matches('\n').count() as u64 + 1,
             &found[1],
             trap.as_str()
         ));
@@ -73,12 +77,6 @@ pub(super) fn quote_plain_values(
 
 /// Quotes each number that would not print as it was written, such as `1.10` and `007`.
 pub(super) fn quote_fragile_numbers(text: &str) -> String {
-    let number = regex!(r"^[-+]?(\.(?i:inf|nan)|0[xob][\da-fA-F_]+|\.?\d[\d_.]*([eE][-+]?\d+)?)$");
-    let quoted = |word: &str| {
-        let prints_back = serde_json::from_str::<serde_json::Number>(word)
-            .is_ok_and(|parsed| parsed.to_string() == word);
-        if number.is_match(word) && !prints_back { format!("'{word}'") } else { word.to_owned() }
-    };
     let mut block_indent = None;
     let lines = text.lines().map(|line| {
         let indent = line.len() - line.trim_start().len();
@@ -96,13 +94,28 @@ pub(super) fn quote_fragile_numbers(text: &str) -> String {
             && !value.starts_with(['[', '{'])
             && !found[1].trim_start().starts_with('-');
         block_indent = (runs_on || value.starts_with(['|', '>'])).then_some(indent);
-        let value = match value.starts_with(['[', '{']) {
-            true => regex!(r#""(?:[^"\\]|\\.)*"|'[^']*'|[^\s,:\[\]{}'"][^,:\[\]{}]*"#)
-                .replace_all(value, |item: &regex::Captures| quoted(item[0].trim_end()))
-                .into_owned(),
-            false => quoted(value),
+        let value = if value.starts_with(['[', '{']) {
+            quote_in_flow(value)
+        } else {
+            quote_if_fragile(value)
         };
         format!("{}{value}{}", &found[1], &found[3])
     });
     lines.collect::<Vec<_>>().join("\n") + "\n"
+}
+
+/// For each scalar of `[…]` or `{…}`. A colon with no space after it is a part of its scalar, as in `09:30`.
+fn quote_in_flow(collection: &str) -> String {
+    let scalar =
+        regex!(r#""(?:[^"\\]|\\.)*"|'[^']*'|[^\s,:\[\]{}'"](?:[^,:\[\]{}]|:[^\s,\[\]{}])*"#);
+    let quoted = scalar
+        .replace_all(collection, |item: &regex::Captures| quote_if_fragile(item[0].trim_end()));
+    quoted.into_owned()
+}
+
+fn quote_if_fragile(word: &str) -> String {
+    let number = regex!(r"^[-+]?(\.(?i:inf|nan)|0[xob][\da-fA-F_]+|\.?\d[\d_.]*([eE][-+]?\d+)?)$");
+    let prints_back = serde_json::from_str::<serde_json::Number>(word)
+        .is_ok_and(|parsed| parsed.to_string() == word);
+    if number.is_match(word) && !prints_back { format!("'{word}'") } else { word.to_owned() }
 }
