@@ -1,7 +1,8 @@
 //! `{{variable}}` and the helpers, through Handlebars: strict, and with no HTML escaping.
 
 use handlebars::{
-    Context, Handlebars, Helper, HelperResult, Output, RenderContext, RenderErrorReason,
+    Context, Handlebars, Helper, HelperResult, Output, RenderContext, RenderError,
+    RenderErrorReason,
 };
 use serde_json::Value;
 
@@ -15,6 +16,19 @@ type Invent<'a> = &'a (dyn Fn(&str, String) -> String + Sync);
 
 /// Looks a variable up in `variables`, then in the environment.
 pub(crate) fn render(template: &str, variables: Object, invent: Invent<'_>) -> Result<String> {
+    let engine = engine(&variables, invent);
+    let template = with_bare_names_resolved(template, &variables);
+    // In `C:\{{name}}` the backslash is a part of the path, not an escape.
+    let template = text::regex!(r"([\w:}])\\\{\{").replace_all(&template, r"$1\\{{");
+    let known: Vec<String> = variables.keys().cloned().collect();
+    let environment = std::env::vars_os()
+        .filter_map(|(name, value)| Some((name.into_string().ok()?, value.to_str()?.into())));
+    let mut data: Object = environment.collect();
+    data.extend(variables);
+    engine.render_template(&template, &data).map_err(|error| Error::config(explain(&error, &known)))
+}
+
+fn engine<'a>(variables: &Object, invent: Invent<'a>) -> Handlebars<'a> {
     let mut engine = Handlebars::new();
     engine.set_strict_mode(true);
     engine.register_escape_fn(handlebars::no_escape);
@@ -33,52 +47,58 @@ pub(crate) fn render(template: &str, variables: Object, invent: Invent<'_>) -> R
         };
         engine.register_helper(name, Box::new(helper));
     }
-    // A bare name always means the variable, even `log`; and a table or a list is written as JSON.
     handlebars::handlebars_helper!(show: |value: Json| if value.is_null() { String::new() } else { json::plain(value) });
     engine.register_helper("aitest_show", Box::new(show));
-    let template = text::regex!(r"\{\{\s*([A-Za-z_]\w*)\s*\}\}").replace_all(
-        template,
-        |found: &regex::Captures| {
-            let before = &template[..found.get_match().start()];
-            let literal = before.ends_with('{')
-                || text::regex!(r"(?:^|[^\w:}])\\\z").is_match(
-                    &before[before.floor_char_boundary(before.len().saturating_sub(5))..],
-                );
-            let in_block = before.matches("{{#each").count() + before.matches("{{#with").count()
-                > before.matches("{{/each").count() + before.matches("{{/with").count();
-            match variables.contains_key(&found[1]) && !literal && !in_block {
-                true => format!("{{{{aitest_show this.{}}}}}", &found[1]),
-                false
-                    if !literal
-                        && !in_block
-                        && ["log", "raw", "len", "lookup", "not"].contains(&&found[1]) =>
-                {
-                    format!("{{{{this.{}}}}}", &found[1])
-                }
-                false => found[0].to_owned(),
-            }
-        },
-    );
-    let known: Vec<String> = variables.keys().cloned().collect();
-    let environment = std::env::vars_os()
-        .filter_map(|(name, value)| Some((name.into_string().ok()?, value.to_str()?.into())));
-    let mut data: Object = environment.collect();
-    data.extend(variables);
-    // In `C:\{{name}}` the backslash is a part of the path, not an escape.
-    let template = text::regex!(r"([\w:}])\\\{\{").replace_all(&template, r"$1\\{{");
-    engine.render_template(&template, &data).map_err(|error| {
-        Error::config(match error.reason() {
-            RenderErrorReason::MissingVariable(Some(path)) => format!(
-                "the prompt uses {{{{{name}}}}}, which is not defined.{} Pass it in variables, or set it in \
-                 the prompt file or the environment.",
-                text::did_you_mean(path, &known), name = path.trim_start_matches("this.")),
-            RenderErrorReason::HelperNotFound(name) => {
-                format!("the prompt uses the helper {name:?}; the helpers are {}", text::list(helpers::ALL.map(|(name, _)| name)))
-            }
-            RenderErrorReason::Other(problem) => format!("the prompt cannot be expanded: {problem}"),
-            _ => format!("the prompt is not a valid template; write \\{{{{ for literal braces. {error}"),
-        })
-    })
+    engine
+}
+
+/// A bare name always means the variable, even `log`; and a table or a list is written as JSON.
+/// Within `each` and `with`, names belong to the block's own value, and are left alone.
+fn with_bare_names_resolved(template: &str, variables: &Object) -> String {
+    let mut open_blocks = 0_isize;
+    let tags = text::regex!(r"\{\{\s*([A-Za-z_]\w*)\s*\}\}|\{\{([#/])(?:each|with)");
+    let resolved = tags.replace_all(template, |found: &regex::Captures| {
+        if let Some(mark) = found.get(2) {
+            open_blocks += if mark.as_str() == "#" { 1 } else { -1 };
+            return found[0].to_owned();
+        }
+        let (name, before) = (&found[1], &template[..found.get_match().start()]);
+        if open_blocks > 0 || before.ends_with('{') || ends_in_escape(before) {
+            found[0].to_owned()
+        } else if variables.contains_key(name) {
+            format!("{{{{aitest_show this.{name}}}}}")
+        } else if ["log", "raw", "len", "lookup", "not"].contains(&name) {
+            format!("{{{{this.{name}}}}}")
+        } else {
+            found[0].to_owned()
+        }
+    });
+    resolved.into_owned()
+}
+
+fn ends_in_escape(before: &str) -> bool {
+    let end = &before[before.floor_char_boundary(before.len().saturating_sub(5))..];
+    text::regex!(r"(?:^|[^\w:}])\\\z").is_match(end)
+}
+
+fn explain(error: &RenderError, known: &[String]) -> String {
+    match error.reason() {
+        RenderErrorReason::MissingVariable(Some(path)) => {
+            let (name, hint) = (path.trim_start_matches("this."), text::did_you_mean(path, known));
+            format!(
+                "the prompt uses {{{{{name}}}}}, which is not defined.{hint} Pass it in variables, or set it in \
+                 the prompt file or the environment."
+            )
+        }
+        RenderErrorReason::HelperNotFound(name) => {
+            let names = text::list(helpers::ALL.map(|(name, _)| name));
+            format!("the prompt uses the helper {name:?}; the helpers are {names}")
+        }
+        RenderErrorReason::Other(problem) => format!("the prompt cannot be expanded: {problem}"),
+        _ => {
+            format!("the prompt is not a valid template; write \\{{{{ for literal braces. {error}")
+        }
+    }
 }
 
 fn arguments(call: &Helper) -> Arguments {
