@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::yaml;
 use crate::support::json::{self, Object};
 use crate::support::{files, limits, text};
-use crate::{Error, ErrorKind, Result};
+use crate::{Error, Result};
 
 const KEYS: [&str; 7] =
     ["name", "system_prompt", "prompt", "variables", "version", "description", "metadata"];
@@ -138,10 +138,10 @@ pub fn load_prompts(folder: impl AsRef<Path>) -> Result<Vec<Prompt>> {
     }
     // Tests that are parametrized over no prompts would be skipped without a word.
     if prompts.is_empty() {
-        return Err(Error::new(
-            ErrorKind::Config,
-            format!("{} holds no .yaml, .yml or .md prompt file", folder.display()),
-        ));
+        return Err(Error::config(format!(
+            "{} holds no .yaml, .yml or .md prompt file",
+            folder.display()
+        )));
     }
     Ok(prompts.into_values().map(|(_, prompt)| prompt).collect())
 }

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::yaml;
 use crate::record::SkillInfo;
 use crate::support::text::regex;
-use crate::support::{files, limits};
+use crate::support::{files, json, limits};
 use crate::{Error, ErrorKind, Result};
 
 /// An Agent Skill. Its instructions go before the system prompt, and its references are offered as tools.
@@ -89,15 +89,10 @@ impl SkillMetadata {
 
 /// Loads a skill from its folder or its `SKILL.md`.
 pub fn load_skill(path: impl AsRef<Path>) -> Result<Skill> {
-    Skill::from_path(path)
+    Skill::load(path.as_ref()).map_err(|error| error.with_kind(ErrorKind::Skill))
 }
 
 impl Skill {
-    /// Loads a skill from its folder or its `SKILL.md`.
-    pub fn from_path(path: impl AsRef<Path>) -> Result<Self> {
-        Self::load(path.as_ref()).map_err(|error| error.with_kind(ErrorKind::Skill))
-    }
-
     fn load(path: &Path) -> Result<Self> {
         let file = if path.is_file() {
             Some(path.to_owned())
@@ -112,50 +107,16 @@ impl Skill {
         })?;
         let folder =
             file.parent().filter(|up| !up.as_os_str().is_empty()).unwrap_or(Path::new("."));
-        let at_top = |problem: &str| format!("{}:1: {problem}", file.display());
         let text = files::read_text(&file, limits::TEXT_FILE_BYTES)?;
-        let (front, lines_before, body) = yaml::front_matter(&text).ok_or_else(|| {
-            Error::config(at_top("it has no frontmatter. Begin it with a name and a description between two --- lines."))
-        })?;
-        let front = yaml::fold_keys(
-            front,
-            &["name", "description", "version", "license", "tags", "metadata"],
-        );
-        let (front, mut warnings) = yaml::quote_plain_values(&front, &file, lines_before, false);
-        let front = yaml::quote_fragile_numbers(&front);
-        let fields: FrontMatter =
-            yaml::read(if front.trim().is_empty() { "{}" } else { &front }, &file, lines_before)?;
-        let required = |value: Option<String>, key: &str| {
-            let value =
-                value.map(|value| value.trim().to_owned()).filter(|value| !value.is_empty());
-            value.ok_or_else(|| {
-                Error::config(at_top(&format!("the frontmatter has no {key}; add one")))
-            })
+        let Some((front, lines_before, body)) = yaml::front_matter(&text) else {
+            let problem = "it has no frontmatter. Begin it with a name and a description between two --- lines.";
+            return Err(Error::config(at_top(&file, problem)));
         };
-        let metadata = SkillMetadata {
-            name: required(fields.name, "name")?,
-            description: required(fields.description, "description")?,
-            version: fields
-                .version
-                .or_else(|| Some(yaml::read::<Nested>(&front, &file, 0).ok()?.metadata.version)),
-            license: fields.license,
-            tags: match fields.tags.unwrap_or_default() {
-                serde_json::Value::String(line) => {
-                    line.split(',').map(|tag| tag.trim().to_owned()).collect()
-                }
-                list => crate::support::json::items(&list)
-                    .iter()
-                    .map(crate::support::json::plain)
-                    .collect(),
-            },
-        };
-        warnings.extend(metadata.problems().iter().map(|problem| at_top(problem)));
+        let (metadata, mut warnings) = read_metadata(front, &file, lines_before)?;
         let real_folder = folder.canonicalize()?;
         if real_folder.file_name().is_some_and(|name| *name != *metadata.name) {
-            warnings.push(at_top(&format!(
-                "the name {:?} should equal the folder's name",
-                metadata.name
-            )));
+            let problem = format!("the name {:?} should equal the folder's name", metadata.name);
+            warnings.push(at_top(&file, &problem));
         }
         let references = read_references(&real_folder, &mut warnings)?;
         Ok(Self {
@@ -175,6 +136,46 @@ impl Skill {
             reference_names: self.references.keys().cloned().collect(),
         }
     }
+}
+
+fn at_top(file: &Path, problem: &str) -> String {
+    format!("{}:1: {problem}", file.display())
+}
+
+/// The metadata, and a warning for each thing that was read leniently.
+fn read_metadata(
+    front: &str,
+    file: &Path,
+    lines_before: u64,
+) -> Result<(SkillMetadata, Vec<String>)> {
+    let front =
+        yaml::fold_keys(front, &["name", "description", "version", "license", "tags", "metadata"]);
+    let (front, mut warnings) = yaml::quote_plain_values(&front, file, lines_before, false);
+    let front = yaml::quote_fragile_numbers(&front);
+    let fields: FrontMatter =
+        yaml::read(if front.trim().is_empty() { "{}" } else { &front }, file, lines_before)?;
+    let required = |value: Option<String>, key: &str| {
+        let value = value.map(|value| value.trim().to_owned()).filter(|value| !value.is_empty());
+        value.ok_or_else(|| {
+            Error::config(at_top(file, &format!("the frontmatter has no {key}; add one")))
+        })
+    };
+    let metadata = SkillMetadata {
+        name: required(fields.name, "name")?,
+        description: required(fields.description, "description")?,
+        version: fields
+            .version
+            .or_else(|| Some(yaml::read::<Nested>(&front, file, 0).ok()?.metadata.version)),
+        license: fields.license,
+        tags: match fields.tags.unwrap_or_default() {
+            serde_json::Value::String(line) => {
+                line.split(',').map(|tag| tag.trim().to_owned()).collect()
+            }
+            list => json::items(&list).iter().map(json::plain).collect(),
+        },
+    };
+    warnings.extend(metadata.problems().iter().map(|problem| at_top(file, problem)));
+    Ok((metadata, warnings))
 }
 
 fn read_references(skill: &Path, warnings: &mut Vec<String>) -> Result<BTreeMap<String, String>> {
