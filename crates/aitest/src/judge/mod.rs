@@ -3,6 +3,7 @@
 mod advice;
 mod question;
 mod score;
+mod thresholds;
 mod verdict;
 
 pub use advice::InstructionSuggestion;
@@ -10,7 +11,8 @@ pub(crate) use advice::improvement;
 pub(crate) use question::Question;
 pub use question::Subject;
 pub(crate) use score::{Checks, rating, rubric};
-pub use score::{Rubric, ScoreResult, ScoringDimension, Thresholds, assert_score};
+pub use score::{Rubric, ScoreResult, ScoringDimension};
+pub use thresholds::{Thresholds, assert_score};
 pub use verdict::AssertionResult;
 pub(crate) use verdict::{clarification, criterion, image_criterion};
 
