@@ -37,68 +37,83 @@ impl Commands {
         surroundings: &Surroundings,
         owner: &Owner,
     ) -> Result<Self> {
-        let name = &server.name;
-        let wrong = |problem: &str| Error::config(format!("the CLI server {name:?} {problem}"));
         if server.command.as_ref().is_none_or(|command| command.trim().is_empty())
             && server.tools.is_empty()
         {
-            return Err(wrong("needs a command, or tools with a template each"));
+            return Err(wrong(server, "needs a command, or tools with a template each"));
         }
         if server.timeout == Some(Duration::ZERO) {
-            return Err(wrong("needs a timeout of more than zero"));
+            return Err(wrong(server, "needs a timeout of more than zero"));
         }
-        let launch = Launch::new(name, &server.env, server.cwd.as_deref(), surroundings)?;
-        let read = |text: &str, tool: &str, is_template| {
-            let expand = |variable: &str, whole: &str| match server.env.get(variable) {
-                // The line sets this one itself.
-                _ if text.contains(&format!("{variable}="))
-                    || text.contains(&format!("for {variable} ")) =>
-                {
-                    Ok(None)
-                }
-                own => surroundings
-                    .expand(own.map_or(whole, String::as_str), name)
-                    .map(Some)
-                    .map_err(|error| error.to_string()),
-            };
-            Line::read(text, is_template, expand)
-                .map_err(|problem| wrong(&format!("has a bad template for {tool}: {problem}")))
-        };
+        let launch = Launch::new(&server.name, &server.env, server.cwd.as_deref(), surroundings)?;
         let mut this =
             Self { server: server.clone(), launch, owner: owner.clone(), commands: Vec::new() };
-        if let Some(command) = &server.command {
-            let tool = format!("{}_execute", server.tool_prefix.as_ref().unwrap_or(name));
-            let arguments = json!({"type": "string", "description": "The arguments, as typed after the command"});
-            let schema = json!({"type": "object", "properties": {"args": arguments}, "additionalProperties": false});
-            let description = server
-                .description
-                .clone()
-                .unwrap_or_else(|| format!("Run `{}` with arguments.", shown(command)));
-            let line = read(command, &tool, false)?;
-            let mut command = this.prepare(ToolInfo::new(tool, description, schema), line, true)?;
+        if let Some(text) = &server.command {
+            let mut command = this.open_command(text, surroundings)?;
             if server.discover_help {
-                command.info.description += &format!("\n\n{}", this.help(&command).await?);
+                let help = this.help(&command).await?;
+                command.info.description += &format!("\n\n{help}");
             }
             this.commands.push(command);
         }
         for (tool, template) in &server.tools {
             let template = template
                 .as_str()
-                .ok_or_else(|| wrong(&format!("needs text as the template of {tool}")))?;
-            let line = read(template, tool, true)?;
-            let properties = line.parameters();
-            let required: Vec<&String> = properties.keys().collect();
-            let schema = json!({"type": "object", "properties": properties, "required": required, "additionalProperties": false});
-            let about = server
-                .description
-                .as_ref()
-                .filter(|_| server.command.is_none())
-                .map(|about| format!("{about}\n"));
-            let description = format!("{}Run `{}`.", about.unwrap_or_default(), shown(template));
-            let command = this.prepare(ToolInfo::new(tool, description, schema), line, false)?;
+                .ok_or_else(|| wrong(server, &format!("needs text as the template of {tool}")))?;
+            let command = this.template_command(tool, template, surroundings)?;
             this.commands.push(command);
         }
         Ok(this)
+    }
+
+    fn open_command(&self, text: &str, surroundings: &Surroundings) -> Result<Command> {
+        let server = &self.server;
+        let tool = format!("{}_execute", server.tool_prefix.as_ref().unwrap_or(&server.name));
+        let line = self.read_line(text, &tool, false, surroundings)?;
+        let arguments =
+            json!({"type": "string", "description": "The arguments, as typed after the command"});
+        let schema = json!({"type": "object", "properties": {"args": arguments}, "additionalProperties": false});
+        let description = server
+            .description
+            .clone()
+            .unwrap_or_else(|| format!("Run `{}` with arguments.", shown(text)));
+        self.prepare(ToolInfo::new(tool, description, schema), line, true)
+    }
+
+    fn template_command(
+        &self,
+        tool: &str,
+        template: &str,
+        surroundings: &Surroundings,
+    ) -> Result<Command> {
+        let line = self.read_line(template, tool, true, surroundings)?;
+        let properties = line.parameters();
+        let required: Vec<&String> = properties.keys().collect();
+        let schema = json!({"type": "object", "properties": properties, "required": required, "additionalProperties": false});
+        let description = match (&self.server.description, &self.server.command) {
+            (Some(about), None) => format!("{about}\nRun `{}`.", shown(template)),
+            _ => format!("Run `{}`.", shown(template)),
+        };
+        self.prepare(ToolInfo::new(tool, description, schema), line, false)
+    }
+
+    fn read_line(
+        &self,
+        text: &str,
+        tool: &str,
+        is_template: bool,
+        surroundings: &Surroundings,
+    ) -> Result<Line> {
+        let server = &self.server;
+        let expand = |variable: &str, whole: &str| -> Result<Option<String>, String> {
+            if sets_variable(text, variable) {
+                return Ok(None);
+            }
+            let written = server.env.get(variable).map_or(whole, String::as_str);
+            surroundings.expand(written, &server.name).map(Some).map_err(|error| error.to_string())
+        };
+        Line::read(text, is_template, expand)
+            .map_err(|problem| wrong(server, &format!("has a bad template for {tool}: {problem}")))
     }
 
     /// Chooses the shell, and finds a missing program before any model is paid to call it.
@@ -200,6 +215,17 @@ impl Commands {
     }
 }
 
+fn wrong(server: &CliServer, problem: &str) -> Error {
+    Error::config(format!("the CLI server {:?} {problem}", server.name))
+}
+
+/// Whether the line gives the variable a value itself. `API_KEY=${KEY}` does not set `KEY`.
+fn sets_variable(line: &str, variable: &str) -> bool {
+    let assignments = text::regex!(r"(\w+)=|\bfor (\w+) ");
+    let mut set = assignments.captures_iter(line).filter_map(|found| found.get(1).or(found.get(2)));
+    set.any(|name| name.as_str() == variable)
+}
+
 /// The command without its program's folder, which differs between machines and would spoil cassettes.
 fn shown(command: &str) -> String {
     let command = command.trim();
@@ -223,5 +249,17 @@ impl Toolbox for Commands {
         context: CallContext<'a>,
     ) -> BoxFuture<'a, Result<ToolOutput>> {
         Box::pin(async move { Ok(self.run(call, context).await) })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_variable_is_set_by_its_whole_name_only() {
+        assert!(sets_variable("KEY=1; echo ${KEY}", "KEY"));
+        assert!(sets_variable("for KEY in a b; do echo ${KEY}; done", "KEY"));
+        assert!(!sets_variable("env API_KEY=${KEY} program", "KEY"));
     }
 }
