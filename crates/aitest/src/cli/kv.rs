@@ -51,13 +51,16 @@ pub(super) fn run(arguments: &Arguments) -> Result<u8> {
         Ok(answer)
     };
     if !arguments.command.is_empty() {
-        return Ok(carry_out(&arguments.command)?.map(say).map_or_else(
-            |problem| {
+        return Ok(match carry_out(&arguments.command)? {
+            Ok(answer) => {
+                say(answer);
+                0
+            }
+            Err(problem) => {
                 eprintln!("error: {problem}");
                 1
-            },
-            |()| 0,
-        ));
+            }
+        });
     }
     loop {
         if std::io::stdin().is_terminal() {

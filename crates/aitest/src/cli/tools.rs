@@ -1,7 +1,7 @@
 //! `aitest tools`.
 
 use super::say;
-use crate::record::{Recorder, RunData, ToolInfo};
+use crate::record::{Recorder, RunData, StopReason, ToolInfo};
 use crate::report::tools::ToolStats;
 use crate::support::runtime::runtime;
 use crate::support::{json, secrets, text};
@@ -29,39 +29,16 @@ pub(super) struct Arguments {
 
 pub(super) fn run(arguments: Arguments) -> Result<u8> {
     secrets::register_environment();
-    let mut server = match arguments.url {
-        Some(url) if text::regex!(r"^[^?#]*/sse/?([?#]|$)").is_match(&url) => McpServer::sse(url),
-        Some(url) => McpServer::http(url),
-        None => McpServer::stdio(arguments.command),
-    };
-    for header in &arguments.headers {
-        let (name, value) = header
-            .split_once(':')
-            .ok_or_else(|| Error::config("write each --header as \"Name: value\""))?;
-        server = server.header(name.trim(), value.trim());
-    }
-    server.check()?;
+    let as_json = arguments.json;
+    let server = server(arguments)?;
     let (pool, recorder) = (Pool::default(), Recorder::new(RunData::default(), None));
-    let list = async {
-        let surroundings = Surroundings {
-            withheld: Some(crate::model::is_provider_key),
-            ..Surroundings::default()
-        };
-        let connection = pool.connection(&server, &surroundings, &recorder).await?;
-        let listed =
-            Attached { connection: connection.clone(), on_elicitation: None }.list().await?;
-        connection.hand_over_notes(&recorder);
-        Ok::<_, Error>((listed, connection.revision()))
-    };
-    let listing = runtime()?.block_on(list);
+    let listing = runtime()?.block_on(list(&server, &pool, &recorder));
     runtime()?.block_on(pool.close());
     let (listed, revision) = listing?;
 
-    let listed: Vec<ToolInfo> =
-        listed.into_iter().map(|tool| ToolInfo { server_name: server.label(), ..tool }).collect();
-    let tools: Vec<ToolStats> =
-        listed.iter().map(|tool| ToolStats::of(tool, &listed.iter().collect::<Vec<_>>())).collect();
-    if arguments.json {
+    let all: Vec<&ToolInfo> = listed.iter().collect();
+    let tools: Vec<ToolStats> = listed.iter().map(|tool| ToolStats::of(tool, &all)).collect();
+    if as_json {
         say(json::ascii(secrets::scrub(&format!("{:#}", json::value(&tools))).into_owned()));
         return Ok(0);
     }
@@ -77,14 +54,45 @@ pub(super) fn run(arguments: Arguments) -> Result<u8> {
             text::thousands(tool.tokens as u64),
             text::brief(&tool.name, 130)
         ));
-        tool.findings
-            .iter()
-            .for_each(|finding| say(format!("           - {}", text::brief(finding, 400))));
+        for finding in &tool.findings {
+            say(format!("           - {}", text::brief(finding, 400)));
+        }
     }
-    recorder
-        .finish(crate::StopReason::Done, None)
-        .notes()
-        .into_iter()
-        .for_each(|note| say(format!("note: {}", text::brief(note, 400))));
+    let record = recorder.finish(StopReason::Done, None);
+    for note in record.notes() {
+        say(format!("note: {}", text::brief(note, 400)));
+    }
     Ok(0)
+}
+
+fn server(arguments: Arguments) -> Result<McpServer> {
+    let mut server = match arguments.url {
+        Some(url) if McpServer::looks_like_sse(&url) => McpServer::sse(url),
+        Some(url) => McpServer::http(url),
+        None => McpServer::stdio(arguments.command),
+    };
+    for header in &arguments.headers {
+        let (name, value) = header
+            .split_once(':')
+            .ok_or_else(|| Error::config("write each --header as \"Name: value\""))?;
+        server = server.header(name.trim(), value.trim());
+    }
+    server.check()?;
+    Ok(server)
+}
+
+/// The server's tools, and the protocol revision that it spoke.
+async fn list(
+    server: &McpServer,
+    pool: &Pool,
+    recorder: &Recorder,
+) -> Result<(Vec<ToolInfo>, String)> {
+    let surroundings =
+        Surroundings { withheld: Some(crate::model::is_provider_key), ..Surroundings::default() };
+    let connection = pool.connection(server, &surroundings, recorder).await?;
+    let listed = Attached { connection: connection.clone(), on_elicitation: None }.list().await?;
+    connection.hand_over_notes(recorder);
+    let label = server.label();
+    let named = listed.into_iter().map(|tool| ToolInfo { server_name: label.clone(), ..tool });
+    Ok((named.collect(), connection.revision()))
 }

@@ -58,9 +58,10 @@ impl ClientHandler for Client {
         };
         let (reply, answer) = oneshot::channel();
         let caller = self.callers.lock().iter().rfind(|caller| !caller.is_closed()).cloned();
-        // Unless a call takes the question, `reply` is dropped here, which declines it.
-        if let Some((caller, question)) = caller.zip(Some((question, reply))) {
-            let _ = caller.send(question);
+        match caller {
+            Some(caller) => drop(caller.send((question, reply))),
+            // No call is there to take the question, and this declines it.
+            None => drop(reply),
         }
         let content = answer.await.ok().flatten();
         let mut result = ElicitResult::new(if content.is_some() {

@@ -84,6 +84,11 @@ impl McpServer {
         Self { transport: Transport::Sse, ..Self::http(url) }
     }
 
+    /// Whether an address that comes without a transport is taken for one of the SSE transport.
+    pub(crate) fn looks_like_sse(url: &str) -> bool {
+        regex!(r"^[^?#]*/sse/?([?#]|$)").is_match(url)
+    }
+
     setters! {
         /// The name in records, faults and prefixed tool names. The default comes from the command.
         name: into String;

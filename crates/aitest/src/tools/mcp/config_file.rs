@@ -66,7 +66,7 @@ impl Entry {
             self.kind.or(self.transport).map(|kind| kind.to_lowercase().replace(['-', '_'], ""));
         let transport = match (kind.as_deref(), &self.url) {
             (Some("stdio"), _) | (None, None) => Transport::Stdio,
-            (None, Some(url)) if regex!(r"^[^?#]*/sse/?([?#]|$)").is_match(url) => Transport::Sse,
+            (None, Some(url)) if McpServer::looks_like_sse(url) => Transport::Sse,
             (Some("sse"), _) => Transport::Sse,
             (Some("http" | "streamablehttp") | None, _) => Transport::StreamableHttp,
             (Some(other), _) => {

@@ -1,12 +1,13 @@
 //! Reads what a server sends before rmcp does, so that one bad item spoils only itself.
 
+use std::sync::atomic::{AtomicBool, Ordering};
+
 use parking_lot::Mutex;
 use rmcp::model::{
     CallToolResult, ClientJsonRpcMessage, ClientRequest, ContentBlock, ErrorData, RequestId,
     ServerJsonRpcMessage, Tool, ToolAnnotations,
 };
 use serde_json::{Value, json};
-use std::sync::atomic::{AtomicBool, Ordering};
 
 use crate::support::json::{self, text};
 use crate::support::limits;

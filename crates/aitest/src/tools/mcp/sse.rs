@@ -32,9 +32,12 @@ pub(super) async fn open(remote: Remote, url: &Url) -> Result<Channels, Trouble>
             }
         }
     };
-    let endpoint = base.join(endpoint.trim()).ok().filter(|joined| joined.origin() == base.origin()).ok_or_else(|| {
-        trouble(format!("it asks for messages at {endpoint}, which is not on its own origin; they were not sent there"))
-    })?;
+    let joined = base.join(endpoint.trim()).ok().filter(|joined| joined.origin() == base.origin());
+    let Some(endpoint) = joined else {
+        return Err(trouble(format!(
+            "it asks for messages at {endpoint}, which is not on its own origin; they were not sent there"
+        )));
+    };
 
     let (to_server, mut outgoing) = mpsc::unbounded::<ClientJsonRpcMessage>();
     let (mut incoming, from_server) = mpsc::channel(64);
