@@ -118,22 +118,22 @@ impl Books {
             ),
             "deposit" => self.book(tool, None, Some(named("account")?), &arguments["amount"]),
             "withdraw" => self.book(tool, Some(named("account")?), None, &arguments["amount"]),
-            _ => {
-                let only = (!arguments["account"].is_null())
-                    .then(|| named("account"))
-                    .transpose()?
-                    .map(|index| ACCOUNTS[index]);
-                let involves = |entry: &&Value| {
-                    only.is_none_or(|name| {
-                        entry["from_account"] == name || entry["to_account"] == name
-                    })
-                };
-                let limit = arguments["limit"].as_f64().map_or(10, |limit| limit as usize);
-                Ok(
-                    json!({"transactions": self.transactions.iter().rev().filter(involves).take(limit).collect::<Vec<_>>()}),
-                )
-            }
+            _ => self.history(arguments),
         }
+    }
+
+    fn history(&self, arguments: &Value) -> Result<Value, String> {
+        let only = match &arguments["account"] {
+            Value::Null => None,
+            name => Some(ACCOUNTS[account(name)?]),
+        };
+        let involves = |entry: &&Value| {
+            only.is_none_or(|name| entry["from_account"] == name || entry["to_account"] == name)
+        };
+        let limit = arguments["limit"].as_f64().map_or(10, |limit| limit as usize);
+        let newest: Vec<&Value> =
+            self.transactions.iter().rev().filter(involves).take(limit).collect();
+        Ok(json!({"transactions": newest}))
     }
 }
 

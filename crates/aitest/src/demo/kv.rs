@@ -68,44 +68,15 @@ impl Store {
                 .map(|_| json!(format!("Deleted '{key}'")))
                 .ok_or_else(not_found)?,
             "list_keys" => values.keys().cloned().collect(),
-            // Twelve digits, so that 0.1 + 0.2 reads as people expect.
-            "calculate" => {
-                let value = calculator::evaluate(argument("expression"))?;
-                let rounded = if value.fract() == 0.0 {
-                    value
-                } else {
-                    format!("{value:.11e}").parse().unwrap_or(value)
-                };
-                json!((rounded + 0.0).to_string())
-            }
-            "compare" => {
-                let (a, b) = (argument("a"), argument("b"));
-                let numbers = a.trim().parse::<f64>().ok().zip(b.trim().parse::<f64>().ok());
-                json!(
-                    match numbers.and_then(|(a, b)| a.partial_cmp(&b)).unwrap_or_else(|| a.cmp(b)) {
-                        Ordering::Greater => "greater",
-                        Ordering::Less => "less",
-                        Ordering::Equal => "equal",
-                    }
-                )
-            }
+            "calculate" => json!(calculate(argument("expression"))?),
+            "compare" => json!(compare(argument("a"), argument("b"))),
             "search" => {
                 let pattern = regex::Regex::new(argument("pattern"))
                     .map_err(|error| format!("invalid pattern: {error}"))?;
                 values.keys().filter(|key| pattern.is_match(key)).cloned().collect()
             }
             "transform" => {
-                let value = values.get(key).ok_or_else(not_found)?;
-                json!(match argument("operation") {
-                    "uppercase" => value.to_uppercase(),
-                    "lowercase" => value.to_lowercase(),
-                    "reverse" => value.chars().rev().collect(),
-                    "length" => value.chars().count().to_string(),
-                    other =>
-                        return Err(format!(
-                            "unknown operation '{other}'; use uppercase, lowercase, reverse or length"
-                        )),
-                })
+                json!(transform(values.get(key).ok_or_else(not_found)?, argument("operation"))?)
             }
             "slow" => json!(arguments["message"].as_str().unwrap_or("done")),
             _ => {
@@ -115,6 +86,37 @@ impl Store {
                     .into());
             }
         })
+    }
+}
+
+fn calculate(expression: &str) -> Result<String, String> {
+    let value = calculator::evaluate(expression)?;
+    // Twelve digits, so that 0.1 + 0.2 reads as people expect.
+    let rounded =
+        if value.fract() == 0.0 { value } else { format!("{value:.11e}").parse().unwrap_or(value) };
+    // Adding zero turns -0 into 0.
+    Ok((rounded + 0.0).to_string())
+}
+
+/// As numbers if both are, and otherwise as text.
+fn compare(a: &str, b: &str) -> &'static str {
+    let numbers = a.trim().parse::<f64>().ok().zip(b.trim().parse::<f64>().ok());
+    match numbers.and_then(|(a, b)| a.partial_cmp(&b)).unwrap_or_else(|| a.cmp(b)) {
+        Ordering::Greater => "greater",
+        Ordering::Less => "less",
+        Ordering::Equal => "equal",
+    }
+}
+
+fn transform(value: &str, operation: &str) -> Result<String, String> {
+    match operation {
+        "uppercase" => Ok(value.to_uppercase()),
+        "lowercase" => Ok(value.to_lowercase()),
+        "reverse" => Ok(value.chars().rev().collect()),
+        "length" => Ok(value.chars().count().to_string()),
+        other => {
+            Err(format!("unknown operation '{other}'; use uppercase, lowercase, reverse or length"))
+        }
     }
 }
 
