@@ -159,3 +159,44 @@ impl fmt::Display for Matcher {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::support::arbitrary::{any_json, for_all};
+
+    /// Built part by part, as a front end does.
+    fn in_parts(value: &Value) -> Matcher {
+        match value {
+            Value::Array(items) => Matcher::array(items.iter().map(in_parts)),
+            Value::Object(fields) => {
+                Matcher::object(fields.iter().map(|(key, item)| (key.clone(), in_parts(item))))
+            }
+            other => Matcher::from(other.clone()),
+        }
+    }
+
+    #[test]
+    fn a_value_is_accepted_if_it_is_equal_and_otherwise_has_a_difference_to_show() {
+        for_all(256, (any_json(), any_json()), |(a, b)| {
+            let expected = json!({"one": a, "many": [a, b]});
+            let candidates = [
+                json!({"many": [a, b], "one": a}),
+                json!({"one": b, "many": [a, b]}),
+                json!({"one": a, "many": [b, a]}),
+                json!({"one": a, "many": [a]}),
+                json!({"one": a, "many": [a, b], "more": b}),
+                json!({"one": a}),
+            ];
+            for matcher in [Matcher::from(expected.clone()), in_parts(&expected)] {
+                for found in &candidates {
+                    let equal = *found == expected;
+                    assert_eq!(matcher.accepts(found), equal, "{found}");
+                    assert_eq!(matcher.differences("x", Some(found)).is_empty(), equal, "{found}");
+                }
+            }
+        });
+    }
+}

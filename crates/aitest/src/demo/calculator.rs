@@ -65,7 +65,10 @@ impl Parser<'_> {
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+
     use super::*;
+    use crate::support::arbitrary::for_all;
 
     #[test]
     fn precedence_is_that_of_mathematics() {
@@ -89,5 +92,60 @@ mod tests {
         {
             assert!(evaluate(expression).is_err(), "{expression}");
         }
+    }
+
+    /// An expression with no more parentheses than it needs. Its value is NaN if any part is not finite.
+    #[derive(Clone, Debug)]
+    struct Term {
+        text: String,
+        binding: u8,
+        value: f64,
+    }
+
+    impl Term {
+        fn number(number: u8) -> Self {
+            Self { text: number.to_string(), binding: 5, value: f64::from(number) }
+        }
+
+        fn as_operand(&self, least: u8) -> String {
+            if self.binding < least { format!("({})", self.text) } else { self.text.clone() }
+        }
+
+        fn negated(self) -> Self {
+            Self { text: format!("-{}", self.as_operand(3)), binding: 3, value: -self.value }
+        }
+
+        fn joined(&self, operator: char, other: &Self) -> Self {
+            let (a, b) = (self.value, other.value);
+            let (binding, left, right, value) = match operator {
+                '+' => (1, 1, 2, a + b),
+                '-' => (1, 1, 2, a - b),
+                '*' => (2, 2, 3, a * b),
+                '/' => (2, 2, 3, a / b),
+                _ => (4, 5, 3, a.powf(b)),
+            };
+            let finite = a.is_finite() && b.is_finite() && value.is_finite();
+            Self {
+                text: format!("{} {operator}{}", self.as_operand(left), other.as_operand(right)),
+                binding,
+                value: if finite { value } else { f64::NAN },
+            }
+        }
+    }
+
+    #[test]
+    fn an_expression_has_the_value_of_the_tree_that_it_was_written_from() {
+        let terms = (1..10_u8).prop_map(Term::number).prop_recursive(4, 16, 2, |inner| {
+            let operator = prop::sample::select(vec!['+', '-', '*', '/', '^']);
+            prop_oneof![
+                1 => inner.clone().prop_map(Term::negated),
+                4 => (inner.clone(), operator, inner).prop_map(|(a, operator, b)| a.joined(operator, &b)),
+            ]
+        });
+        for_all(1000, terms, |term| {
+            if term.value.is_finite() {
+                assert_eq!(evaluate(&term.text), Ok(term.value));
+            }
+        });
     }
 }

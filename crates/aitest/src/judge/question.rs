@@ -163,3 +163,30 @@ impl<T> Question<T> {
         (self.interpret)(&answer)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::support::arbitrary::{any_text, for_all};
+
+    #[test]
+    fn an_answer_is_read_from_its_wrapping_but_not_from_prose_or_twice() {
+        let question = crate::judge::criterion(Subject::from("Hello"), "greets").unwrap();
+        for_all(64, (any_text(), proptest::bool::ANY), |(reasoning, passed)| {
+            let answer = json!({"reasoning": reasoning, "passed": passed});
+            let opposite = json!({"reasoning": "", "passed": !passed});
+            let replies = [
+                format!(" {answer}\n"),
+                format!("```json\n{answer:#}\n```"),
+                format!("<think>{opposite}</think>\n{answer}"),
+            ];
+            for reply in replies {
+                let verdict = question.read(&reply).unwrap();
+                assert_eq!((verdict.passed, &verdict.reasoning), (passed, &reasoning));
+            }
+            let twice = answer.to_string().replacen('{', r#"{"passed":true,"#, 1);
+            assert_eq!(question.read(&twice).unwrap_err(), "it gives a field twice");
+            assert!(question.read(&format!("It says {answer}")).is_err());
+        });
+    }
+}

@@ -112,3 +112,35 @@ fn arguments(call: &Helper) -> Arguments {
         named: call.hash().iter().map(|(name, given)| ((*name).to_owned(), text(given))).collect(),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::collection::vec;
+
+    use super::*;
+    use crate::support::arbitrary::{any_json, for_all};
+
+    #[test]
+    fn a_variable_is_written_as_it_is_whatever_its_name_or_value() {
+        const NAMES: [&str; 5] = ["a", "user_name", "log", "len", "now"];
+        let pieces = vec((r#"[ab <>&"'\n:é]{0,4}"#, 0..NAMES.len(), 0..3_usize), 0..5);
+        for_all(128, (pieces, vec(any_json(), NAMES.len())), |(pieces, values)| {
+            let (mut template, mut expected) = ("Say".to_owned(), "Say".to_owned());
+            for (literal, variable, form) in pieces {
+                let (name, value) = (NAMES[variable], &values[variable]);
+                let shown = if value.is_null() { String::new() } else { json::plain(value) };
+                let (written, meaning) = match form {
+                    0 => (["{{", name, "}}"].concat(), shown),
+                    1 => (["{{ ", name, " }}"].concat(), shown),
+                    _ => ([r" \{{", name, "}}"].concat(), [" {{", name, "}}"].concat()),
+                };
+                template += &format!("{literal}{written}");
+                expected += &format!("{literal}{meaning}");
+            }
+            let variables: Object = NAMES.map(str::to_owned).into_iter().zip(values).collect();
+            let rendered =
+                render(&format!("{template}."), variables, &|_: &str, fresh: String| fresh);
+            assert_eq!(rendered.unwrap(), format!("{expected}."));
+        });
+    }
+}

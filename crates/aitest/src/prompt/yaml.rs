@@ -58,14 +58,16 @@ pub(super) fn quote_plain_values(
     );
     let mended = plain.replace_all(text, |found: &regex::Captures| {
         let comment = regex!(r"(?m)[ \t]#([ \t].*)?$");
-        let value = if keeps_comments { comment.replace_all(&found[2], "") } else { found[2].into() };
+        let value =
+            if keeps_comments { comment.replace_all(&found[2], "") } else { found[2].into() };
         let Some(trap) = regex!(r":(\s|$)| #|^[\[{!%@`]").find(&value) else {
             return found[0].to_owned();
         };
-        let line = lines_before + text[..found.get_match().start()].matches('\n').count() as u64 + 1;
+        let line =
+            lines_before + text[..found.get_match().start()].matches('\n').count() as u64 + 1;
         warnings.push(format!(
-            "{}:{line}: the {} holds an unquoted {:?}, which other readers of YAML refuse or cut at. \
-             It was read whole; put it in quotes.",
+            "{}:{line}: the {} holds an unquoted {:?}, which other readers of YAML \
+             refuse or cut at. It was read whole; put it in quotes.",
             path.display(),
             &found[1],
             trap.as_str()

@@ -80,3 +80,45 @@ impl Passes {
         Self { fewest: fewest + skipped, chances }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::support::arbitrary::for_all;
+
+    fn tally(passed: usize, failed: usize) -> Tally {
+        Tally { passed, failed, errors: 0 }
+    }
+
+    fn choose(n: usize, k: usize) -> f64 {
+        (0..k).map(|i| n.saturating_sub(i) as f64 / (i + 1) as f64).product()
+    }
+
+    /// The chance of at most `most` passes in the second groups, over every way of dealing them.
+    fn by_counting(pairs: &[(Tally, Tally)], most: usize) -> f64 {
+        let Some(((first, second), rest)) = pairs.split_first() else { return 1.0 };
+        let (passes, failures) = (first.passed + second.passed, first.failed + second.failed);
+        let drawn = second.decided();
+        let ways = (0..=drawn.min(most))
+            .map(|k| choose(passes, k) * choose(failures, drawn - k) * by_counting(rest, most - k));
+        ways.sum::<f64>() / choose(passes + failures, drawn)
+    }
+
+    #[test]
+    fn the_chance_of_a_drop_is_that_of_counting_every_deal() {
+        let counts = (0..4_usize, 0..4_usize, 0..4_usize, 0..4_usize);
+        for_all(256, proptest::collection::vec(counts, 0..5), |counts| {
+            let pairs: Vec<(Tally, Tally)> =
+                counts.into_iter().map(|(a, b, c, d)| (tally(a, b), tally(c, d))).collect();
+            let expected = by_counting(&pairs, pairs.iter().map(|pair| pair.1.passed).sum());
+            assert!((chance_of_drop(pairs) / expected - 1.0).abs() < 1e-9);
+        });
+    }
+
+    #[test]
+    fn one_more_fall_than_rises_is_an_even_chance_in_a_large_suite() {
+        let (passed, failed) = (tally(1, 0), tally(0, 1));
+        let pairs = [(passed, failed), (failed, passed)].into_iter().cycle().take(10_001);
+        assert!((chance_of_drop(pairs) - 0.5).abs() < 1e-9);
+    }
+}

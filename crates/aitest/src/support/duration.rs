@@ -57,3 +57,37 @@ pub(crate) fn show(duration: Duration) -> String {
         _ => format!("{:.1} s", duration.as_secs_f64()),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::support::arbitrary::for_all;
+
+    #[test]
+    fn every_spelling_of_a_duration_reads_the_same() {
+        for_all(256, 1..100_000_000_u64, |ms| {
+            let seconds = ms as f64 / 1000.0;
+            let spellings = [
+                json!(seconds),
+                json!(format!(" {seconds} ")),
+                json!(format!("{ms}ms")),
+                json!(format!("{}m{}s{}ms", ms / 60_000, ms / 1000 % 60, ms % 1000)),
+            ];
+            for spelling in spellings {
+                assert_eq!(parse(&spelling), Ok(Duration::from_millis(ms)), "{spelling}");
+            }
+            assert!(parse(&json!(format!("-{ms}ms"))).is_err());
+        });
+    }
+
+    #[test]
+    fn a_duration_that_is_shown_reads_back_to_a_tenth_of_a_second() {
+        for_all(256, 0..5_000_u64, |ms| {
+            let duration = Duration::from_millis(ms);
+            let read = parse(&json!(show(duration))).unwrap();
+            assert!(read.abs_diff(duration) <= Duration::from_millis(50));
+        });
+    }
+}

@@ -156,6 +156,7 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+    use crate::support::arbitrary::{any_json, for_all};
 
     #[test]
     fn half_an_emoji_is_replaced_and_a_whole_one_kept() {
@@ -173,5 +174,22 @@ mod tests {
         let value = json!({"ü": "😀 \u{2028}"});
         assert!(ascii(value.to_string()).is_ascii());
         assert_eq!(parse(&ascii(value.to_string())).unwrap(), value);
+    }
+
+    #[test]
+    fn mending_reads_escapes_as_lossy_utf16_does_and_changes_nothing_else() {
+        let unit = proptest::sample::select(vec![0x5c_u16, 0x75, 0x22, 0xe9, 0xd83d, 0xde00]);
+        for_all(256, (proptest::collection::vec(unit, 0..6), any_json()), |(units, other)| {
+            let escaped = units.iter().map(|unit| match *unit {
+                0x5c => r"\\".to_owned(),
+                0x75 => "ud83d".to_owned(),
+                0x22 => r#"\""#.to_owned(),
+                unit => format!("\\u{unit:04x}"),
+            });
+            let (escaped, valid) = (escaped.collect::<String>(), ascii(other.to_string()));
+            let meant = String::from_utf16_lossy(&units).replace('u', "ud83d");
+            let parsed = parse(&format!("[\"{escaped}\", NaN, {valid}, {other}]")).unwrap();
+            assert_eq!(parsed, json!([meant, null, other, other]));
+        });
     }
 }

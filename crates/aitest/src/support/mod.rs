@@ -65,3 +65,6 @@ macro_rules! setters {
     };
 }
 pub(crate) use setters;
+
+#[cfg(test)]
+pub(crate) mod arbitrary;

@@ -107,3 +107,26 @@ fn without_comments(text: &str) -> String {
     let text = regex!(r#"(?s)"(?:[^"\\]|\\.)*"|//[^\n]*|/\*.*?\*/"#).replace_all(text, blank);
     regex!(r#"(?s)("(?:[^"\\]|\\.)*")|,(\s*[\]}])"#).replace_all(&text, "$1$2").into_owned()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::support::arbitrary::{any_json, for_all};
+
+    #[test]
+    fn comments_and_trailing_commas_change_neither_the_value_nor_the_lines() {
+        for_all(256, (any_json(), r#"[a "/,\]}]{0,5}"#), |(value, remark)| {
+            let pretty = format!("{value:#}");
+            let lines: Vec<&str> = pretty.lines().collect();
+            let mut edited = String::new();
+            for (index, line) in lines.iter().enumerate() {
+                let next = lines.get(index + 1).map_or("", |next| next.trim_start());
+                let comma = if next.starts_with([']', '}']) { "," } else { "" };
+                edited += &format!("/*{remark}\n*/{line}{comma} //{remark}\n");
+            }
+            let plain = without_comments(&edited);
+            assert_eq!(serde_json::from_str::<Value>(&plain).unwrap(), value);
+            assert_eq!(plain.matches('\n').count(), edited.matches('\n').count());
+        });
+    }
+}

@@ -226,3 +226,56 @@ impl Tap {
 pub(super) fn failure(id: RequestId, problem: String) -> ServerJsonRpcMessage {
     ServerJsonRpcMessage::error(ErrorData::internal_error(problem, None), Some(id))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::support::arbitrary::{any_text, for_all};
+
+    fn awaiting_7_and_8() -> Tap {
+        let tap = Tap::default();
+        *tap.pending.lock() = vec![RequestId::Number(7), RequestId::Number(8)];
+        tap
+    }
+
+    fn reply(words: &str) -> String {
+        let result = json!({"content": [{"type": "text", "text": words}]});
+        json!({"jsonrpc": "2.0", "id": 7, "result": result}).to_string()
+    }
+
+    /// The one message in `frame`, which must answer request 7 and no other.
+    fn answer_in(frame: &str) -> Value {
+        let tap = awaiting_7_and_8();
+        let messages = tap.read(frame, None);
+        assert_eq!(messages.len(), 1, "{frame}");
+        assert_eq!(tap.pending.lock().clone(), vec![RequestId::Number(8)], "{frame}");
+        let message = json::value(&messages[0]);
+        assert_eq!(message["id"], json!(7));
+        message
+    }
+
+    #[test]
+    fn a_reply_arrives_whole_however_it_is_framed() {
+        for_all(128, (any_text(), any_text()), |(words, noise)| {
+            let reply = reply(&words);
+            let frames = [
+                format!("\u{feff}{reply}\r\n"),
+                format!("[{reply}]"),
+                format!("log: {noise}{reply}"),
+                reply.replacen(r#""jsonrpc":"2.0","#, "", 1),
+            ];
+            for frame in frames {
+                assert_eq!(answer_in(&frame)["result"]["content"][0]["text"], json!(words));
+            }
+        });
+    }
+
+    #[test]
+    fn a_reply_that_is_cut_short_fails_its_own_request_only() {
+        for_all(128, (any_text(), 1..30_usize), |(words, lost)| {
+            let reply = reply(&words);
+            let message = answer_in(&reply[..reply.floor_char_boundary(reply.len() - lost)]);
+            assert!(text(&message["error"]["message"]).contains("not valid JSON"));
+        });
+    }
+}
