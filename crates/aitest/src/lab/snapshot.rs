@@ -101,3 +101,33 @@ impl Snapshots {
         store::read(store::parse(&text)?, FORMAT)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::collection::vec;
+
+    use super::*;
+    use crate::support::arbitrary::{any_text, for_all};
+
+    #[test]
+    fn a_snapshot_matches_the_calls_that_it_was_written_from_and_no_others() {
+        for_all(64, (any_text(), vec(vec(any_text(), 0..3), 1..4)), |(name, lists)| {
+            let folder = tempfile::tempdir().unwrap();
+            let test = Test { name, file: folder.path().join("test_a.py"), ..Test::default() };
+            let open = |update_snapshots: bool| {
+                let settings = Settings { update_snapshots, ..Settings::default() };
+                let volatile = Arc::new(Volatile::new(&[]).unwrap());
+                Snapshots::new(&settings, &test, Arc::default(), volatile)
+            };
+            let (writing, same, longer) = (open(true), open(false), open(false));
+            for calls in &lists {
+                assert_eq!(writing.compare(calls.clone()).unwrap(), None);
+            }
+            for mut calls in lists {
+                assert_eq!(same.compare(calls.clone()).unwrap(), None);
+                calls.push(String::new());
+                assert!(longer.compare(calls).unwrap().is_some());
+            }
+        });
+    }
+}

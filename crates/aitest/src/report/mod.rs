@@ -52,3 +52,6 @@ pub(crate) use test::{Ending, Outcome, TestRecord};
 pub(crate) use trials::check_trials;
 #[cfg(feature = "cli")]
 pub(crate) use unused::unused_cassettes;
+
+#[cfg(all(test, feature = "cli"))]
+mod round_trips;

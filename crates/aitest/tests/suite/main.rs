@@ -7,6 +7,7 @@ mod control;
 mod harness;
 mod judges;
 mod program;
+mod properties;
 mod providers;
 mod replay;
 mod runs;
