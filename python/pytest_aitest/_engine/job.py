@@ -2,21 +2,22 @@
 
 Engine threads never enter Python. A job writes to a socket when it has news, and whoever waits
 runs its callbacks. So they run on the test's own thread, where Ctrl-C, breakpoints and context
-variables work.
+variables work. Only an open gateway waits on another thread: see `background`.
 """
 
 from __future__ import annotations
 
-import asyncio
 import contextlib
 import inspect
 import selectors
 import socket
+import sys
 from collections.abc import Awaitable, Callable, Coroutine, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from typing import TYPE_CHECKING, Any
 
+from .._errors import AITestError
 from . import bridge, wire
+from .lazy import asyncio
 
 if TYPE_CHECKING:
     from .. import _native
@@ -28,6 +29,8 @@ _CLEANUP_SECONDS = 1.0
 
 
 def loop_is_running() -> bool:
+    if "asyncio" not in sys.modules:
+        return False
     try:
         asyncio.get_running_loop()
     except RuntimeError:
@@ -78,6 +81,12 @@ class Job:
         finally:
             self._socket.close()
 
+    def interrupt(self) -> None:
+        """Stops the work, and makes a wait for it raise. Any thread may call this."""
+        self._failure = self._failure or AITestError("the run was cancelled.")
+        self._job.cancel()
+        self._stop_waiting()
+
     def _advance(self, loop: Callable[[], asyncio.AbstractEventLoop]) -> Any:
         """Serves what the engine has asked for, and returns the outcome if there is one."""
         if self._failure is not None:
@@ -121,6 +130,8 @@ class Job:
         if not loop_is_running():
             runner.run(until)
             return
+        from concurrent.futures import ThreadPoolExecutor
+
         # A blocking call from an async test: a thread cannot run a second loop inside its first.
         with ThreadPoolExecutor(1) as thread:
             try:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import asyncio
+import sys
 import threading
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from . import active, bridge, views, wire
 from .job import Job
+from .lazy import asyncio
 from .specs import Specs
 
 if TYPE_CHECKING:
@@ -20,6 +21,9 @@ if TYPE_CHECKING:
 
 __tracebackhide__ = True
 
+# -P, so that no file in an agent's working directory can pass for a module.
+_OWN_COMMAND = [sys.executable, "-P", "-m", "pytest_aitest._cli"]
+
 
 class Lab:
     def __init__(
@@ -28,6 +32,7 @@ class Lab:
         test: Mapping[str, Any],
         owner_of: Callable[[MCPServer], str | None] = lambda _: None,
     ) -> None:
+        settings = {**settings, "own_command": _OWN_COMMAND}
         with bridge.translated_errors:
             self._lab = bridge.native.Lab(wire.encode(settings), wire.encode(test))
         self.owner_of = owner_of
@@ -39,13 +44,27 @@ class Lab:
         self._known[id(shared)] = shared
         return id(shared)
 
+    def start(self, job: Mapping[str, Any], specs: Specs, about: Run | None = None) -> Job:
+        with bridge.translated_errors:
+            return Job(self._lab.start(wire.encode(job), about), specs.callbacks)
+
     def wait(self, job: Mapping[str, Any], specs: Specs, about: Run | None = None) -> Any:
-        return self._start(job, specs, about).wait(self._private_runner)
+        return self.start(job, specs, about).wait(self._private_runner)
 
     async def wait_async(
         self, job: Mapping[str, Any], specs: Specs, about: Run | None = None
     ) -> Any:
-        return await self._start(job, specs, about).wait_async()
+        return await self.start(job, specs, about).wait_async()
+
+    @contextmanager
+    def borrowed_runner(self, thread: int) -> Iterator[asyncio.Runner]:
+        """That thread's private loop, for another thread that waits in its place."""
+        runner = self._runners.pop(thread, None) or _new_runner()
+        try:
+            yield runner
+        finally:
+            if self._runners.setdefault(thread, runner) is not runner:
+                runner.close()
 
     def workspace(self) -> Path:
         with bridge.translated_errors:
@@ -80,19 +99,18 @@ class Lab:
             while self._runners:
                 self._runners.popitem()[1].close()
 
-    def _start(self, job: Mapping[str, Any], specs: Specs, about: Run | None) -> Job:
-        with bridge.translated_errors:
-            return Job(self._lab.start(wire.encode(job), about), specs.callbacks)
-
     def _script_log(self, script: Script, route: str | None, *, requests: bool) -> Any:
         with bridge.translated_errors:
             return wire.decode(self._lab.script(id(script), route, requests))
 
     def _private_runner(self) -> asyncio.Runner:
         """The loop for a blocking run's async callbacks. It lasts, as clients bound to it do."""
-        # With a factory, the runner leaves the thread's own event loop as it is.
-        fresh = asyncio.Runner(loop_factory=asyncio.new_event_loop)
-        return self._runners.setdefault(threading.get_ident(), fresh)
+        return self._runners.setdefault(threading.get_ident(), _new_runner())
+
+
+def _new_runner() -> asyncio.Runner:
+    # With a factory, the runner leaves the thread's own event loop as it is.
+    return asyncio.Runner(loop_factory=asyncio.new_event_loop)
 
 
 def merge_trials(

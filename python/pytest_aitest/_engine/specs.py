@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import base64
 import inspect
 import os
 import shlex
@@ -12,21 +11,19 @@ from typing import TYPE_CHECKING, Any
 from .._arguments import list_of, require
 from .._errors import ConfigError
 from .._tools.function import FunctionTool
+from ..core._agent import Agent, ClarificationDetection, as_skill
 from ..core._controls import Policy
 from ..core._provider import Model, as_provider
-from ..core._records import Elicitation, ImageContent
+from ..core._records import Elicitation
 from ..core._script import Reply, Respond, Route, Script, as_reply
 from ..core._servers import DEFAULT_WAIT, CLIServer, MCPServer
-from ..core.agent import Agent, ClarificationDetection, as_skill
 from . import views
-from .wire import fields_of
+from .wire import Json, base64_of, fields_of
 
 if TYPE_CHECKING:
     from .lab import Lab
 
 __tracebackhide__ = True
-
-Json = dict[str, Any]
 
 
 class Specs:
@@ -45,7 +42,7 @@ class Specs:
             return None
         provider = as_provider(model)
         if not isinstance(provider, Script):
-            return {"provider": fields_of(provider) | {"headers": _texts(provider.headers)}}
+            return {"provider": fields_of(provider) | {"headers": texts(provider.headers)}}
         routes = [{"key": key} | self._route(route) for key, route in provider._routes.items()]
         return {"script": {"identity": self.lab.identity(provider), "routes": routes}}
 
@@ -56,6 +53,7 @@ class Specs:
         cli = list_of(agent.cli_servers, (CLIServer,), "Agent.cli_servers")
         functions = list_of(agent.tools, (object,), "Agent.tools")
         subagents = list_of(agent.subagents, (Agent,), "Agent.subagents")
+        require(agent.system_prompt or "", (str,), "Agent.system_prompt")
         model = as_provider(agent.provider)
         # Only the engine knows the model of `Provider()`, so it has to make that name.
         unnamed = model.model is None and agent.name == vars(agent).get("_default_name")
@@ -92,10 +90,10 @@ class Specs:
         handle = server.on_elicitation
         spec = fields_of(server) | {
             "identity": self.lab.identity(server),
-            "command": _command(server.command),
+            "command": command(server.command, "MCPServer.command"),
             "args": [_text(word) for word in list_of(server.args, (object,), "MCPServer.args")],
-            "env": _texts(server.env),
-            "headers": _texts(server.headers),
+            "env": texts(server.env),
+            "headers": texts(server.headers),
             "wait": None if server.wait is DEFAULT_WAIT else server.wait,
             # Wider scopes are pytest's, and reach the engine as an owner's name.
             "scope": server.scope if server.scope in ("run", "function") else None,
@@ -131,32 +129,24 @@ class Specs:
 
 def files(given: Mapping[Any, str | bytes]) -> Json:
     return {
-        os.fspath(path): {"base64": _base64(content)} if isinstance(content, bytes) else content
+        os.fspath(path): {"base64": base64_of(content)} if isinstance(content, bytes) else content
         for path, content in given.items()
     }
-
-
-def image(content: ImageContent) -> Json:
-    return {"media_type": content.media_type, "base64": _base64(content.data)}
-
-
-def _base64(data: bytes) -> str:
-    return base64.b64encode(data).decode()
 
 
 def _cli_server(server: CLIServer) -> Json:
     command = server.command
     if isinstance(command, os.PathLike):
         command = shlex.quote(os.fspath(command))
-    return {"cli": fields_of(server) | {"command": command, "env": _texts(server.env)}}
+    return {"cli": fields_of(server) | {"command": command, "env": texts(server.env)}}
 
 
-def _command(command: Any) -> str | list[str]:
+def command(given: Any, where: str) -> str | list[str]:
     """A string is the engine's to split. A path is one word, whatever spaces it has."""
-    if isinstance(command, str):
-        return command
-    words = [command] if isinstance(command, os.PathLike) else command
-    return [_text(word) for word in list_of(words, (object,), "MCPServer.command")]
+    if isinstance(given, str):
+        return given
+    words = [given] if isinstance(given, os.PathLike) else given
+    return [_text(word) for word in list_of(words, (object,), where)]
 
 
 def _text(value: object) -> Any:
@@ -164,7 +154,7 @@ def _text(value: object) -> Any:
     return str(value) if isinstance(value, int | float) else value
 
 
-def _texts(values: Mapping[str, object] | None) -> Json:
+def texts(values: Mapping[str, object] | None) -> Json:
     return {name: _text(value) for name, value in dict(values or {}).items()}
 
 

@@ -14,6 +14,7 @@ from .outcome import Outcome
 
 if TYPE_CHECKING:
     from .._engine.lab import Lab
+    from .._gateway import Attachment
     from .._pending import PendingRun
     from .._runs import PlannedRun
     from ..core import Agent, Prompt
@@ -38,6 +39,7 @@ class RunningTest:
         self.opened_lab: Lab | None = None
         self.runs: list[PlannedRun] = []
         self.awaitables: list[PendingRun[Any]] = []
+        self.attachments: list[Attachment] = []
         self.tmp_path: Path | None = None
         self.fixtures_use_lab = False
         self._closed = False
@@ -72,6 +74,7 @@ class RunningTest:
     def problems(self) -> list[str]:
         """Why a test whose assertions all held has still proved nothing."""
         problems = [pending.complaint() for pending in self.awaitables if pending.never_started()]
+        problems += [unused.complaint() for unused in self.attachments if unused.never_started()]
         problems += [
             f"{fault!r} never fired. If the run need not meet it, pass optional=True."
             for run in self.runs
@@ -89,7 +92,10 @@ class RunningTest:
         for pending in self.awaitables:
             if pending.never_started():
                 pending.close()
-        if self.opened_lab is None or self._closed:
+        for attachment in self.attachments:
+            attachment.abandon()
+        # Ctrl-C during the closing loses the record, and closing again gets it.
+        if self.opened_lab is None or self._record is not None:
             return []
         self._closed = True
         self._record, warnings = self.opened_lab.close(self._summary())
@@ -111,8 +117,7 @@ class RunningTest:
             return self._record
         # The lab was closed before the fixture that failed was torn down.
         error = bridge.native.scrub(wire.encodable(self.outcome.error))
-        ending = {"outcome": self.outcome.name, "error": error}
-        return wire.encode(wire.decode(self._record) | ending)
+        return wire.amended(self._record, outcome=self.outcome.name, error=error)
 
     def _description(self) -> dict[str, Any]:
         test_id = markers.stable_id(self.item)

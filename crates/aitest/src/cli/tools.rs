@@ -87,8 +87,10 @@ async fn list(
     pool: &Pool,
     recorder: &Recorder,
 ) -> Result<(Vec<ToolInfo>, String)> {
-    let surroundings =
-        Surroundings { withheld: Some(crate::model::is_provider_key), ..Surroundings::default() };
+    let surroundings = Surroundings {
+        withheld: crate::support::strings(crate::model::key_variables()),
+        ..Surroundings::default()
+    };
     let connection = pool.connection(server, &surroundings, recorder).await?;
     let listed = Attached { connection: connection.clone(), on_elicitation: None }.list().await?;
     connection.hand_over_notes(recorder);
