@@ -10,9 +10,13 @@ mod trials;
 #[cfg(feature = "cli")]
 mod analysis;
 #[cfg(feature = "cli")]
+mod changes;
+#[cfg(feature = "cli")]
 pub(crate) mod compare;
 #[cfg(feature = "cli")]
 mod html;
+#[cfg(feature = "cli")]
+mod input;
 #[cfg(feature = "cli")]
 pub(crate) mod insights;
 #[cfg(feature = "cli")]
@@ -24,19 +28,30 @@ mod markdown;
 #[cfg(feature = "cli")]
 pub(crate) mod publish;
 #[cfg(feature = "cli")]
+mod significance;
+#[cfg(feature = "cli")]
+mod spend;
+#[cfg(feature = "cli")]
 mod suite;
 #[cfg(feature = "cli")]
 mod terminal;
+#[cfg(feature = "cli")]
+mod thresholds;
 #[cfg(feature = "cli")]
 pub(crate) mod tools;
 #[cfg(feature = "cli")]
 mod unused;
 
 #[cfg(feature = "cli")]
-pub(crate) use suite::{Spend, Suite};
+pub(crate) use spend::Spend;
+#[cfg(feature = "cli")]
+pub(crate) use suite::Suite;
 #[cfg(feature = "bridge")]
 pub(crate) use test::FORMAT;
 pub(crate) use test::{Ending, Outcome, TestRecord};
 pub(crate) use trials::check_trials;
 #[cfg(feature = "cli")]
 pub(crate) use unused::unused_cassettes;
+
+#[cfg(all(test, feature = "cli"))]
+mod round_trips;

@@ -55,13 +55,19 @@ impl Tally {
     }
 }
 
+impl std::ops::AddAssign for Tally {
+    fn add_assign(&mut self, more: Self) {
+        self.passed += more.passed;
+        self.failed += more.failed;
+        self.errors += more.errors;
+    }
+}
+
 impl std::iter::Sum for Tally {
     fn sum<I: Iterator<Item = Self>>(all: I) -> Self {
-        all.fold(Self::default(), |a, b| Self {
-            passed: a.passed + b.passed,
-            failed: a.failed + b.failed,
-            errors: a.errors + b.errors,
-        })
+        let mut sum = Self::default();
+        all.for_each(|tally| sum += tally);
+        sum
     }
 }
 
@@ -82,50 +88,4 @@ pub(crate) fn percent(share: f64) -> String {
         near if near > 99.0 && near < 100.0 => format!("{:.1}%", near.min(99.9)),
         other => format!("{other:.0}%"),
     }
-}
-
-/// The chance that the second of each pair passes this seldom or less, in all, if each pair shares one
-/// pass rate. For one pair this is Fisher's one-sided exact test; for several, its stratified form.
-#[cfg(feature = "cli")]
-pub(crate) fn chance_of_drop(pairs: impl IntoIterator<Item = (Tally, Tally)>) -> f64 {
-    // The distribution of the second group's passes above the fewest that are possible.
-    let (mut chances, mut seen) = (vec![1.0], 0);
-    for (first, second) in pairs {
-        let (passes, failures, drawn) =
-            (first.passed + second.passed, first.failed + second.failed, second.decided());
-        let (fewest, most) = (drawn.saturating_sub(failures), drawn.min(passes));
-        if fewest == most {
-            continue;
-        }
-        let mut logs = vec![0.0];
-        for k in fewest..most {
-            let ratio = ((passes - k) as f64 * (drawn - k) as f64)
-                / ((k + 1) as f64 * (failures + k + 1 - drawn) as f64);
-            logs.push(logs[k - fewest] + ratio.ln());
-        }
-        let peak = logs.iter().copied().fold(f64::MIN, f64::max);
-        let weights: Vec<f64> = logs.iter().map(|log| (log - peak).exp()).collect();
-        let total: f64 = weights.iter().sum();
-        let mut joint = vec![0.0; chances.len() + weights.len() - 1];
-        for (earlier, chance) in chances.iter().enumerate() {
-            for (more, weight) in weights.iter().enumerate() {
-                joint[earlier + more] += chance * weight / total;
-            }
-        }
-        (chances, seen) = (joint, seen + second.passed - fewest);
-    }
-    chances[..=seen].iter().sum::<f64>().min(1.0)
-}
-
-/// Holm's correction, which keeps the chance of any false alarm among all of them at the level of one.
-#[cfg(feature = "cli")]
-pub(crate) fn holm(p_values: &[f64]) -> Vec<f64> {
-    let mut order: Vec<usize> = (0..p_values.len()).collect();
-    order.sort_by(|a, b| p_values[*a].total_cmp(&p_values[*b]));
-    let (mut adjusted, mut floor) = (vec![1.0; p_values.len()], 0.0_f64);
-    for (rank, index) in order.into_iter().enumerate() {
-        floor = floor.max(p_values[index] * (p_values.len() - rank) as f64).min(1.0);
-        adjusted[index] = floor;
-    }
-    adjusted
 }

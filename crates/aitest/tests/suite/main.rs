@@ -8,6 +8,7 @@ mod gateway;
 mod harness;
 mod judges;
 mod program;
+mod properties;
 mod providers;
 mod replay;
 mod runs;
