@@ -76,10 +76,6 @@ impl Run {
         bridge::headline(&self.0)
     }
 
-    fn transcript(&self) -> String {
-        self.0.to_string()
-    }
-
     fn tool_context(&self) -> String {
         self.0.tool_context()
     }

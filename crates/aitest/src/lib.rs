@@ -30,6 +30,8 @@ mod error;
 mod gateway;
 mod judge;
 mod lab;
+#[cfg(feature = "cli")]
+mod migrate;
 mod model;
 mod prompt;
 mod record;

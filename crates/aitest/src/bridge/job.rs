@@ -32,7 +32,8 @@ pub enum Outcome {
 pub(super) struct Host(Arc<Mutex<Mailbox>>);
 
 struct Mailbox {
-    bell: socket::Stream,
+    /// Closed when the job is cancelled, since a traceback can keep the job for long.
+    bell: Option<socket::Stream>,
     tickets: u64,
     queue: VecDeque<(u64, u64, String)>,
     waiting: HashMap<u64, oneshot::Sender<Value>>,
@@ -50,7 +51,7 @@ impl Mailbox {
 
     fn ring(&mut self) {
         // A full socket will wake Python just as well.
-        let _ = self.bell.write(&[1]);
+        let _ = self.bell.as_mut().map(|bell| bell.write(&[1]));
     }
 }
 
@@ -119,7 +120,7 @@ impl Job {
             socket::pair().map_err(|error| Error::io("open a socket pair", &error))?;
         bell.set_nonblocking(true)?;
         let mailbox = Mailbox {
-            bell,
+            bell: Some(bell),
             tickets: 0,
             queue: VecDeque::new(),
             waiting: HashMap::new(),
@@ -170,6 +171,7 @@ impl Job {
     /// Stops the work. The lab keeps what it had done.
     pub fn cancel(&self) {
         self.task.abort();
+        self.host.0.lock().bell = None;
     }
 
     /// `None` until the work has ended and every callback has been taken.

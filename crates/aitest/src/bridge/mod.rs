@@ -32,9 +32,9 @@ pub fn close_scope(scope: &str) {
     crate::lab::close_scope(scope);
 }
 
-/// From now on, servers are ended without a grace period.
+/// Ends every server, and the summary, at once.
 pub fn interrupt() {
-    crate::tools::process::interrupt();
+    crate::support::runtime::interrupt();
 }
 
 /// The name of the error's kind.

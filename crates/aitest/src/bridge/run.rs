@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::fields::{Fields, parse};
+use super::fields::Fields;
 use crate::record::{Message, Run, RunData, store, summary};
 use crate::report::FORMAT;
 use crate::support::json;
@@ -64,7 +64,8 @@ pub fn stored(run: &Run) -> String {
 
 /// The reverse of [`stored`].
 pub fn from_stored(text: &str) -> Result<Run> {
-    store::read(parse(text)?, FORMAT)
+    store::parse(text)
+        .and_then(|stored| store::read(stored, FORMAT))
         .map_err(|problem| Error::config(format!("the stored result cannot be read: {problem}")))
 }
 

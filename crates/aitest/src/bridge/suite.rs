@@ -77,6 +77,7 @@ impl SuiteHandle {
         let settings = &self.settings;
         self.suite.duration_ms = duration::to_ms(self.started.elapsed());
         let mut published = self.publication.publish(&mut self.suite, settings);
+        published.errors.extend(self.suite.tests.iter().flat_map(|test| test.unsaved.clone()));
         SuiteLedger::of(&settings.suite_id).remove();
         if settings.mode != Mode::Live && !settings.dry_run {
             published.lines.extend(report::unused_cassettes(

@@ -17,14 +17,11 @@ pub fn merge_trials(
     min_pass_rate: Option<f64>,
 ) -> Result<(String, String, String, Vec<String>)> {
     check_trials(None, min_pass_rate)?;
-    let test = TestRecord::of_trials(
+    let mut test = TestRecord::of_trials(
         records.iter().map(|record| read_record(record)).collect::<Result<_>>()?,
         min_pass_rate.unwrap_or(1.0),
     );
-    let warnings = labs
-        .iter()
-        .flat_map(|lab| lab.0.bench.save_cassettes(test.ending.outcome == Outcome::Passed))
-        .collect();
+    let warnings = labs.iter().flat_map(|lab| lab.0.bench.save_cassettes(&mut test)).collect();
     let outcome = match test.ending.outcome {
         Outcome::Passed | Outcome::Skipped => json::plain(&json!(test.ending.outcome)),
         _ => "failed".to_owned(),

@@ -36,6 +36,14 @@ enum Command {
     },
     /// List an MCP server's tools, with their token weight and what would trouble a model or a provider
     Tools(tools::Arguments),
+    /// Write pytest files for an agent-benchmark suite, and list what could not be carried over
+    Migrate {
+        /// The suite's YAML file
+        suite: std::path::PathBuf,
+        /// The folder for the new files; none is overwritten
+        #[arg(long, value_name = "DIR")]
+        out: std::path::PathBuf,
+    },
     /// Run a built-in MCP server
     Serve {
         server: BuiltIn,
@@ -83,6 +91,10 @@ fn run(command: Command) -> Result<u8> {
         Command::Report(arguments) => report::run(*arguments),
         Command::Compare { old, new, json } => report::compare(&old, &new, json),
         Command::Tools(arguments) => tools::run(arguments),
+        Command::Migrate { suite, out } => {
+            say(crate::migrate::migrate(&suite, &out)?);
+            Ok(0)
+        }
         Command::Proxy => crate::gateway::relay_stdio().map(|()| 0),
         Command::Kv(arguments) => kv::run(&arguments),
         Command::Serve { server, transport, host, port } => {

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
@@ -42,6 +42,8 @@ pub(crate) struct Bench {
     labels: AtomicU32,
     jobs: TaskTracker,
     closing: CancellationToken,
+    /// Whether its record has been made.
+    closed: AtomicBool,
 }
 
 /// What the test has done so far.
@@ -99,6 +101,7 @@ impl Bench {
             labels: AtomicU32::new(0),
             jobs: TaskTracker::new(),
             closing: CancellationToken::new(),
+            closed: AtomicBool::new(false),
         });
         bench.in_session(|session| {
             session.tests += 1;
@@ -246,7 +249,15 @@ impl Bench {
         }
         self.closing.cancel();
         self.jobs.close();
-        self.trial_benches().iter().for_each(|trial| trial.shut_down());
+        // Each may have to wait for a server, so they end side by side.
+        let mut trials = self.trial_benches();
+        trials.retain(|trial| !trial.closing.is_cancelled());
+        let (idle, busy): (Vec<_>, Vec<_>) =
+            trials.iter().partition(|trial| trial.labels.load(Ordering::Relaxed) == 0);
+        idle.iter().for_each(|trial| trial.shut_down());
+        std::thread::scope(|threads| {
+            busy.iter().for_each(|trial| drop(threads.spawn(|| trial.shut_down())))
+        });
         if self.labels.load(Ordering::Relaxed) > 0 {
             let (jobs, pool) = (self.jobs.clone(), self.pool.clone());
             runtime::wait_for(async move {
@@ -262,10 +273,8 @@ impl Bench {
     /// Ends the test. Gives its record, and a warning for each thing that could not be saved.
     pub(crate) fn close(&self, ending: Ending) -> (TestRecord, Vec<String>) {
         self.shut_down();
-        let passed = ending.outcome == Outcome::Passed;
-        // A trial's recording waits for the verdict of its whole test.
-        let is_trial = self.test.trial.is_some() || self.test.batch.is_some();
-        let mut warnings = if is_trial { Vec::new() } else { self.save_cassettes(passed) };
+        self.closed.store(true, Ordering::Relaxed);
+        let mut warnings = Vec::new();
         let failed = matches!(ending.outcome, Outcome::Failed | Outcome::Error);
         if self.settings.save_conversations.is_some_and(|when| when == Saving::Always || failed) {
             warnings.extend(self.save_conversation().err().map(|error| error.to_string()));
@@ -273,6 +282,7 @@ impl Bench {
         let (log, root) = (self.log.lock(), &self.settings.root);
         let mut record = TestRecord {
             trials: Vec::new(),
+            unsaved: Vec::new(),
             name: self.test.id.clone(),
             session: self.test.session.clone(),
             cassette: self.tape.used().map(|path| files::relative(path, root)),
@@ -283,6 +293,18 @@ impl Bench {
         };
         for batch in self.batches.lock().iter() {
             batch.records.lock().iter().for_each(|trial| record.add_trial(trial.clone()));
+            // The trials that were cut off have been paid for too.
+            for trial in batch.benches.iter().filter(|trial| !trial.closed.load(Ordering::Relaxed))
+            {
+                let (cut_off, _) = trial.close(Ending::new(Outcome::Interrupted, None));
+                if cut_off.runs.iter().any(|run| !run.0.events.is_empty()) {
+                    record.add_trial(cut_off);
+                }
+            }
+        }
+        // A trial's recording waits for the verdict of its whole test.
+        if self.test.trial.is_none() && self.test.batch.is_none() {
+            warnings.extend(self.save_cassettes(&mut record));
         }
         (record, warnings)
     }
@@ -320,11 +342,15 @@ impl Bench {
         self.batches.lock().iter().flat_map(|batch| batch.benches.clone()).collect()
     }
 
-    /// Gives a warning for each recording that was not saved.
-    pub(crate) fn save_cassettes(&self, passed: bool) -> Vec<String> {
-        let own = self.tape.save(passed).err().map(|error| error.to_string());
-        own.into_iter()
-            .chain(self.trial_benches().iter().flat_map(|trial| trial.save_cassettes(passed)))
-            .collect()
+    /// Gives a warning for each recording that was held back. One that cannot be written goes on `record`.
+    pub(crate) fn save_cassettes(&self, record: &mut TestRecord) -> Vec<String> {
+        let mut warnings = Vec::new();
+        match self.tape.save(record.ending.outcome == Outcome::Passed) {
+            Err(error) if error.kind() == ErrorKind::Replay => warnings.push(error.to_string()),
+            Err(error) => record.unsaved.push(format!("the recording was not saved: {error}")),
+            Ok(()) => {}
+        }
+        warnings.extend(self.trial_benches().iter().flat_map(|trial| trial.save_cassettes(record)));
+        warnings
     }
 }

@@ -98,16 +98,13 @@ pub fn run_test<R: TestResult>(
     }
 
     let (bench, repeated) = (&labs[0].bench, labs.len() > 1);
-    let record = if repeated {
+    let mut record = if repeated {
         TestRecord::of_trials(records, options.min_pass_rate.unwrap_or(1.0))
     } else {
         records.remove(0)
     };
     if repeated {
-        warnings
-            .extend(labs.iter().flat_map(|lab| {
-                lab.bench.save_cassettes(record.ending.outcome == Outcome::Passed)
-            }));
+        warnings.extend(labs.iter().flat_map(|lab| lab.bench.save_cassettes(&mut record)));
     }
     warnings.extend(
         journal::append(&bench.settings.root, &bench.settings.suite_id, &record.stored())
@@ -115,7 +112,8 @@ pub fn run_test<R: TestResult>(
             .map(|error| error.to_string()),
     );
     warnings.iter().for_each(|warning| eprintln!("aitest: {warning}"));
-    match (record.ending.error, panic) {
+    let unsaved = Some(record.unsaved.join("\n")).filter(|reasons| !reasons.is_empty());
+    match (record.ending.error.or(unsaved), panic) {
         (None, _) => {}
         (Some(reason), _) if record.ending.outcome == Outcome::Skipped => {
             eprintln!("aitest: skipped: {reason}")

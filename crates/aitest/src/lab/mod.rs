@@ -41,7 +41,7 @@ pub(crate) use judging::DEFAULT_JUDGE;
 pub use judging::Judge;
 pub use options::LabOptions;
 #[cfg(feature = "cli")]
-pub(crate) use options::{Settings, Test};
+pub(crate) use options::{FrontEnd, Settings, Test};
 #[cfg(feature = "bridge")]
 pub(crate) use plan::Observer;
 pub use plan::{RunPlan, UserPrompt};
@@ -124,7 +124,8 @@ impl Lab {
     /// A lab that is only dropped saves nothing.
     pub fn finish(self) -> Result<()> {
         self.bench.verify()?;
-        let (_, warnings) = self.bench.close(Ending::new(Outcome::Passed, None));
+        let (record, mut warnings) = self.bench.close(Ending::new(Outcome::Passed, None));
+        warnings.extend(record.unsaved);
         match warnings.is_empty() {
             true => Ok(()),
             false => Err(Error::new(crate::ErrorKind::Other, warnings.join("\n"))),

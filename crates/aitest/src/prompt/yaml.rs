@@ -8,7 +8,7 @@ use crate::support::text::regex;
 use crate::{Error, Result};
 
 /// Reads `text`, which starts after `lines_before` lines of the file at `path`.
-pub(super) fn read<T: DeserializeOwned>(text: &str, path: &Path, lines_before: u64) -> Result<T> {
+pub(crate) fn read<T: DeserializeOwned>(text: &str, path: &Path, lines_before: u64) -> Result<T> {
     let options = serde_saphyr::options! { strict_booleans: true };
     serde_saphyr::from_str_with_options(text, options).map_err(|error| {
         let line = error.location().map_or(1, |place| place.line().max(1)) + lines_before;

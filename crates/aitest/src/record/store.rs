@@ -56,12 +56,16 @@ pub(crate) fn read<T: DeserializeOwned>(mut stored: Value, newest: u32) -> Resul
 
 /// Parses a stored file, naming the usual ways in which one is damaged.
 pub(crate) fn parse(text: &str) -> Result<Value, String> {
-    json::parse(text).map_err(|error| match text.lines().position(|l| l.starts_with("<<<<<<<")) {
-        Some(index) => format!("it has a merge conflict at line {}", index + 1),
-        None if text.starts_with("version https://git-lfs") => "it is a Git LFS pointer".to_owned(),
-        None if text.trim().is_empty() => "it is empty".to_owned(),
-        None if text.trim_start().starts_with('<') => "it is HTML or XML, not JSON".to_owned(),
-        None => format!("it is not valid JSON: {error}"),
+    json::parse_stored(text).map_err(|error| {
+        match text.lines().position(|l| l.starts_with("<<<<<<<")) {
+            Some(index) => format!("it has a merge conflict at line {}", index + 1),
+            None if text.starts_with("version https://git-lfs") => {
+                "it is a Git LFS pointer".to_owned()
+            }
+            None if text.trim().is_empty() => "it is empty".to_owned(),
+            None if text.trim_start().starts_with('<') => "it is HTML or XML, not JSON".to_owned(),
+            None => format!("it is not valid JSON: {error}"),
+        }
     })
 }
 

@@ -77,6 +77,7 @@ struct Seen<'a> {
 impl Analysis {
     pub(crate) fn of(suite: &Suite) -> Self {
         let (mut agents, seen): (Vec<Standing>, Vec<Vec<Seen>>) = ranked(suite).into_iter().unzip();
+        label_namesakes(suite, &mut agents, &seen);
         number_namesakes(&mut agents);
         let mut agents_of = vec![BTreeSet::new(); suite.tests.len()];
         for (agent, samples) in seen.iter().enumerate() {
@@ -104,7 +105,13 @@ impl Analysis {
     }
 }
 
-/// Each agent with its samples, best first.
+impl Standing {
+    fn is_script(&self) -> bool {
+        self.sources == [Source::Script]
+    }
+}
+
+/// Each agent with its samples, best first. Scripts come last, as they say nothing about a model.
 fn ranked(suite: &Suite) -> Vec<(Standing, Vec<Seen<'_>>)> {
     let mut by_agent: BTreeMap<(&str, &str), (&AgentInfo, Vec<Seen>)> = BTreeMap::new();
     for (place, test) in suite.tests.iter().enumerate() {
@@ -120,6 +127,7 @@ fn ranked(suite: &Suite) -> Vec<(Standing, Vec<Seen<'_>>)> {
         by_agent.into_values().map(|(agent, seen)| (standing(agent, &seen), seen)).collect();
     let merit = |own: &Standing| {
         (
+            !own.is_script(),
             own.pass_rate.unwrap_or(-1.0),
             own.interval.unwrap_or_default().0,
             -own.cost_per_pass.unwrap_or(f64::MAX),
@@ -131,7 +139,31 @@ fn ranked(suite: &Suite) -> Vec<(Standing, Vec<Seen<'_>>)> {
     ranked
 }
 
-/// Of the agents that share a name, the most used one keeps it.
+/// Agents that share a name get the value of the parameter that tells them apart, if one does.
+fn label_namesakes(suite: &Suite, agents: &mut [Standing], seen: &[Vec<Seen>]) {
+    let mut namesakes: HashMap<String, Vec<usize>> = HashMap::new();
+    for (place, agent) in agents.iter().enumerate() {
+        namesakes.entry(agent.name.clone()).or_default().push(place);
+    }
+    let params = |sample: &Seen| &suite.tests[sample.test].ending.params;
+    let only_value = |agent: usize, name: &String| {
+        let mut values = seen[agent].iter().map(|sample| params(sample).get(name));
+        values.next()?.filter(|first| values.all(|value| value == Some(first)))
+    };
+    for group in namesakes.into_values().filter(|group| group.len() > 1) {
+        let mut names = seen[group[0]].iter().take(1).flat_map(|sample| params(sample).keys());
+        let labels = names.find_map(|name| {
+            let values: Vec<&String> =
+                group.iter().map(|agent| only_value(*agent, name)).collect::<Option<_>>()?;
+            (values.iter().collect::<HashSet<_>>().len() == values.len()).then_some(values)
+        });
+        for (agent, label) in group.iter().zip(labels.into_iter().flatten()) {
+            agents[*agent].name += &format!(" [{}]", text::brief(label, 40));
+        }
+    }
+}
+
+/// Of the agents that still share a name, the most used one keeps it.
 fn number_namesakes(agents: &mut [Standing]) {
     let mut namesakes: HashMap<String, usize> = HashMap::new();
     let mut most_used_first: Vec<&mut Standing> = agents.iter_mut().collect();
@@ -256,6 +288,9 @@ fn cases(names: &[String], seen: &[Vec<Seen>]) -> Vec<Case> {
 
 /// The leader wins only if it beats every other agent on the tests that they share.
 fn winner(agents: &[Standing], cases: &[Case]) -> (Option<usize>, String) {
+    let only_scripts = agents.iter().all(Standing::is_script);
+    let rivals = agents.iter().take_while(|agent| only_scripts || !agent.is_script());
+    let agents = &agents[..rivals.take_while(|agent| agent.tally.decided() > 0).count()];
     if agents.len() < 2 {
         return (None, String::new());
     }
@@ -265,11 +300,6 @@ fn winner(agents: &[Standing], cases: &[Case]) -> (Option<usize>, String) {
         })
     };
     let leader = &agents[0].name;
-    if agents[0].sources == [Source::Script]
-        && agents.iter().any(|agent| agent.sources != [Source::Script])
-    {
-        return (None, format!("No winner: {leader} is a script, and says nothing about a model."));
-    }
     // The leader was picked by these same data, so the level is divided among all that could have led.
     let level = 2.0 * LEVEL / agents.len() as f64;
     match (1..agents.len()).find(|other| significance::chance_of_drop(shared(*other)) > level) {

@@ -57,12 +57,13 @@ impl Insights {
             )?,
         };
         let agent = Agent::new(Provider::new(model)).system_prompt(instructions).max_turns(1);
-        let mut room = LONGEST_BRIEF;
+        let (mut room, interruption) = (LONGEST_BRIEF, runtime::interruption());
         loop {
             let prompt = crate::judge::data("The test run", &text::cut(brief, room))?;
-            let run = runtime::runtime()?.block_on(
-                lab.run(&agent, prompt).timeout(std::time::Duration::from_secs(300)).into_future(),
-            )?;
+            let asking = lab.run(&agent, prompt).timeout(std::time::Duration::from_secs(300));
+            let run = runtime::runtime()?
+                .block_on(interruption.run_until_cancelled(asking.into_future()));
+            let run = run.ok_or_else(|| Error::new(ErrorKind::Other, "it was interrupted"))??;
             let too_long = run.error().is_some_and(|error| {
                 regex!(r"(?i)context|too long|too large|too many tokens|HTTP 413").is_match(error)
             });

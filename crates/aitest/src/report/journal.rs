@@ -12,11 +12,7 @@ const KEPT: usize = 10;
 pub(crate) fn append(root: &Path, suite_id: &str, line: &str) -> Result<()> {
     let folder = layout::state_folder(root)?;
     let path = folder.join(format!("journal-{}.jsonl", crate::support::text::identifier(suite_id)));
-    if !path.exists() {
-        for old in newest_first(&folder).into_iter().skip(KEPT - 1) {
-            let _ = std::fs::remove_file(old);
-        }
-    }
+    let is_new = !path.exists();
     let write = || {
         let mut file = std::fs::File::options().create(true).read(true).append(true).open(&path)?;
         file.lock()?;
@@ -24,7 +20,17 @@ pub(crate) fn append(root: &Path, suite_id: &str, line: &str) -> Result<()> {
         // Half a line, from a full disk, would spoil the next one too.
         file.write_all(format!("{line}\n").as_bytes()).inspect_err(|_| drop(file.set_len(before)))
     };
-    write().map_err(|error| Error::io(format_args!("write {}", path.display()), &error))
+    let written = write();
+    // An empty journal would be taken for the last suite's.
+    let unwanted = match &written {
+        Ok(()) if is_new => {
+            newest_first(&folder).into_iter().filter(|old| *old != path).skip(KEPT - 1).collect()
+        }
+        Err(_) if path.metadata().is_ok_and(|file| file.len() == 0) => vec![path.clone()],
+        _ => Vec::new(),
+    };
+    unwanted.iter().for_each(|file| drop(std::fs::remove_file(file)));
+    written.map_err(|error| Error::io(format_args!("write {}", path.display()), &error))
 }
 
 pub(crate) fn newest_first(folder: &Path) -> Vec<PathBuf> {

@@ -2,8 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::support::{json, text};
-use crate::{Error, Result};
+use crate::Result;
+use crate::support::{files, json, text};
 
 pub(crate) const STATE_FOLDER: &str = ".aitest";
 
@@ -32,8 +32,7 @@ pub(crate) fn state_folder(root: &Path) -> Result<PathBuf> {
     let folder = root.join(STATE_FOLDER);
     let ignore = folder.join(".gitignore");
     if !ignore.exists() {
-        let made = std::fs::create_dir_all(&folder).and_then(|()| std::fs::write(ignore, "*\n"));
-        made.map_err(|error| Error::io(format_args!("write {}", folder.display()), &error))?;
+        files::write_atomic(&ignore, "*\n")?;
     }
     Ok(folder)
 }

@@ -7,8 +7,8 @@ use serde::Deserialize;
 use super::analysis::Analysis;
 use super::compare::{Comparison, Verdict};
 use super::insights::{self, ANALYSIS_PROMPT, Insights};
-use super::{Suite, html, json, markdown, terminal, thresholds};
-use crate::lab::{DEFAULT_JUDGE, Settings};
+use super::{Outcome, Suite, html, json, markdown, terminal, thresholds};
+use crate::lab::{DEFAULT_JUDGE, FrontEnd, Settings};
 use crate::support::{files, text};
 use crate::{Error, Result};
 
@@ -169,6 +169,11 @@ impl Publication {
                 "it is a part of a report; ask for an HTML, Markdown or JSON one",
             ));
         }
+        if settings.front_end == FrontEnd::Pytest && suite.count(Outcome::Interrupted) > 0 {
+            return Err(Error::config(
+                "the suite was interrupted; `aitest report --summary` writes it",
+            ));
+        }
         let models = [&self.summary_model, &settings.judge_model, &settings.model];
         let model = models.into_iter().flatten().next().map_or(DEFAULT_JUDGE, String::as_str);
         let brief = insights::brief(suite, analysis, self.summary_compact);
@@ -200,7 +205,14 @@ fn check_writable(path: &Path) -> Result<()> {
         () if path.exists() => {
             std::fs::File::options().append(true).open(path).err().map(|error| error.to_string())
         }
-        () => tempfile::NamedTempFile::new_in(nearest).err().map(|error| error.kind().to_string()),
+        () => tempfile::tempfile_in(nearest).err().map(|error| {
+            let refused = error.kind() != std::io::ErrorKind::NotFound;
+            if refused {
+                error.kind().to_string()
+            } else {
+                format!("no file can be made in {}", nearest.display())
+            }
+        }),
     };
     problem.map_or(Ok(()), |problem| {
         Err(Error::config(format!(

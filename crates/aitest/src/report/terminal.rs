@@ -5,6 +5,8 @@ use super::{Outcome, Spend, Suite};
 use crate::record::{Run, Source};
 use crate::support::text::{self, count, thousands};
 
+const LEADERS: usize = 10;
+
 pub(crate) fn summary(suite: &Suite, show_tokens: bool) -> Vec<String> {
     let outcomes = [
         (Outcome::Passed, "passed"),
@@ -106,10 +108,17 @@ pub(crate) fn standings(suite: &Suite, analysis: &Analysis) -> Vec<String> {
     if !compared && suite.tests.iter().all(|test| test.trials.is_empty()) {
         return Vec::new();
     }
-    let rows = analysis
+    let ran: Vec<_> = analysis
         .agents
         .iter()
-        .take(10)
+        .filter(|agent| agent.tally.decided() + agent.tally.errors > 0)
+        .collect();
+    let rows = ran
+        .iter()
+        .take(LEADERS)
         .map(|agent| format!("  {}: passed {}", text::brief(&agent.name, 80), agent.tally));
-    rows.chain(compared.then(|| text::brief(&analysis.winner_note, 400))).collect()
+    let more = (ran.len() > LEADERS).then(|| format!("  and {} more", ran.len() - LEADERS));
+    let verdict =
+        Some(text::brief(&analysis.winner_note, 400)).filter(|note| compared && !note.is_empty());
+    rows.chain(more).chain(verdict).collect()
 }

@@ -58,6 +58,9 @@ pub(crate) struct TestRecord {
     pub(crate) verdicts: Vec<Assertion>,
     #[serde(default)]
     pub(crate) trials: Vec<super::trials::Trial>,
+    /// Why recordings could not be written. That fails the suite, whose cassettes are now stale.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) unsaved: Vec<String>,
 }
 
 impl TestRecord {

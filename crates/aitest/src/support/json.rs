@@ -2,8 +2,8 @@
 
 use std::borrow::Cow;
 
-use serde::Serialize;
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use sha2::{Digest, Sha256};
 
@@ -11,9 +11,34 @@ use super::text::regex;
 
 pub(crate) type Object = Map<String, Value>;
 
+/// The 128 levels that outside JSON may have, and room for a report with sub-agents around them.
+const STORED_DEPTH: usize = 192;
+
 /// Parses JSON, forgiving half an emoji (from JavaScript) and `NaN` (from Python).
 pub(crate) fn parse(text: &str) -> serde_json::Result<Value> {
     serde_json::from_str(text).or_else(|error| serde_json::from_str(&mend(text)).or(Err(error)))
+}
+
+/// Parses a document of our own, which holds outside JSON some levels down.
+pub(crate) fn parse_stored(text: &str) -> serde_json::Result<Value> {
+    parse(text).or_else(|error| {
+        let mut depth = 0_usize;
+        let mut depths = regex!(r#"(?s)"(?:[^"\\]|\\.)*"|[\[\]{}]"#).find_iter(text).map(|token| {
+            match token.as_str() {
+                "[" | "{" => depth += 1,
+                "]" | "}" => depth = depth.saturating_sub(1),
+                _ => {}
+            }
+            depth
+        });
+        if depths.any(|depth| depth > STORED_DEPTH) {
+            return Err(error);
+        }
+        let mut reader = serde_json::Deserializer::from_str(text);
+        reader.disable_recursion_limit();
+        let value = Value::deserialize(&mut reader)?;
+        reader.end().map(|()| value)
+    })
 }
 
 fn mend(text: &str) -> Cow<'_, str> {

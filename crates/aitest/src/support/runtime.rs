@@ -2,6 +2,7 @@
 
 use parking_lot::Mutex;
 use tokio::runtime::{Builder, Runtime};
+use tokio_util::sync::CancellationToken;
 
 use crate::{Error, Result};
 
@@ -47,4 +48,19 @@ pub(crate) fn wait_for(work: impl Future<Output = ()> + Send + 'static) {
         drop(done);
     });
     let _ = finished.recv();
+}
+
+static INTERRUPTION: Mutex<Option<CancellationToken>> = Mutex::new(None);
+
+/// Is cancelled at the next Ctrl-C.
+pub(crate) fn interruption() -> CancellationToken {
+    INTERRUPTION.lock().get_or_insert_default().clone()
+}
+
+/// Ends all that is under way at once, without the usual grace.
+#[cfg(feature = "bridge")]
+pub(crate) fn interrupt() {
+    if let Some(interruption) = INTERRUPTION.lock().take() {
+        interruption.cancel();
+    }
 }

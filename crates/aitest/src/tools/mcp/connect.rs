@@ -134,9 +134,10 @@ impl Starting<'_> {
                     .filter(|wanted| !names().any(|name| name == *wanted))
                     .collect();
                 let Some(first) = missing.first() else { break };
-                let hint = text::did_you_mean(first, names());
+                let hint = Some(text::did_you_mean(first, names())).filter(|hint| !hint.is_empty());
+                let hint = hint.map(|hint| format!(".{hint}")).unwrap_or_default();
                 self.stage = format!(
-                    "did not list {} (it lists {}.{hint})",
+                    "did not list {} (it lists {}{hint})",
                     text::list(&missing),
                     text::list(names())
                 );

@@ -7,7 +7,7 @@ mod launch;
 mod system;
 
 use std::process::ExitStatus;
-use std::sync::atomic::{AtomicBool, Ordering};
+
 use std::time::Duration;
 
 use process_wrap::tokio::ChildWrapper;
@@ -21,18 +21,12 @@ use tokio_util::task::TaskTracker;
 pub(crate) use launch::WORKSPACE;
 pub(crate) use launch::{Launch, Surroundings};
 
+use crate::support::runtime;
+
 /// For a server to leave by itself once its input is closed, so that it can write coverage data.
 const EXIT_GRACE: Duration = Duration::from_secs(2);
 /// Between asking a group to end and killing it.
 const TERM_GRACE: Duration = Duration::from_millis(300);
-
-static INTERRUPTED: AtomicBool = AtomicBool::new(false);
-
-/// After Ctrl-C, servers are ended without a grace period.
-#[cfg(feature = "bridge")]
-pub(crate) fn interrupt() {
-    INTERRUPTED.store(true, Ordering::Relaxed);
-}
 
 /// The scope that processes belong to.
 #[derive(Clone, Default)]
@@ -89,9 +83,7 @@ impl Child {
     }
 
     pub(crate) async fn let_exit(&self) {
-        if !INTERRUPTED.load(Ordering::Relaxed) {
-            let _ = timeout(EXIT_GRACE, self.exited()).await;
-        }
+        let _ = timeout(EXIT_GRACE, self.exited()).await;
     }
 
     pub(crate) async fn kill(&self) {
@@ -118,12 +110,18 @@ async fn supervise(
     stop: CancellationToken,
     abrupt: CancellationToken,
 ) {
-    if let Some(status) = stop.run_until_cancelled(process.inner_mut().wait()).await {
-        report.send_replace(status.ok());
+    let interruption = runtime::interruption();
+    let living = async {
+        report.send_replace(process.inner_mut().wait().await.ok());
         // An empty group's id can be given to another process, so it is let go of as soon as it is seen.
-        while system::has_members(&*process)
-            && timeout(Duration::from_millis(500), stop.cancelled()).await.is_err()
-        {}
+        while system::has_members(&*process) {
+            sleep(Duration::from_millis(500)).await;
+        }
+    };
+    tokio::select! {
+        () = living => {}
+        () = stop.cancelled() => {}
+        () = interruption.cancelled() => {}
     }
     if abrupt.is_cancelled() {
         let _ = process.start_kill();
