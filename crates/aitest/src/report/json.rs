@@ -1,5 +1,9 @@
 //! The JSON report. Each run is there twice: as its `record`, which is read back, and as a summary for scripts.
 
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+
+use serde::ser::SerializeMap;
 use serde::{Deserialize, Serialize, Serializer};
 use serde_json::{Value, json};
 
@@ -11,40 +15,67 @@ use super::{Outcome, Spend, Suite, TestRecord};
 use crate::record::{Assertion, Run, store, summary};
 use crate::support::json;
 
-#[derive(Serialize)]
-struct Report<'a> {
-    name: &'a str,
-    timestamp: String,
-    duration_ms: f64,
-    summary: Value,
-    analysis: &'a Analysis,
-    comparison: Option<&'a Comparison>,
-    insights: Option<&'a Insights>,
-    tests: Tests<'a>,
+pub(super) fn render(suite: &Suite, analysis: &Analysis) -> String {
+    let head = json!({
+        "name": suite.name,
+        "timestamp": format!("{:.0}", suite.timestamp),
+        "duration_ms": suite.duration_ms,
+        "summary": summary(suite),
+        "analysis": analysis,
+        "comparison": suite.comparison,
+        "insights": suite.insights,
+    });
+    let report = Report { head: store::write(&head, FORMAT), tests: &suite.tests };
+    // It is made of `Value`s, which cannot fail to be written.
+    serde_json::to_string_pretty(&report).unwrap_or_default() + "\n"
 }
 
-/// Converted one at a time, so that a large suite is not in memory as JSON several times over.
-struct Tests<'a>(&'a [TestRecord]);
+/// One stored document, written a test at a time: as a `Value`, it would take several times its size.
+struct Report<'a> {
+    head: Value,
+    tests: &'a [TestRecord],
+}
 
-impl Serialize for Tests<'_> {
+impl Serialize for Report<'_> {
     fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
-        to.collect_seq(self.0.iter().map(test))
+        let mut document = to.serialize_map(None)?;
+        for (key, value) in self.head.as_object().into_iter().flatten() {
+            document.serialize_entry(key, value)?;
+        }
+        let tests = Tests { records: self.tests, images: RefCell::default() };
+        document.serialize_entry("tests", &tests)?;
+        let images = tests.images.into_inner();
+        if !images.is_empty() {
+            document.serialize_entry("images", &images)?;
+        }
+        document.end()
     }
 }
 
-pub(super) fn render(suite: &Suite, analysis: &Analysis) -> String {
-    let report = Report {
-        name: &suite.name,
-        timestamp: format!("{:.0}", suite.timestamp),
-        duration_ms: suite.duration_ms,
-        summary: summary(suite),
-        analysis,
-        comparison: suite.comparison.as_ref(),
-        insights: suite.insights.as_ref(),
-        tests: Tests(&suite.tests),
-    };
-    // A `Value` has nothing in it that could fail to be written.
-    serde_json::to_string_pretty(&store::write(&report, FORMAT)).unwrap_or_default() + "\n"
+struct Tests<'a> {
+    records: &'a [TestRecord],
+    /// Those of the tests that have been written, by hash.
+    images: RefCell<BTreeMap<String, Value>>,
+}
+
+impl Tests<'_> {
+    /// The test in its stored form, without the keys that belong to the whole document.
+    fn stored(&self, record: &TestRecord) -> Value {
+        let mut stored = store::write(&test(record), FORMAT);
+        if let Value::Object(fields) = &mut stored {
+            fields.shift_remove("format_version");
+            if let Some(Value::Object(images)) = fields.shift_remove("images") {
+                self.images.borrow_mut().extend(images);
+            }
+        }
+        stored
+    }
+}
+
+impl Serialize for Tests<'_> {
+    fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+        to.collect_seq(self.records.iter().map(|record| self.stored(record)))
+    }
 }
 
 pub(super) fn summary(suite: &Suite) -> Value {
