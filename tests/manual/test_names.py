@@ -2,14 +2,12 @@
 
 import builtins
 import dataclasses
-import inspect
 import re
 import subprocess
 import sys
 from functools import cache
 
 import pytest_aitest
-from pytest_aitest.plugin import fixtures, hookspecs
 
 from .pages import PAGES, ROOT
 
@@ -28,7 +26,7 @@ NOT_TYPES = {
     *("Enter", "Esc"),  # keys
 }
 # Set by aitest for its own children, and of no use to anyone else.
-INTERNAL_VARIABLES = {"AITEST_ARG_"}
+INTERNAL_VARIABLES = {"AITEST_ARG_", "AITEST_PROXY"}
 
 
 def words(text):
@@ -37,6 +35,11 @@ def words(text):
 
 def found(pattern, pages=OURS):
     return {match for page in pages for match in re.findall(pattern, page.text)}
+
+
+def source(*patterns):
+    paths = [path for pattern in patterns for path in ROOT.glob(pattern)]
+    return "".join(path.read_text(encoding="utf-8") for path in paths)
 
 
 @cache
@@ -65,8 +68,7 @@ def subcommands():
 
 
 def rust_names():
-    library = (ROOT / "crates/aitest/src/lib.rs").read_text(encoding="utf-8")
-    exports = re.findall(r"(?m)^pub use (?:\w+::)+([^;]+);", library)
+    exports = re.findall(r"(?m)^pub use (?:\w+::)+([^;]+);", source("crates/aitest/src/lib.rs"))
     return words(" ".join(exports))
 
 
@@ -122,9 +124,7 @@ def test_every_command_line_has_options_of_its_program():
 
 
 def test_the_variables_are_those_of_the_source():
-    sources = [*ROOT.glob("crates/*/src/**/*.rs"), *ROOT.glob("python/**/*.py")]
-    text = "".join(path.read_text(encoding="utf-8") for path in sources)
-    used = set(re.findall(r'"(AITEST_[A-Z_]+)', text))
+    used = set(re.findall(r'"(AITEST_[A-Z_]+)', source("crates/*/src/**/*.rs", "python/**/*.py")))
 
     assert found(r"\bAITEST_[A-Z_]+") | INTERNAL_VARIABLES == used
 
@@ -169,10 +169,11 @@ def test_every_type_that_is_named_exists():
     assert named - {*pytest_aitest.__all__, *rust_names(), *dir(builtins), *NOT_TYPES} == set()
 
 
-def test_the_fixtures_and_hooks_are_those_of_the_plugin():
+def test_the_fixtures_and_hooks_are_those_of_the_plugin(pytestconfig):
     table = re.search(r"(?s)\n## Fixtures\n(.*?)\n## ", PAGES["pytest"].prose)[1]
     first_cells = " ".join(re.findall(r"(?m)^\| (`.*?) \|", table))
-    defined = set(re.findall(r"@pytest\.fixture.*\ndef (\w+)", inspect.getsource(fixtures)))
+    defined = set(re.findall(r"@pytest\.fixture.*\ndef (\w+)", source("python/**/*.py")))
 
     assert set(re.findall(r"`(\w+)", first_cells)) == defined
-    assert found(r"\bpytest_aitest_\w+") == {n for n in dir(hookspecs) if n.startswith("pytest_")}
+    hooks = {name for name in vars(pytestconfig.hook) if name.startswith("pytest_aitest_")}
+    assert found(r"\bpytest_aitest_\w+") == hooks
