@@ -22,8 +22,9 @@ if TYPE_CHECKING:
 
 __tracebackhide__ = True
 
-# How long Ctrl-C, or pytest's own way out of a test, waits for the run to end in good order.
-_GRACE_SECONDS = 2.0
+# How long what stops a test waits for the run to end in good order, before it is cancelled.
+_GRACE_SECONDS = 5.0
+_CTRL_C_SECONDS = 0.2
 
 
 @dataclass(repr=False, eq=False)
@@ -160,6 +161,8 @@ def _stops_the_test(error: BaseException | None) -> bool:
 
 
 def _patience(error: BaseException | None) -> float | None:
+    if isinstance(error, KeyboardInterrupt):
+        return _CTRL_C_SECONDS
     return _GRACE_SECONDS if _stops_the_test(error) else None
 
 

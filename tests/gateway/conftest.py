@@ -33,6 +33,12 @@ def ledger():
     return Ledger()
 
 
+class QuickProject(Project):
+    def run(self, mode, *tests, flags=()):
+        # That plugin ends a session by collecting garbage, which takes a second among the SDKs.
+        super().run(mode, *tests, flags=[*flags, "-p", "no:unraisableexception"])
+
+
 @pytest.fixture
 def project(tmp_path, capsys):
-    return Project(tmp_path / "project", capsys)
+    return QuickProject(tmp_path / "project", capsys)

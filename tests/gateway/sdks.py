@@ -50,6 +50,7 @@ class SdkAgent(ABC):
         self.tools = tools or {}
         self.parameters = {"model": self.model, **parameters}
         self.history = []
+        self.descriptions = {}
         http_client = self.package.DefaultHttpxClient(verify=NO_CERTIFICATES)
         self.client = self.connect(
             gateway,
@@ -87,6 +88,12 @@ class SdkAgent(ABC):
 
     def request(self):
         return {name: value for name, value in self.body().items() if value != []} | self.parameters
+
+    def offered(self, schema_key):
+        return [
+            {"name": name, "description": self.descriptions.get(name, ""), schema_key: schema}
+            for name, schema in self.tools.items()
+        ]
 
     def plain(self):
         return self.kept(self.api.create(**self.request()))
@@ -149,7 +156,7 @@ class Chat(OpenAIAgent):
         return self.client.chat.completions
 
     def body(self):
-        functions = [{"name": name, "parameters": schema} for name, schema in self.tools.items()]
+        functions = self.offered("parameters")
         return {
             "messages": [{"role": "system", "content": self.system}, *self.history],
             "tools": [{"type": "function", "function": function} for function in functions],
@@ -206,8 +213,7 @@ class Responses(OpenAIAgent):
 
     def body(self):
         tools = [
-            {"type": "function", "name": name, "parameters": schema, "strict": False}
-            for name, schema in self.tools.items()
+            tool | {"type": "function", "strict": False} for tool in self.offered("parameters")
         ]
         return {"instructions": self.system, "input": self.history, "tools": tools}
 
@@ -271,7 +277,7 @@ class Messages(SdkAgent):
         return self.client.messages
 
     def body(self):
-        tools = [{"name": name, "input_schema": schema} for name, schema in self.tools.items()]
+        tools = self.offered("input_schema")
         return {"max_tokens": 99, "system": self.system, "messages": self.history, "tools": tools}
 
     def results(self, results):

@@ -110,7 +110,7 @@ def test_an_exception_in_the_block_goes_on_and_is_the_runs_error(aitest_run):
 
     result = gateway.result
     assert (result.success, result.stop_reason, result.final_response) == (False, "done", "Hello")
-    assert result.error.startswith("ValueError: my bug after Hello")
+    assert result.error == "the agent raised ValueError: my bug after Hello \\udc80"
 
 
 def test_an_agent_that_never_came_is_an_error(aitest_run):
@@ -122,7 +122,7 @@ def test_unless_the_block_has_an_error_of_its_own(aitest_run):
     with pytest.raises(KeyError), aitest_run.attach(greeter()) as gateway:
         raise KeyError
 
-    assert (gateway.result.error, gateway.result.turns) == ("KeyError", [])
+    assert (gateway.result.error, gateway.result.turns) == ("the agent raised KeyError", [])
 
 
 def test_a_harness_error_is_raised_though_the_agent_swallowed_it(aitest_run, sdk):
@@ -247,7 +247,8 @@ async def test_a_cancelled_task_closes_its_gateway(aitest_run):
 
     with pytest.raises(asyncio.CancelledError):
         await task
-    assert (gateway.result.final_response, gateway.result.error) == ("Hello", "CancelledError")
+    assert gateway.result.final_response == "Hello"
+    assert gateway.result.error == "the agent raised CancelledError"
 
 
 def test_a_gateway_that_is_never_opened_fails_the_test(project):
@@ -281,6 +282,20 @@ def test_a_gateway_left_open_ends_with_its_test(project):
     project.run(None, test_it)
 
     eventually(lambda: not serving_threads())
+
+
+def test_each_trial_of_a_repeated_test_has_its_own_gateway(project):
+    agent, tokens = greeter(), set()
+
+    @pytest.mark.aitest(trials=3)
+    def test_it(aitest_run):
+        with aitest_run.attach(agent) as gateway:
+            assert Chat(gateway).ask("Hi") == "Hello"
+        tokens.add(gateway.api_key)
+
+    project.run(None, test_it)
+
+    assert len(tokens) == 3
 
 
 def test_hooks_hear_of_the_run(project, ledger):

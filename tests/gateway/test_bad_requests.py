@@ -1,6 +1,9 @@
 """A bad request is refused in its format's own way, and the run goes on."""
 
+import json
+import os
 import socket
+import subprocess
 import sys
 from contextlib import closing
 from pathlib import Path
@@ -9,9 +12,10 @@ from urllib.parse import urlsplit
 import pytest
 
 from pytest_aitest import Agent, Script, expect
+from support import PATIENCE
 
 from .by_hand import Answer, connect, credentials, greeting, post
-from .sdks import Chat, Responses
+from .sdks import Chat, Messages, Responses
 
 LIMIT = 32 * 1024 * 1024
 CALL = {"jsonrpc": "2.0", "id": 1, "method": "tools/call"}
@@ -72,6 +76,20 @@ def test_the_proxy_needs_it_in_its_path(gateway):
         assert post(gateway, wrong, CALL, ACCEPT).status in (401, 404)
 
 
+def test_the_stdio_proxy_needs_it_in_its_environment(gateway):
+    server = gateway.mcp_config["mcpServers"]["aitest"]
+    wrong = {name: value.replace(gateway.api_key, "other") for name, value in server["env"].items()}
+
+    def relay(env):
+        command, message = [server["command"], *server["args"]], json.dumps(CALL) + "\n"
+        options = {"capture_output": True, "text": True, "timeout": PATIENCE}
+        return subprocess.run(command, input=message, env=os.environ | env, **options)
+
+    unset = relay({})
+    assert (unset.returncode > 0, "AITEST_PROXY" in unset.stderr) == (True, True)
+    assert relay(wrong).stdout == ""
+
+
 def test_one_runs_token_does_not_open_another(aitest_run, gateway):
     with aitest_run.attach(Agent(Script(["Hello"]))) as other:
         answer = post(gateway, Chat.route, greeting(Chat, gateway), credentials(other))
@@ -118,7 +136,9 @@ def test_a_body_past_the_limit_is_refused(gateway, sdk):
     answer = post(gateway, sdk.route, b" " * (LIMIT + 1))
 
     assert answer.status == 413
-    assert "32 MiB" in answer.error(sdk)
+    # Anthropic's SDK has no type for the service's own `request_too_large`.
+    assert answer.body.get("type") == ("error" if sdk is Messages else None)
+    assert "32 MiB" in answer.body["error"]["message"]
 
 
 def test_so_is_one_that_does_not_say_its_length(gateway):

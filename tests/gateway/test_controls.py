@@ -194,6 +194,16 @@ def test_past_a_limit_every_request_is_refused(aitest_run, sdk, ledger, limits, 
     assert [made.result for made in gateway.result.all_tool_calls] == ["paid 5"] * replies
 
 
+def test_the_last_replys_tools_still_run(aitest_run, ledger):
+    with (
+        aitest_run.attach(paying(ledger), max_turns=1) as gateway,
+        pytest.raises(Chat.package.BadRequestError),
+    ):
+        pay(gateway)
+
+    assert (gateway.result.stop_reason, ledger.paid) == ("max_turns", [5])
+
+
 def test_a_budget_of_calls_stops_the_next_call(aitest_run, ledger):
     agent = paying(ledger, [PAY, PAY, PAY], "Done")
 

@@ -1,14 +1,17 @@
 """What the gateway works out from model traffic alone: calls, turns and conversations."""
 
+import json
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import pytest
 
 import vendors
 from pytest_aitest import Agent, Reply, Script, call, expect
-from support import PATIENCE
+from support import PATIENCE, eventually
 
+from .by_hand import connect, credentials
 from .sdks import Chat, Messages, Responses
 from .teller import OFFERED, proxy_of
 
@@ -127,6 +130,21 @@ def test_a_request_sent_again_after_a_failure_is_a_retry(aitest_run, sdk, upstre
 
     expect(gateway.result).succeeded().called_exactly(PAY)
     assert (spoken(gateway.result), invocations(gateway.result)) == (["Pay", "", "Paid"], {})
+
+
+def test_so_is_one_sent_again_by_a_client_that_gave_up(aitest_run, serve, style):
+    upstream = serve(Chat.vendor(vendors.Stream([vendors.Hang()]), "Hello"))
+
+    with aitest_run.attach(Agent(Chat.provider(upstream))) as gateway:
+        mine = Chat(gateway, style).hear("Hi")
+        with closing(connect(gateway)) as impatient:
+            body = json.dumps(mine.request() | {"stream": style == "stream"})
+            impatient.request("POST", Chat.route, body, credentials(gateway))
+            eventually(lambda: upstream.requests)
+        assert upstream.hung_up.wait(PATIENCE / 2)
+        mine.send()
+
+    assert (spoken(gateway.result), invocations(gateway.result)) == (["Hi", "Hello"], {})
 
 
 def test_the_first_conversation_with_tools_is_the_results_own(aitest_run, sdk, ledger):

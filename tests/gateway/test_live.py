@@ -140,6 +140,27 @@ def test_an_error_inside_a_stream_is_the_runs_error(aitest_run, serve):
     assert "Overloaded" in gateway.result.error
 
 
+def test_an_error_inside_a_stream_does_not_show_the_key(aitest_run, serve):
+    upstream = serve(Chat.vendor())
+    upstream.queue(Stream([frame(upstream.error_body(f"{upstream.api_key} is overdrawn"))]))
+
+    with aitest_run.attach(Agent(Chat.provider(upstream))) as gateway:
+        answer = post(gateway, Chat.route, greeting(Chat, gateway, stream=True))
+
+    assert b"is overdrawn" in answer.content
+    assert upstream.api_key.encode() not in answer.content
+
+
+@pytest.mark.parametrize("body", ["<html>Sign in</html>", {}], ids=["html", "empty"])
+def test_an_answer_that_is_no_reply_is_no_success(aitest_run, sdk, upstream, live, body):
+    upstream.queue(Raw(200, body))
+
+    with aitest_run.attach(Agent(live)) as gateway:
+        post(gateway, sdk.route, greeting(sdk, gateway))
+
+    assert gateway.result.stop_reason == "model_error"
+
+
 def test_each_side_sees_only_its_own_key(aitest_run, sdk, upstream, live):
     upstream.queue("Hello")
 

@@ -7,7 +7,7 @@ import pytest
 from pytest_aitest import Agent, Fault, Provider, ReplayError, expect
 from vendors import Call, Raw
 
-from .sdks import Chat
+from .sdks import Chat, Responses
 from .teller import OFFERED, Ledger, proxy_of
 
 PAY = Call("pay", {"amount": 5})
@@ -124,6 +124,22 @@ def test_failures_that_the_agent_retried_are_not_in_the_way(project, chat_model)
     result = attached(project, "replay", agent, act, faults=faults)
 
     assert (result.source, result.final_response) == ("cassette", "Hello")
+
+
+def test_previous_response_id_is_recorded_and_replayed(project, serve):
+    upstream = serve(Responses.vendor("Hello", "Goodbye"))
+    agent = Agent(Responses.provider(upstream))
+
+    def act(gateway):
+        create = Responses(gateway).api.create
+        first = create(model=Responses.model, input="Hi")
+        create(model=Responses.model, input="Bye", previous_response_id=first.id)
+
+    results = [attached(project, mode, agent, act) for mode in ("record", "replay")]
+
+    assert [result.all_responses for result in results] == [["Hello", "Goodbye"]] * 2
+    assert [result.session_context_count for result in results] == [0, 0]
+    assert len(upstream.requests) == 2
 
 
 def test_a_cassette_holds_no_token_and_no_address(project, chat_model):

@@ -106,13 +106,23 @@ def test_a_scripted_call_takes_the_name_that_the_agent_offered(aitest_run, sdk, 
     agent = Agent(Script([call("pay", amount=5), "Paid"]), tools=ledger.tools)
 
     with aitest_run.attach(agent) as gateway, proxy_of(gateway) as proxy:
-        renamed = {f"mcp__aitest__{name}": schema for name, schema in proxy.schemas().items()}
-        mine = sdk(gateway, tools=renamed)
+        renamed = {f"mcp__aitest__{name}": tool for name, tool in proxy.tools().items()}
+        mine = sdk(gateway, tools={name: tool.input_schema for name, tool in renamed.items()})
+        mine.descriptions = {name: tool.description for name, tool in renamed.items()}
         [asked] = mine.say("Pay").calls
         mine.answer({asked.id: proxy.run("pay", asked.arguments)})
 
     assert asked.name == "mcp__aitest__pay"
     expect(gateway.result).called_exactly(call("pay", amount=5)).executed("pay")
+
+
+def test_an_agents_own_tool_is_not_taken_for_one_with_a_like_name(aitest_run, ledger):
+    agent = Agent(Script([call("never_pay", amount=5), "Refused"]), tools=ledger.tools)
+
+    with aitest_run.attach(agent) as gateway:
+        Chat(gateway, tools={"never_pay": OFFERED["pay"]}).ask("Pay", lambda *_: ("no", False))
+
+    expect(gateway.result).called_exactly("never_pay").never_called("pay")
 
 
 def test_previous_response_id_stands_for_the_history(aitest_run, ledger):

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 __tracebackhide__ = True
 
 # Cancelling cannot stop a callback that blocks, so it waits only this long for the thread.
-_JOIN_SECONDS = 1.0
+_JOIN_SECONDS = 0.2
 
 
 def promise() -> Future[Any]:
