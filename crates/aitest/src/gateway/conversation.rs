@@ -36,6 +36,11 @@ impl<'a> Conversations<'a> {
         Self { root, threads: Vec::new(), responses: HashMap::new() }
     }
 
+    /// The response that `question` goes on from, if it is none of ours.
+    pub(crate) fn unknown_previous<'q>(&self, question: &'q Question) -> Option<&'q str> {
+        question.previous.as_deref().filter(|id| !self.responses.contains_key(*id))
+    }
+
     /// Completes `question` with the messages that it only refers to, and finds its conversation.
     pub(crate) fn receive(&mut self, question: &mut Question, proxied: &[ToolInfo]) -> Turn {
         let request = &mut question.request;

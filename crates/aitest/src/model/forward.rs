@@ -197,9 +197,10 @@ impl Upstream {
         if let Some(status) = answer.error_status() {
             return self.live.read_error(endpoint, status, answer, asking.request);
         }
-        if !answer.body.is_object() {
+        let content = [&answer.body["choices"][0], &answer.body["output"], &answer.body["content"]];
+        if content.iter().all(|content| content.is_null()) {
             let message =
-                format!("the reply is not a JSON object: {}", http::page_text(&answer.raw));
+                format!("the provider's answer holds no reply: {}", http::page_text(&answer.raw));
             return Attempt::failed(Source::Live, Failure::transient(message));
         }
         let route = Route { model: model.to_owned(), ..endpoint.route.clone() };

@@ -128,9 +128,6 @@ fn text_steps(part: &Value, within: &Value) -> Vec<(&'static str, Value)> {
 fn call_steps(call: &Value, within: &Value) -> Vec<(&'static str, Value)> {
     let deltas = fragments(text(&call["arguments"]))
         .map(|part| ("function_call_arguments.delta", json!({"delta": part})));
-    let done = (
-        "function_call_arguments.done",
-        json!({"name": call["name"], "arguments": call["arguments"]}),
-    );
+    let done = ("function_call_arguments.done", json!({"arguments": call["arguments"]}));
     deltas.chain([done]).map(|(kind, fields)| (kind, with(within, fields))).collect()
 }

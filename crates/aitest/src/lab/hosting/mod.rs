@@ -138,7 +138,7 @@ fn unused(recorder: &Recorder, failure: Option<String>) -> Error {
 
 fn note_unused_settings(agent: &Agent, recorder: &Recorder) {
     let has_parameters = matches!(&agent.model.0, ModelKind::Provider(provider)
-        if provider.temperature.is_some() || provider.max_tokens.is_some() || provider.extra_body.is_some());
+        if ["temperature", "max_tokens", "extra_body"].iter().any(|name| provider.parameters().get(name).is_some()));
     let unused = [
         (
             !recorder.edit(|data| std::mem::take(&mut data.agent.system_prompt)).is_empty(),

@@ -15,7 +15,7 @@ use crate::lab::scene::Scene;
 use crate::model::forward::{Format, Outlet, Piece, Rest, Upstream};
 use crate::model::{Asking, ModelKind, Responder};
 use crate::record::{Attempt, Failure, Source};
-use crate::support::duration;
+use crate::support::{duration, text};
 use crate::{BoxFuture, Error, Result};
 
 impl Desk<'_> {
@@ -24,6 +24,16 @@ impl Desk<'_> {
         mut question: Question,
         outlet: UnboundedSender<Piece>,
     ) -> Served {
+        // A provider may know it from an earlier run, but a script has given no other.
+        let unknown = self.conversations.lock().unknown_previous(&question);
+        if let Some(id) = unknown.filter(|_| self.scene.stage.agent.model.is_script()) {
+            let problem = format!("the previous response {:?} was not found", text::brief(id, 100));
+            self.root.note(format!("a request was refused with 400: {problem}"));
+            gateway::refusal(question.raw.format, 400, &problem, None)
+                .into_iter()
+                .for_each(|piece| drop(outlet.send(piece)));
+            return Ok(None);
+        }
         let proxied = self.offer.lock().tools.clone();
         let turn = self.conversations.lock().receive(&mut question, &proxied);
         if turn.opens {
