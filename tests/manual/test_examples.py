@@ -13,6 +13,7 @@ from xml.etree import ElementTree
 
 import pytest
 
+from gateway.frameworks import QUIET
 from vendors.model import API_KEY
 
 from .model import respond
@@ -98,7 +99,9 @@ def passed_tests(junit):
 
 
 @pytest.mark.usefixtures("openai", "anthropic", "programs")
-def test_every_python_block_runs(suite, ports):
+def test_every_python_block_runs(suite, ports, monkeypatch):
+    for variable, value in QUIET.items():
+        monkeypatch.setenv(variable, value)
     folders = {f"{name.replace('-', '_')}_md": page for name, page in PAGES.items()}
     for folder, page in folders.items():
         save(page, suite.path / folder, ports)
