@@ -1,0 +1,1 @@
+"""Load, interruption, a full disk, other plugins and the limits."""
