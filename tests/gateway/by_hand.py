@@ -13,6 +13,8 @@ from support import PATIENCE
 
 from .sdks import Messages
 
+MCP_HEADERS = {"accept": "application/json, text/event-stream"}
+
 
 @dataclass
 class Answer:
@@ -63,6 +65,11 @@ def post(gateway, route, body, headers=None, method="POST"):
         connection.request(method, route, content, usual | given)
         response = connection.getresponse()
         return Answer(response.status, response.headers, response.read())
+
+
+def mcp_call(name, **arguments):
+    params = {"name": name, "arguments": arguments}
+    return {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params}
 
 
 def greeting(sdk, gateway, **parameters):

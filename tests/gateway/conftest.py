@@ -2,8 +2,15 @@ import pytest
 
 from replay.project import Project
 
-from .sdks import Chat, Messages, Responses
+from .sdks import Chat, Messages, Responses, SdkAgent
 from .teller import Ledger
+
+
+@pytest.fixture(autouse=True)
+def close_clients():
+    yield
+    while SdkAgent.http_clients:
+        SdkAgent.http_clients.pop().close()
 
 
 @pytest.fixture(params=[Chat, Responses, Messages], ids=lambda sdk: sdk.__name__.lower())

@@ -43,6 +43,8 @@ class SdkAgent(ABC):
     prefix: ClassVar[str]
     model: ClassVar[str]
     route: ClassVar[str]
+    #: Closed when the test ends, so each gateway has to close with connections still open.
+    http_clients: ClassVar[list] = []
 
     def __init__(self, gateway, style="plain", system="Be brief.", tools=None, **parameters):
         self.style = style
@@ -52,6 +54,7 @@ class SdkAgent(ABC):
         self.history = []
         self.descriptions = {}
         http_client = self.package.DefaultHttpxClient(verify=NO_CERTIFICATES)
+        self.http_clients.append(http_client)
         self.client = self.connect(
             gateway,
             api_key=gateway.api_key,

@@ -14,13 +14,11 @@ import pytest
 from pytest_aitest import Agent, Script, expect
 from support import PATIENCE
 
-from .by_hand import Answer, connect, credentials, greeting, post
+from .by_hand import MCP_HEADERS, Answer, connect, credentials, greeting, mcp_call, post
 from .sdks import Chat, Messages, Responses
 
 LIMIT = 32 * 1024 * 1024
-CALL = {"jsonrpc": "2.0", "id": 1, "method": "tools/call"}
-CALL["params"] = {"name": "pay", "arguments": {"amount": 5}}
-ACCEPT = {"accept": "application/json, text/event-stream"}
+CALL = mcp_call("pay", amount=5)
 
 
 @pytest.fixture
@@ -73,7 +71,7 @@ def test_the_proxy_needs_it_in_its_path(gateway):
     path = urlsplit(gateway.mcp_url).path
 
     for wrong in ("/mcp", path[:-1], path.replace(max(path.split("/"), key=len), "other")):
-        assert post(gateway, wrong, CALL, ACCEPT).status in (401, 404)
+        assert post(gateway, wrong, CALL, MCP_HEADERS).status in (401, 404)
 
 
 def test_the_stdio_proxy_needs_it_in_its_environment(gateway):
@@ -120,7 +118,7 @@ def test_a_malformed_body_gets_the_formats_own_error(gateway, sdk):
 
 def test_a_malformed_message_to_the_proxy_is_refused(gateway):
     for body in (b"", b"{", b"7", b"[" * 100_000):
-        assert 400 <= post(gateway, urlsplit(gateway.mcp_url).path, body, ACCEPT).status < 500
+        assert 400 <= post(gateway, urlsplit(gateway.mcp_url).path, body, MCP_HEADERS).status < 500
 
 
 def test_an_unknown_previous_response_is_refused(gateway):
@@ -153,7 +151,9 @@ def test_so_is_one_that_does_not_say_its_length(gateway):
 
 
 def test_so_is_one_for_the_proxy(gateway):
-    assert post(gateway, urlsplit(gateway.mcp_url).path, b" " * (LIMIT + 1), ACCEPT).status == 413
+    assert (
+        post(gateway, urlsplit(gateway.mcp_url).path, b" " * (LIMIT + 1), MCP_HEADERS).status == 413
+    )
 
 
 def test_a_body_of_many_megabytes_is_taken(aitest_run):

@@ -5,8 +5,9 @@ import base64
 import json
 import sys
 import threading
-from contextlib import ExitStack
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import pytest
 from mcp import MCPError
@@ -14,8 +15,9 @@ from mcp import MCPError
 from pytest_aitest import Agent, CLIServer, ImageContent, Script, call, expect
 from support import PATIENCE
 
+from .by_hand import MCP_HEADERS, mcp_call, post
 from .sdks import Chat
-from .teller import proxy_of
+from .teller import OFFERED, proxy_of
 
 PNG = b"\x89PNG\r\n\x1a\n"
 
@@ -217,14 +219,14 @@ def test_a_call_under_way_when_the_block_ends_is_on_the_record(aitest_run):
         begun.set()
         await asyncio.Event().wait()
 
-    with ExitStack() as outliving:
-        with aitest_run.attach(Agent(Script([call("wait")]), tools=[wait])) as gateway:
-            proxy = outliving.enter_context(proxy_of(gateway))
-            Chat(gateway, tools=proxy.schemas()).say("Wait")
-            under_way = proxy.start("wait", {})
-            assert begun.wait(PATIENCE)
-        under_way.cancel()
+    agent = Agent(Script([call("wait")]), tools=[wait])
+    with ThreadPoolExecutor(1) as thread, aitest_run.attach(agent) as gateway:
+        Chat(gateway, tools={"wait": OFFERED["total"]}).say("Wait")
+        path = urlsplit(gateway.mcp_url).path
+        under_way = thread.submit(post, gateway, path, mcp_call("wait"), MCP_HEADERS)
+        assert begun.wait(PATIENCE)
 
+    assert not isinstance(under_way.exception(), TimeoutError)
     [made] = gateway.result.all_tool_calls
     assert (made.name, made.executed) == ("wait", True)
     assert made.error
