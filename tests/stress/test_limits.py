@@ -111,6 +111,14 @@ def test_the_nesting_of_json_fails_a_call_and_never_the_record(suite, puppet, mo
     assert list(suite.rows()) == ["test_it"]
 
 
+def test_the_nesting_of_a_functions_result(aitest_run):
+    def deep() -> list:
+        return json.loads("[" * 200 + "]" * 200)
+
+    with pytest.raises(ConfigError, match="recursion limit"):
+        aitest_run(Agent(Script([call("deep"), "ok"]), tools=[deep]), "Go")
+
+
 def test_the_pages_of_a_tool_list(play, puppet):
     def server(count):
         pages = {str(n): {"tools": [], "nextCursor": str(n + 1)} for n in range(1, count)}

@@ -100,15 +100,19 @@ class Job:
             if inspect.isawaitable(answer):
                 self._tasks[ticket] = loop().create_task(self._answer_later(ticket, answer))
             else:
-                self._job.answer(ticket, wire.encode(answer))
+                self._answer(ticket, answer)
         with bridge.translated_errors:
             outcome = self._job.outcome()
         self._tasks = {ticket: task for ticket, task in self._tasks.items() if not task.done()}
         return outcome
 
+    def _answer(self, ticket: int, answer: object) -> None:
+        with bridge.translated_errors:
+            self._job.answer(ticket, wire.encode(answer))
+
     async def _answer_later(self, ticket: int, answer: Awaitable[Any]) -> None:
         try:
-            self._job.answer(ticket, wire.encode(await answer))
+            self._answer(ticket, await answer)
         except BaseException as failure:
             task = asyncio.current_task()
             if isinstance(failure, asyncio.CancelledError) and task and task.cancelling():
