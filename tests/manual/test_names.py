@@ -18,6 +18,7 @@ CODE = "\n".join(
 )
 FLAG = r"(?<![\w-])--[a-z][\w-]*"
 
+FOREIGN_FLAGS = {"--cov-fail-under"}
 # Written as our types are, but something else.
 NOT_TYPES = {
     *("Literal", "NaN", "Path", "TypedDict"),  # Python's
@@ -101,7 +102,7 @@ def test_the_program_reference_has_each_command_with_its_options():
 
 def test_every_flag_that_is_named_exists():
     helps = [pytest_help(), *(help_of("aitest", command) for command in subcommands())]
-    known = options_in("\n".join(helps))
+    known = options_in("\n".join(helps)) | FOREIGN_FLAGS
     alone = {flag for page in OURS for span in page.spans for flag in re.findall(f"^{FLAG}", span)}
 
     assert (alone | found(r"--(?:aitest|llm)-[\w-]+")) - known == set()
