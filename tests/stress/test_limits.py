@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from mcp_servers.harness import Player, StdioPuppet
+from migrate.workshop import MODEL, Workshop, session, step, suite_of
 from pytest_aitest import (
     Agent,
     AITestError,
@@ -192,6 +193,15 @@ def test_a_random_value(aitest_run):
     assert len(drawn(10_000)) == 10_000
     with pytest.raises(ConfigError, match=r"1 to 10,?000"):
         drawn(10_001)
+
+
+@pytest.mark.parametrize(("levels", "refused"), [(16, False), (17, True)])
+def test_the_levels_of_a_migrated_variable(tmp_path, model, levels, refused):
+    variables = {f"v{n}": f"{{{{v{n + 1}}}}}" for n in range(1, levels)} | {f"v{levels}": "gpt-4o"}
+    providers = [MODEL | {"model": "{{v1}}"}]
+    suite = suite_of(session("s", step("t", "Hi")), providers=providers, variables=variables)
+
+    assert ("expand too far" in Workshop(tmp_path, model).migrate(suite)) == refused
 
 
 def test_the_content_of_a_workspace(aitest_run, aitest_workspace):
