@@ -9,6 +9,9 @@ use super::source;
 use super::variables::Variables;
 use crate::support::text::regex;
 
+/// Stands for a limit that is a template, when the run's timeout is chosen.
+const ASSUMED_LATENCY_MS: u64 = 300_000;
+
 pub(super) struct Assertions<'v, 'a> {
     variables: &'v mut Variables<'a>,
     detects_clarification: bool,
@@ -224,7 +227,7 @@ impl<'v, 'a> Assertions<'v, 'a> {
     }
 
     fn latency(&mut self, node: &Node) -> Carried {
-        let limit = needed(node, "value")?.trim().parse::<u64>().unwrap_or(0);
+        let limit = needed(node, "value")?.trim().parse::<u64>().unwrap_or(ASSUMED_LATENCY_MS);
         self.longest_ms = self.longest_ms.max(limit);
         self.integer(node, "value")
     }

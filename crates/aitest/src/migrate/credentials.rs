@@ -13,8 +13,10 @@ use crate::support::text::regex;
 const SHORTEST_TO_SEARCH: usize = 8;
 
 pub(super) fn move_to_environment(suite: &Suite, notes: &Notes) {
-    let variables = suite.files().flat_map(|file| file.pairs("variables")).collect();
-    let mut mover = Mover { variables, moved: Vec::new(), names: Names::default(), notes };
+    let variables: Vec<&Node> = suite.files().flat_map(|file| file.pairs("variables")).collect();
+    let declared: Vec<String> = variables.iter().map(|variable| variable.key.clone()).collect();
+    let mut mover =
+        Mover { variables, declared, moved: Vec::new(), names: Names::default(), notes };
     for file in suite.files() {
         for provider in section(file, "providers") {
             let (key, secret) = (variable(provider, "API_KEY"), variable(provider, "SECRET"));
@@ -86,6 +88,7 @@ fn inline() -> &'static Regex {
 struct Mover<'a> {
     /// Those that no secret has led to yet.
     variables: Vec<&'a Node>,
+    declared: Vec<String>,
     /// Each secret, and the template that stands for it.
     moved: Vec<(String, String)>,
     names: Names,
@@ -114,7 +117,7 @@ impl Mover<'_> {
             let [before, secret, after @ ..] = groups.as_slice() else {
                 return found[0].to_owned();
             };
-            if secret.contains("{{") || regex!(r"^(\$\{|\$[A-Z_]+$|\{\w+\}$)").is_match(secret) {
+            if self.is_reference(secret) {
                 sources.extend(template::mentions(secret));
                 return found[0].to_owned();
             }
@@ -122,6 +125,16 @@ impl Mover<'_> {
         });
         *text.borrow_mut() = new.into_owned();
         sources
+    }
+
+    /// Whether the text only names a secret. One may have been pasted into a template, or beside it.
+    fn is_reference(&self, text: &str) -> bool {
+        if !text.contains("{{") {
+            return regex!(r"^(\$\{|\$[A-Z_]+$|\{\w+\}$)").is_match(text);
+        }
+        let is_a_name = |name: &String| !name.contains('-') || self.declared.contains(name);
+        let beside = regex!(r"(?s)\{\{.*?\}\}").replace_all(text, "");
+        beside.len() < 2 * SHORTEST_TO_SEARCH && template::variables_in(text).iter().all(is_a_name)
     }
 
     fn stand_in(&mut self, node: &Node, secret: &str, name: &str) -> String {

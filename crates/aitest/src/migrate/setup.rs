@@ -11,6 +11,8 @@ use crate::support::limits;
 use crate::support::text::regex;
 
 const VARIABLE_DEPTH: usize = 16;
+/// What an expansion takes from the budget besides its length, so that empty ones end soon too.
+const EXPANSION_COST: usize = 256;
 
 pub(super) struct Setup<'a> {
     variables: Vec<&'a Node>,
@@ -38,7 +40,7 @@ impl<'a> Setup<'a> {
 
     /// `open` names the variables that are being expanded.
     fn parts(&mut self, text: &str, read: Read, open: &[&str]) -> Carried<Vec<Part>> {
-        self.budget = self.budget.saturating_sub(text.len() + 1);
+        self.budget = self.budget.saturating_sub(text.len() + EXPANSION_COST);
         if self.budget == 0 || open.len() > VARIABLE_DEPTH {
             return Err("its variables expand too far. Write the value out.".to_owned());
         }
@@ -52,7 +54,11 @@ impl<'a> Setup<'a> {
                     open.push(name);
                     self.parts(&value, read, &open)
                 }
-                None if read == Read::Late && !template::is_built_in(name) => {
+                // `${…}` takes no hyphen.
+                None if read == Read::Late
+                    && !template::is_built_in(name)
+                    && !name.contains('-') =>
+                {
                     self.notes.reads_environment(name);
                     Ok(vec![Part::Text(["${", name, "}"].concat())])
                 }

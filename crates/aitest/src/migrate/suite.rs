@@ -18,7 +18,8 @@ impl Suite {
         let mut listed = Vec::new();
         for item in root.list("test_files") {
             let name = item.as_text().ok_or_else(|| item.error("give a test file's path here."))?;
-            let mut places = [root.folder().join(&name), PathBuf::from(&name)].into_iter();
+            let beside = path.parent().unwrap_or(Path::new("")).join(&name);
+            let mut places = [beside, PathBuf::from(&name)].into_iter();
             let found = places.find(|place| place.exists()).ok_or_else(|| {
                 item.error(&format!(
                     "the test file {} is neither beside the suite nor in the working directory. Correct its path.",
@@ -89,7 +90,7 @@ impl Suite {
                 if let Some(ignored) = file.peek(key) {
                     ignored.dismiss();
                     let note = format!(
-                        "the suite's {key} stand in for a test file's. To keep these, migrate this file alone."
+                        "the key \"{key}\" counts only in the suite's own file. Move it there, or migrate this file alone."
                     );
                     notes.add(ignored, note);
                 }

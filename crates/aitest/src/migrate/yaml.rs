@@ -13,13 +13,14 @@ use crate::support::text::regex;
 use crate::support::{files, limits};
 
 pub(super) fn read(path: &Path) -> Result<Node> {
-    let text = quote_templates(&files::read_text(path, limits::TEXT_FILE_BYTES)?);
+    let text = mend(&files::read_text(path, limits::TEXT_FILE_BYTES)?);
     let root: Spanned<Raw> = crate::prompt::yaml::read(&text, path, 0)?;
     Ok(convert(String::new(), root, &text, &Rc::from(path)))
 }
 
-/// agent-benchmark's manual writes `token: {{KEY}}`, which YAML takes for a table within a table.
-fn quote_templates(text: &str) -> String {
+/// Mends what is pasted from agent-benchmark's manual: no-break spaces around a key, and
+/// `token: {{KEY}}`, which YAML takes for a table within a table.
+fn mend(text: &str) -> String {
     let parts = regex!(r"^( *(?:- +)*)([\w.-]+:(?: +|$))?(.*?)(\s+#.*|\s*)$");
     // Lines that are indented further than this go on with an earlier value.
     let mut outer: Option<usize> = None;
@@ -27,7 +28,11 @@ fn quote_templates(text: &str) -> String {
     for line in text.lines() {
         let indent = line.len() - line.trim_start_matches(' ').len();
         let goes_on = line.trim().is_empty() || outer.is_some_and(|outer| indent > outer);
-        let Some(found) = parts.captures(line).filter(|_| !goes_on) else {
+        let line = match regex!(r"^[- \u{a0}]*(?:[\w.-]+:\u{a0})?").find(line) {
+            Some(start) if !goes_on => start.as_str().replace('\u{a0}', " ") + &line[start.end()..],
+            _ => line.to_owned(),
+        };
+        let Some(found) = parts.captures(&line).filter(|_| !goes_on) else {
             mended += &format!("{line}\n");
             continue;
         };

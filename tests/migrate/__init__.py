@@ -1,0 +1,5 @@
+"""`aitest migrate`: what it writes, and how that runs."""
+
+import pytest
+
+pytest.register_assert_rewrite("migrate.workshop")
