@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import base64
-import dataclasses
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from ..core._records import (
@@ -31,7 +30,7 @@ T = TypeVar("T")
 def read(cls: type[T], view: Json, **converted: Any) -> T:
     """Fills each field of a dataclass from `converted`, or else from the key of its name."""
     dataclass: Any = cls
-    names = {field.name for field in dataclasses.fields(dataclass)}
+    names = wire.field_names(dataclass)
     return cls(**{name: view[name] for name in names if view.get(name) is not None} | converted)
 
 

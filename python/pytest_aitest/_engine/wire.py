@@ -4,6 +4,7 @@ import base64
 import dataclasses
 import datetime
 import enum
+import functools
 import json
 import os
 from collections.abc import Iterable, Mapping, Sequence, Set
@@ -106,7 +107,12 @@ def simplify(value: object) -> object:
 
 def fields_of(instance: Any) -> dict[str, Any]:
     """Unlike `dataclasses.asdict`, this copies nothing."""
-    return {field.name: getattr(instance, field.name) for field in dataclasses.fields(instance)}
+    return {name: getattr(instance, name) for name in field_names(instance.__class__)}
+
+
+@functools.lru_cache(maxsize=256)
+def field_names(dataclass: Any) -> tuple[str, ...]:
+    return tuple(field.name for field in dataclasses.fields(dataclass))
 
 
 def set_fields(fields: Mapping[str, Any]) -> dict[str, Any]:

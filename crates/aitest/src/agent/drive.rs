@@ -1,7 +1,5 @@
 //! The agent loop: ask the model, run its calls in order, and go on until something ends the run.
 
-use std::sync::Arc;
-
 use super::{Agent, Answering, Dispatcher, Meter, Offer, Server};
 use crate::Result;
 use crate::model::{Asking, Request, Responder, retry};
@@ -121,7 +119,7 @@ impl Drive<'_> {
     }
 
     fn say(&mut self, message: Message) {
-        self.request.messages.push(Arc::new(message.clone()));
+        self.request.push(message.clone());
         self.recorder.push(EventKind::User { message });
     }
 
@@ -142,7 +140,7 @@ impl Drive<'_> {
                 attempt.failure.unwrap_or_default().message,
             )));
         };
-        self.request.messages.push(Arc::new(Message::Assistant(reply.clone())));
+        self.request.push(Message::Assistant(reply.clone()));
         Ok(Ok(reply))
     }
 
@@ -159,7 +157,7 @@ impl Drive<'_> {
                 return Ok(Err(Stop::new(StopReason::ConfirmationRequired, waiting)));
             };
             let result = answering.conclude(call, output).await?;
-            self.request.messages.push(Arc::new(Message::Tool(result)));
+            self.request.push(Message::Tool(result));
         }
         if !calls.is_empty() && self.offer.refresh(self.agent, self.servers).await {
             self.recorder.push(EventKind::ToolsChanged { tools: self.offer.tools.to_vec() });

@@ -4,10 +4,12 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use serde_json::Value;
 
 use super::Agent;
 use crate::record::{Call, Recorder, ToolInfo, ToolOutput};
+use crate::support::runtime::PerProcess;
 use crate::support::{duration, text};
 use crate::tools::{CallContext, Toolbox};
 use crate::{Error, Result};
@@ -75,7 +77,7 @@ impl Target<'_> {
     }
 
     pub(super) fn schema_errors(&self, call: &Call, recorder: &Recorder) -> Vec<String> {
-        let Ok(schema) = jsonschema::validator_for(&self.tool.input_schema).inspect_err(|error| {
+        let Ok(schema) = validator(&self.tool.input_schema).inspect_err(|error| {
             recorder.note(format!(
                 "the arguments of {} cannot be checked, as its schema is not valid: {error}",
                 self.tool.name
@@ -92,6 +94,23 @@ impl Target<'_> {
         });
         errors.collect()
     }
+}
+
+/// A suite meets the same few schemas again and again, and compiling one costs more than the call.
+fn validator(schema: &Value) -> Result<Arc<jsonschema::Validator>, String> {
+    const KEPT: usize = 1_000;
+    static COMPILED: PerProcess<Mutex<HashMap<Value, Arc<jsonschema::Validator>>>> =
+        PerProcess::new();
+    let mut compiled = COMPILED.get(Default::default).lock();
+    if let Some(known) = compiled.get(schema) {
+        return Ok(known.clone());
+    }
+    let fresh = Arc::new(jsonschema::validator_for(schema).map_err(|error| error.to_string())?);
+    if compiled.len() == KEPT {
+        compiled.clear();
+    }
+    compiled.insert(schema.clone(), fresh.clone());
+    Ok(fresh)
 }
 
 #[derive(Clone, Default)]

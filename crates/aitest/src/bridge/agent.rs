@@ -6,7 +6,7 @@ use super::fields::Fields;
 use super::job::Host;
 use crate::agent::{Agent, AnyServer, ClarificationDetection, Policy};
 use crate::lab::{Effect, Fault};
-use crate::model::{AnyModel, Provider, Request, Route, Script, Step};
+use crate::model::{AnyModel, Provider, Request, Route, Script, Step, StepKind};
 use crate::prompt::Skill;
 use crate::record::{Image, Message, Reply, Source, ToolInfo, ToolOutput, Usage, call, summary};
 use crate::support::{callback, json};
@@ -58,14 +58,14 @@ pub(super) fn model(mut given: Fields, host: &Host) -> Result<AnyModel> {
         return Ok(Fields::of("Provider", given.raw("provider")).rest::<Provider>()?.into());
     };
     let function = |callable| {
-        host.callback(
+        Step(StepKind::Function(host.callback(
             callable,
             |request: Request| request_view(&request),
             |answer| reply(Fields::of("Reply", answer)),
-        )
+        )))
     };
     let step = |mut step: Fields| match step.optional("function")? {
-        Some(callable) => Ok(Step(function(callable))),
+        Some(callable) => Ok(function(callable)),
         None => reply(Fields::of("Reply", step.raw("reply"))).map(Step::from),
     };
     let route = |mut route: Fields| {

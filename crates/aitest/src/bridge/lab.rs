@@ -198,7 +198,7 @@ impl LabHandle {
             .and_then(|log| route.map_or(Some(log.clone()), |key| log.route(key)))
             .unwrap_or_default();
         let requests =
-            with_requests.then(|| log.requests().into_iter().map(request_view).collect::<Value>());
+            with_requests.then(|| log.requests().iter().map(request_view).collect::<Value>());
         json!({"consumed": log.turns_consumed(), "requests": requests}).to_string()
     }
 

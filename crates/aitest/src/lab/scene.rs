@@ -1,6 +1,5 @@
 //! Puts the layers in their order: fault, cassette, then the model or the tool.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
 
 use serde_json::json;
@@ -87,16 +86,18 @@ impl<'a> Scene<'a> {
                 }
             }
             recorder.edit(|data| data.agent.system_prompt = system_prompt.clone());
-            let request = Request {
+            let mut request = Request {
                 system_prompt: system_prompt.into(),
-                messages: messages.into_iter().map(Arc::new).collect(),
+
                 tools: offer.tools.clone(),
                 output_schema: if let Role::Judge(schema) = &self.order.role {
                     Some(schema.clone())
                 } else {
                     None
                 },
+                ..Request::default()
             };
+            messages.into_iter().for_each(|message| request.push(message));
             let deck = self.bench.tape.deck(
                 &self.label,
                 agent,

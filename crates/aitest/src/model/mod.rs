@@ -17,6 +17,7 @@ mod script;
 mod vendor;
 mod wire;
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use serde_json::Value;
@@ -30,7 +31,7 @@ pub(crate) use live::{Live, LiveSettings};
 pub use provider::{Api, Provider};
 pub(crate) use script::Playback;
 #[cfg(feature = "bridge")]
-pub(crate) use script::Route;
+pub(crate) use script::{Route, StepKind};
 pub use script::{Script, ScriptLog, Step};
 pub(crate) use vendor::key_variables;
 
@@ -54,6 +55,14 @@ pub struct Request {
     pub(crate) messages: Vec<Arc<Message>>,
     pub(crate) tools: Arc<[ToolInfo]>,
     pub(crate) output_schema: Option<Value>,
+    pub(crate) ids: Arc<CallIds>,
+}
+
+/// The ids that a conversation has used, so that a new one is found without reading all of it.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct CallIds {
+    taken: HashSet<String>,
+    replies: usize,
 }
 
 impl Request {
@@ -77,6 +86,15 @@ impl Request {
         self.output_schema.as_ref()
     }
 
+    pub(crate) fn push(&mut self, message: Message) {
+        if let Message::Assistant(reply) = &message {
+            let ids = Arc::make_mut(&mut self.ids);
+            ids.taken.extend(reply.calls.iter().map(|call| call.id.clone()));
+            ids.replies += 1;
+        }
+        self.messages.push(Arc::new(message));
+    }
+
     /// At four characters to a token.
     pub(crate) fn estimated_tokens(&self) -> u64 {
         let said: usize = self.messages().map(|message| message.content().len()).sum();
@@ -87,18 +105,12 @@ impl Request {
     /// Gives each call an id that is usable and new to the conversation. The ids are derived, not
     /// random, so that recordings stay stable.
     pub(crate) fn assign_ids(&self, reply: &mut Reply) {
-        let earlier = self.messages().filter_map(|message| match message {
-            Message::Assistant(reply) => Some(reply),
-            _ => None,
-        });
-        let earlier: Vec<&Reply> = earlier.collect();
         for index in 0..reply.calls.len() {
             let taken = |id: &str| {
-                let calls = earlier.iter().flat_map(|reply| &reply.calls);
-                calls.chain(&reply.calls[..index]).any(|call| call.id == id)
+                self.ids.taken.contains(id) || reply.calls[..index].iter().any(|call| call.id == id)
             };
             let mut id = reply.calls[index].id.clone();
-            let mut turn = earlier.len();
+            let mut turn = self.ids.replies;
             while id.trim().is_empty() || taken(&id) {
                 turn += 1;
                 id = format!("call_{turn}_{}", index + 1);

@@ -28,26 +28,31 @@ pub(crate) struct Route {
     pub(crate) key: Option<String>,
     pub(crate) steps: Vec<Step>,
     /// Answers once the steps are used up.
-    pub(crate) always: Option<Callback<Request, Reply>>,
+    pub(crate) always: Option<Step>,
 }
 
 /// One reply of a [`Script`]: text, a call, an array of calls, a [`Reply`], or a function.
 #[derive(Clone)]
-pub struct Step(pub(crate) Callback<Request, Reply>);
+pub struct Step(pub(crate) StepKind);
+
+#[derive(Clone)]
+pub(crate) enum StepKind {
+    Fixed(Reply),
+    Function(Callback<Request, Reply>),
+}
 
 impl Step {
     /// A step that works out its reply from the request.
     pub fn from_fn<R: Into<Reply>>(
         function: impl Fn(&Request) -> R + Send + Sync + 'static,
     ) -> Self {
-        Self(callback(move |request| function(&request).into()))
+        Self(StepKind::Function(callback(move |request| function(&request).into())))
     }
 }
 
 impl<R: Into<Reply>> From<R> for Step {
     fn from(reply: R) -> Self {
-        let reply = reply.into();
-        Self(callback(move |_| reply.clone()))
+        Self(StepKind::Fixed(reply.into()))
     }
 }
 
@@ -70,7 +75,7 @@ impl Script {
     pub fn from_fn<R: Into<Reply>>(
         function: impl Fn(&Request) -> R + Send + Sync + 'static,
     ) -> Self {
-        Self::of(vec![Route { always: Some(Step::from_fn(function).0), ..Route::default() }])
+        Self::of(vec![Route { always: Some(Step::from_fn(function)), ..Route::default() }])
     }
 
     /// Sends each request to the script whose key is a part of the system prompt.
@@ -122,43 +127,78 @@ impl Default for Script {
 /// What one test has asked of a script. See [`Lab::script`](crate::Lab::script).
 #[derive(Clone, Debug, Default)]
 pub struct ScriptLog {
-    /// Each route's key and number of steps, which is unknown for a function.
-    routes: Vec<(Option<String>, Option<usize>)>,
-    /// Each request that was answered, with its route.
-    answered: Vec<(usize, Request)>,
+    routes: Vec<RouteLog>,
+    /// The route of each request that was answered, in order.
+    order: Vec<usize>,
+}
+
+#[derive(Clone, Debug)]
+struct RouteLog {
+    key: Option<String>,
+    /// `None` for a function.
+    steps: Option<usize>,
+    /// Each request, less the messages that it shares with the one before, and their number.
+    answered: Vec<(Request, usize)>,
+}
+
+impl RouteLog {
+    fn add(&mut self, request: &Request) {
+        let shared = self.answered.last().and_then(|(before, shared)| {
+            let length = shared + before.messages.len();
+            Arc::ptr_eq(before.messages.last()?, request.messages.get(length - 1)?)
+                .then_some(length)
+        });
+        let shared = shared.unwrap_or(0);
+        let rest = Request {
+            system_prompt: request.system_prompt.clone(),
+            messages: request.messages[shared..].to_vec(),
+            tools: request.tools.clone(),
+            output_schema: request.output_schema.clone(),
+            ..Request::default()
+        };
+        self.answered.push((rest, shared));
+    }
+
+    fn requests(&self) -> impl Iterator<Item = Request> {
+        self.answered.iter().scan(Vec::new(), |messages, (rest, shared)| {
+            messages.truncate(*shared);
+            messages.extend_from_slice(&rest.messages);
+            Some(Request { messages: messages.clone(), ..rest.clone() })
+        })
+    }
 }
 
 impl ScriptLog {
     pub(crate) fn new(script: &Script) -> Self {
-        let size = |route: &Route| route.always.is_none().then_some(route.steps.len());
-        let routes = script.routes.iter().map(|route| (route.key.clone(), size(route))).collect();
-        Self { routes, answered: Vec::new() }
+        let routes = script.routes.iter().map(|route| RouteLog {
+            key: route.key.clone(),
+            steps: route.always.is_none().then_some(route.steps.len()),
+            answered: Vec::new(),
+        });
+        Self { routes: routes.collect(), order: Vec::new() }
     }
 
     /// The requests that the script has answered.
-    pub fn requests(&self) -> Vec<&Request> {
-        self.answered.iter().map(|(_, request)| request).collect()
+    pub fn requests(&self) -> Vec<Request> {
+        let mut by_route: Vec<_> = self.routes.iter().map(RouteLog::requests).collect();
+        self.order.iter().filter_map(|route| by_route[*route].next()).collect()
     }
 
     /// How many replies it has given.
     pub fn turns_consumed(&self) -> usize {
-        self.answered.len()
+        self.order.len()
     }
 
     /// How many steps are left; `None` for a function, which never runs out.
     pub fn turns_remaining(&self) -> Option<usize> {
-        let steps: Option<usize> = self.routes.iter().map(|(_, steps)| *steps).sum();
-        Some(steps?.saturating_sub(self.answered.len()))
+        let steps: Option<usize> = self.routes.iter().map(|route| route.steps).sum();
+        Some(steps?.saturating_sub(self.order.len()))
     }
 
     /// The log of one route of [`Script::by_system_prompt`].
     pub fn route(&self, key: &str) -> Option<Self> {
-        let index = self.routes.iter().position(|(name, _)| name.as_deref() == Some(key))?;
-        let answered = self.answered.iter().filter(|(route, _)| *route == index);
-        Some(Self {
-            routes: vec![self.routes[index].clone()],
-            answered: answered.map(|(_, request)| (0, request.clone())).collect(),
-        })
+        let route = self.routes.iter().find(|route| route.key.as_deref() == Some(key))?;
+        Some(Self { order: vec![0; route.answered.len()], routes: vec![route.clone()] })
     }
 }
 
@@ -169,13 +209,12 @@ pub(crate) struct Playback {
 }
 
 impl Playback {
-    fn next_step(&self, request: &Request) -> Result<Callback<Request, Reply>> {
+    fn next_step(&self, request: &Request) -> Result<&Step> {
         let index = self.script.route_for(&request.system_prompt)?;
         let route = &self.script.routes[index];
         let mut log = self.log.lock();
-        let position = log.answered.iter().filter(|(route, _)| *route == index).count();
-        let Some(step) = route.steps.get(position).map(|step| &step.0).or(route.always.as_ref())
-        else {
+        let position = log.routes[index].answered.len();
+        let Some(step) = route.steps.get(position).or(route.always.as_ref()) else {
             let which =
                 route.key.as_ref().map(|key| format!("'s route {key:?}")).unwrap_or_default();
             let last = request.messages().next_back().map(|last| {
@@ -195,15 +234,19 @@ impl Playback {
                 ),
             ));
         };
-        log.answered.push((index, request.clone()));
-        Ok(step.clone())
+        log.routes[index].add(request);
+        log.order.push(index);
+        Ok(step)
     }
 }
 
 impl Responder for Playback {
     fn attempt<'a>(&'a self, asking: Asking<'a>) -> BoxFuture<'a, Result<Attempt>> {
         Box::pin(async move {
-            let mut reply = self.next_step(asking.request)?(asking.request.clone()).await?;
+            let mut reply = match &self.next_step(asking.request)?.0 {
+                StepKind::Fixed(reply) => reply.clone(),
+                StepKind::Function(function) => function(asking.request.clone()).await?,
+            };
             reply.usage.get_or_insert_default();
             Ok(Attempt::replied(Source::Script, reply, Some(0.0)))
         })

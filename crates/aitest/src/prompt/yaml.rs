@@ -13,7 +13,9 @@ pub(crate) fn read<T: DeserializeOwned>(text: &str, path: &Path, lines_before: u
     serde_saphyr::from_str_with_options(text, options).map_err(|error| {
         let line = error.location().map_or(1, |place| place.line().max(1)) + lines_before;
         let cause = error.without_snippet().to_string();
-        let cause = regex!(r"(?:,? at)? line \d+,? column \d+:?").replace_all(&cause, "");
+        // The place is given in our own form, and the parser's advice is for programmers.
+let extras = regex!(r"(?:,? at)? line \d+,? column \d+:?|, set DuplicateKeyPolicy.*acceptable|; use from_str_multiple\w* or \w+");
+let cause = extras.replace_all(&cause, "");
         Error::config(format!(
             "{}:{line}: {}. Correct the YAML there.",
             path.display(),

@@ -2,6 +2,7 @@
 
 const KIB: usize = 1024;
 const MIB: usize = 1024 * KIB;
+const GIB: usize = 1024 * MIB;
 
 /// One message from an MCP server, one reply from a provider, or one request to the gateway.
 pub(crate) const FRAME_BYTES: usize = 32 * MIB;
@@ -23,7 +24,7 @@ pub(crate) const HELP_CHARS: usize = 4_000;
 /// A prompt, skill, reference, price or server-configuration file.
 pub(crate) const TEXT_FILE_BYTES: usize = MIB;
 /// A cassette, snapshot, report or journal.
-pub(crate) const STORED_FILE_BYTES: usize = 1024 * MIB;
+pub(crate) const STORED_FILE_BYTES: usize = GIB;
 /// Reference files of one skill.
 pub(crate) const SKILL_REFERENCES: usize = 1_000;
 /// One workspace file whose content a run keeps.
@@ -39,7 +40,11 @@ pub(crate) const SUBAGENT_DEPTH: usize = 8;
 
 /// A size as the docs write it.
 pub(crate) fn size(bytes: usize) -> String {
-    if bytes >= MIB { format!("{} MiB", bytes / MIB) } else { format!("{} KiB", bytes / KIB) }
+    match bytes {
+        GIB.. => format!("{} GiB", bytes / GIB),
+        MIB.. => format!("{} MiB", bytes / MIB),
+        _ => format!("{} KiB", bytes / KIB),
+    }
 }
 
 /// Folders that tools fill by the thousand, and that a run does not look into.

@@ -58,7 +58,8 @@ async fn failing_and_unknown_tools_go_back_to_the_model(lab: &Lab) -> aitest::Re
     let codes: Vec<_> = run.all_tool_calls().iter().map(|call| call.error_code).collect();
     assert_eq!(codes, [Some(ErrorCode::ToolError), Some(ErrorCode::NotFound)]);
     let log = lab.script(&script);
-    let shown: Vec<_> = log.requests()[1].messages().skip(2).map(Message::content).collect();
+    let requests = log.requests();
+    let shown: Vec<_> = requests[1].messages().skip(2).map(Message::content).collect();
     assert_eq!(shown[0], "boom");
     assert!(shown[1].contains("Did you mean \"get\"?"), "{shown:?}");
     assert_eq!(log.turns_remaining(), Some(0));

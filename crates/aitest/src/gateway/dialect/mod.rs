@@ -95,6 +95,7 @@ impl Question {
                 messages: messages.into_iter().map(Arc::new).collect(),
                 tools: tools.collect(),
                 output_schema: schemas.iter().find_map(|format| format.get("schema").cloned()),
+                ..Request::default()
             },
             parameters: json::compact(parameters.collect::<Object>().into()),
             streamed: body["stream"] == true,
