@@ -18,6 +18,8 @@ pub(crate) struct Conversations<'a> {
     threads: Vec<Thread>,
     /// The conversation up to each response, for agents that leave it to the provider to keep that.
     responses: HashMap<String, Request>,
+    /// Until the agent has come to the proxy, a tool with the name of a proxied one may be its own.
+    pub(crate) uses_proxy: bool,
 }
 
 /// A request, placed in its conversation.
@@ -33,7 +35,7 @@ pub(crate) struct Turn {
 
 impl<'a> Conversations<'a> {
     pub(crate) fn new(root: &'a Recorder) -> Self {
-        Self { root, threads: Vec::new(), responses: HashMap::new() }
+        Self { root, threads: Vec::new(), responses: HashMap::new(), uses_proxy: false }
     }
 
     /// The response that `question` goes on from, if it is none of ours.
@@ -93,7 +95,7 @@ impl<'a> Conversations<'a> {
     pub(crate) fn record(&mut self, thread: usize, attempt: Option<Attempt>) {
         let thread = &mut self.threads[thread];
         match attempt {
-            Some(attempt) => thread.record(attempt),
+            Some(attempt) => thread.record(attempt, self.uses_proxy),
             None => thread.phase = Phase::Unanswered(None),
         }
     }
@@ -110,6 +112,7 @@ impl<'a> Conversations<'a> {
 
     /// Finds the model's call that a proxied one carries out. Gives its conversation, recorder and id.
     pub(crate) fn claim(&mut self, proxied: &Call) -> Option<(usize, Arc<Recorder>, String)> {
+        self.uses_proxy = true;
         let arguments = proxied.arguments.clone().into();
         let open = self.threads.iter_mut().enumerate().flat_map(
             |(place, Thread { calls, recorder, .. })| {

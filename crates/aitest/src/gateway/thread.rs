@@ -50,6 +50,7 @@ pub(super) struct OpenCall {
     /// The id that the agent knows. In the record, ids are unique and names are the servers' own.
     wire_id: String,
     pub(super) call: Call,
+    /// Whether it can run only by coming to the proxy.
     pub(super) proxied: bool,
     pub(super) progress: Progress,
 }
@@ -110,6 +111,8 @@ impl Thread {
                     && (request.messages.starts_with(&self.asked.messages)
                         || (same_start && echo.is_some()))
             }
+            // An empty reply is left out when the agent asks again, since providers refuse it.
+            Phase::Replied(reply) if is_empty(reply) && goes_on_from(request, &self.asked) => true,
             Phase::Replied(reply) if repeated => reply.finish == Finish::Truncated,
             Phase::Replied(reply) if reply.calls.is_empty() => echo.is_some_and(|echo| {
                 echo.calls.is_empty() && squeezed(&echo.text).eq(squeezed(&reply.text))
@@ -150,7 +153,7 @@ impl Thread {
             result.name = open.call.name.clone();
             result.injected = open.progress == Progress::Finished { injected: true };
             if open.progress == Progress::Asked {
-                self.infer(&open.call, Some(&result));
+                self.infer(&open, Some(&result));
                 inferred.push((open.call, result.clone()));
             }
             self.news.push(Message::Tool(result));
@@ -172,8 +175,7 @@ impl Thread {
     fn unheard<'r>(&self, request: &'r Request) -> &'r [Arc<Message>] {
         let ((echo, said), (echoed_before, said_before)) =
             (since_last_reply(request), since_last_reply(&self.asked));
-        let answered =
-            matches!(&self.phase, Phase::Replied(reply) if reply.finish != Finish::Truncated);
+        let answered = matches!(&self.phase, Phase::Replied(reply) if reply.finish != Finish::Truncated && !is_empty(reply));
         said.strip_prefix(said_before)
             .filter(|_| !answered && echo == echoed_before)
             .unwrap_or(said)
@@ -213,14 +215,15 @@ impl Thread {
         }
     }
 
-    pub(super) fn record(&mut self, mut attempt: Attempt) {
+    pub(super) fn record(&mut self, mut attempt: Attempt, uses_proxy: bool) {
         self.phase = match &mut attempt.reply {
             None => {
                 Phase::Unanswered(attempt.failure.as_ref().map(|failure| failure.message.clone()))
             }
             Some(reply) => {
                 let as_sent = reply.clone();
-                self.calls = reply.calls.iter_mut().map(|call| self.open_call(call)).collect();
+                self.calls =
+                    reply.calls.iter_mut().map(|call| self.open_call(call, uses_proxy)).collect();
                 self.replies += 1;
                 self.news.clear();
                 Phase::Replied(as_sent)
@@ -230,7 +233,7 @@ impl Thread {
         self.touch();
     }
 
-    fn open_call(&mut self, call: &mut Call) -> OpenCall {
+    fn open_call(&mut self, call: &mut Call, uses_proxy: bool) -> OpenCall {
         let wire_id = call.id.clone();
         while call.id.is_empty() || !self.used_ids.insert(call.id.clone()) {
             call.id = format!("call_{}_{}", self.used_ids.len() + 1, call.id);
@@ -243,7 +246,7 @@ impl Thread {
         if let Some((known, _)) = tool {
             call.name = known.name.clone();
         }
-        let proxied = tool.is_some_and(|(known, _)| known.server_name != INSIDE);
+        let proxied = uses_proxy && tool.is_some_and(|(known, _)| known.server_name != INSIDE);
         OpenCall { wire_id, call: call.clone(), proxied, progress: Progress::Asked }
     }
 
@@ -273,11 +276,16 @@ impl Thread {
     /// Frameworks end a run with such a call, whose arguments are the structured answer.
     fn close_unanswered(&self, open: OpenCall) {
         if open.progress == Progress::Asked {
-            self.infer(&open.call, None);
+            self.infer(&open, None);
         }
     }
 
-    fn infer(&self, call: &Call, result: Option<&ToolResult>) {
+    fn infer(&self, open: &OpenCall, result: Option<&ToolResult>) {
+        let call = &open.call;
+        if open.proxied {
+            self.recorder
+                .note(format!("the agent did not pass a call to {} on to the proxy", call.name));
+        }
         let server = self
             .tools
             .iter()
@@ -289,7 +297,7 @@ impl Thread {
             Some(_) if call.malformed.is_some() => Some(ErrorCode::InvalidArguments),
             Some(_) => None,
         };
-        output.not_run = result.is_none() || output.error.is_some();
+        output.not_run = open.proxied || result.is_none() || output.error.is_some();
         if let Some(ToolResult { text, images, is_error, .. }) = result {
             output.content.push(Content::Text { text: text.clone() });
             output.content.extend(images.iter().cloned().map(Content::Image));
@@ -306,6 +314,19 @@ impl Thread {
 
 fn settings(question: &Question) -> Value {
     serde_json::json!({"model": question.model, "parameters": question.parameters})
+}
+
+fn is_empty(reply: &Reply) -> bool {
+    reply.calls.is_empty() && reply.text.trim().is_empty()
+}
+
+/// Whether `request` has all that `earlier` has, perhaps with more words in its last message.
+fn goes_on_from(request: &Request, earlier: &Request) -> bool {
+    earlier.messages.split_last().is_some_and(|(last, start)| {
+        let in_its_place = request.messages.get(start.len());
+        request.messages.starts_with(start)
+            && in_its_place.is_some_and(|now| now.content().starts_with(last.content()))
+    })
 }
 
 /// The last reply in the request, and the messages after it.

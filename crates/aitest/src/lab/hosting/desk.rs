@@ -108,6 +108,7 @@ impl<'a> Desk<'a> {
             Visit::Ask(question, outlet) => return self.ask(*question, outlet).await,
             Visit::Call(call, reply) => return self.call(call, reply).await,
             Visit::List(reply) => {
+                self.conversations.lock().uses_proxy = true;
                 let mut offer = self.offer.lock().clone();
                 offer.refresh(self.scene.stage.agent, &self.scene.stage.servers).await;
                 let _ = reply.send(offer.tools.clone());
