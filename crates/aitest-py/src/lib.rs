@@ -2,7 +2,9 @@
 
 use std::ffi::OsString;
 use std::path::PathBuf;
+use std::sync::mpsc::RecvTimeoutError;
 use std::sync::{Arc, OnceLock};
+use std::time::Duration;
 
 use aitest::bridge::{self, Outcome};
 use pyo3::IntoPyObjectExt;
@@ -39,6 +41,23 @@ fn with_matchers<T>(
         Some(error) => Err(Python::attach(|py| error.clone_ref(py))),
         None => outcome.map_err(raise),
     }
+}
+
+/// Waits for processes to end, and hurries them if a signal's handler raises meanwhile.
+fn wait_for_ending(py: Python<'_>, end: impl FnOnce() + Send) -> PyResult<()> {
+    let (ending, ended) = std::sync::mpsc::channel::<()>();
+    py.detach(move || {
+        std::thread::scope(|threads| {
+            threads.spawn(move || {
+                end();
+                drop(ending);
+            });
+            while ended.recv_timeout(Duration::from_millis(50)) == Err(RecvTimeoutError::Timeout) {
+                Python::attach(|py| py.check_signals()).inspect_err(|_| bridge::interrupt())?;
+            }
+            Ok(())
+        })
+    })
 }
 
 #[pyclass(frozen, module = "pytest_aitest._native")]
@@ -168,6 +187,9 @@ impl Lab {
     }
 
     fn close(&self, py: Python<'_>, outcome: &str) -> PyResult<(String, Vec<String>)> {
+        if self.0.has_servers() {
+            wait_for_ending(py, || self.0.shut_down())?;
+        }
         py.detach(|| self.0.close(outcome)).map_err(raise)
     }
 }
@@ -279,8 +301,8 @@ mod _native {
     }
 
     #[pyfunction]
-    fn close_scope(py: Python<'_>, owner: &str) {
-        py.detach(|| bridge::close_scope(owner));
+    fn close_scope(py: Python<'_>, owner: &str) -> PyResult<()> {
+        wait_for_ending(py, || bridge::close_scope(owner))
     }
 
     #[pyfunction]

@@ -220,6 +220,16 @@ impl LabHandle {
         self.0.bench.explain(shown)
     }
 
+    /// Whether ending the test means waiting for a server.
+    pub fn has_servers(&self) -> bool {
+        self.0.bench.has_servers()
+    }
+
+    /// The first part of [`close`](Self::close), which returns when the test's processes are gone.
+    pub fn shut_down(&self) {
+        self.0.bench.shut_down();
+    }
+
     /// Ends the test. Gives its record, and warnings.
     pub fn close(&self, ending: &str) -> Result<(String, Vec<String>)> {
         let (record, warnings) = self.0.bench.close(Fields::parse("outcome", ending)?.rest()?);

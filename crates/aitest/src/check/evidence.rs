@@ -68,6 +68,17 @@ impl<'a> Evidence<'a> {
 
     /// Refuses a name that stands for several tools and, if `must_exist`, one that stands for none.
     pub(super) fn check_name(&self, tool: &str, must_exist: bool) -> Result<()> {
+        let mut others =
+            self.runs.iter().flat_map(Run::subagent_invocations).filter(|run| run.0.inferred);
+        if self.calls_to(tool).next().is_none()
+            && let Some(other) =
+                others.find(|run| run.all_tool_calls().iter().any(|call| call.name == tool))
+        {
+            return Err(Error::config(format!(
+                "{tool:?} was called only in {:?}, which the gateway took for a sub-agent; check that one's result, in subagent_invocations",
+                other.agent_name()
+            )));
+        }
         let offered = self.offered();
         if offered.iter().any(|known| known.name == tool) {
             return Ok(());

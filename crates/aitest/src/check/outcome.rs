@@ -7,6 +7,11 @@ use crate::support::text::{self, brief};
 use crate::{Error, ErrorKind, Result};
 
 fn ending(run: &Run) -> String {
+    if let (StopReason::Done, Some(_), Some(failure)) =
+        (run.stop_reason(), &run.0.program, run.error())
+    {
+        return brief(failure, 700);
+    }
     let error = run.error().map(|error| format!(": {}", brief(error, 400))).unwrap_or_default();
     format!("it ended as {}{error}", run.stop_reason())
 }

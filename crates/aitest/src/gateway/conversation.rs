@@ -152,9 +152,9 @@ impl<'a> Conversations<'a> {
     /// Puts the agent's own conversation into the run, and the others below it. `stopped` is what cut
     /// them short, if anything did. Gives the end of the own one; `None` if there was no conversation.
     pub(crate) fn settle(&mut self, stopped: Option<&Stop>) -> Option<Stop> {
-        let mut threads = std::mem::take(&mut self.threads);
+        let threads = std::mem::take(&mut self.threads);
         if stopped.is_none() {
-            threads.iter_mut().for_each(Thread::close_calls);
+            threads.iter().for_each(Thread::close_calls);
         }
         let role = |thread: &Thread| {
             thread.recorder.edit(|data| (data.agent.system_prompt.clone(), data.tools.clone()))
@@ -165,7 +165,10 @@ impl<'a> Conversations<'a> {
         let (own_role, mut others) = (role(latest), Vec::new());
         self.adopt(latest, &threads);
         for (place, thread) in threads.iter().enumerate().filter(|(place, _)| *place != first) {
-            if place > first && thread.began >= latest.last_active && role(thread) == own_role {
+            let (prompt, tools) = role(thread);
+            // A system prompt may hold the time, so it decides only where there are no tools to go by.
+            let same_agent = tools == own_role.1 && (prompt == own_role.0 || !tools.is_empty());
+            if place > first && thread.began >= latest.last_active && same_agent {
                 self.root.absorb(&thread.recorder);
                 latest = thread;
             } else {
@@ -173,7 +176,9 @@ impl<'a> Conversations<'a> {
             }
         }
         for (place, thread) in others.into_iter().enumerate() {
-            thread.recorder.edit(|data| data.agent.name = title(place + 1));
+            thread
+                .recorder
+                .edit(|data| (data.agent.name, data.inferred) = (title(place + 1), true));
             let end =
                 stopped.filter(|_| !thread.is_at_rest()).cloned().unwrap_or_else(|| thread.end());
             self.root.end_child(&thread.recorder, end.reason, end.error);

@@ -8,6 +8,7 @@ mod dialect;
 mod listener;
 mod proxy;
 mod thread;
+mod tools;
 
 use std::sync::Arc;
 

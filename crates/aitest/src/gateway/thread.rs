@@ -7,6 +7,7 @@ use std::time::Instant;
 use serde_json::Value;
 
 use super::Question;
+use super::tools::{INSIDE, identify, observable};
 use crate::agent::Stop;
 use crate::model::Request;
 use crate::record::{
@@ -14,9 +15,6 @@ use crate::record::{
     StopReason, ToolInfo, ToolOutput, ToolResult,
 };
 use crate::support::json;
-
-/// What the record calls the server of a tool that is inside the agent.
-const INSIDE: &str = "agent";
 
 pub(super) struct Thread {
     pub(super) recorder: Arc<Recorder>,
@@ -68,12 +66,11 @@ pub(super) enum Progress {
 impl Thread {
     pub(super) fn open(question: &Question, proxied: &[ToolInfo], recorder: Arc<Recorder>) -> Self {
         let request = &question.request;
-        let tools: Vec<ToolInfo> =
-            request.tools.iter().map(|tool| identify(tool, proxied)).collect();
+        let tools = identify(&request.tools, proxied);
         let mut history: Vec<Message> = request.messages().cloned().collect();
         let prompt = history.pop_if(|last| last.role() == "user");
         recorder.edit(|data| {
-            (data.history, data.tools) = (history, tools.clone());
+            (data.history, data.tools) = (history, observable(&tools));
             data.agent.system_prompt = request.system_prompt().to_owned();
         });
         if let Some(message) = prompt {
@@ -98,34 +95,31 @@ impl Thread {
     pub(super) fn kinship(&self, request: &Request) -> Option<u8> {
         let same_start = request.messages.first() == self.asked.messages.first();
         let same_role = request.system_prompt == self.asked.system_prompt;
-        let repeated = same_role && request.messages().eq(self.asked.messages());
-        let (echo, after) = since_last_reply(request);
-        let answers = |reply: &Reply| {
-            after.iter().any(|message| matches!(&**message, Message::Tool(result) if reply.calls.iter().any(|call| call.id == result.call_id)))
-        };
+        let echo = last_reply(request, !self.calls.is_empty()).map(|(_, echo)| echo);
         let fits = match &self.phase {
             Phase::Asking { .. } => false,
             // A retry, or the same conversation with a further word from the agent.
             Phase::Unanswered(_) => {
-                same_role
-                    && (request.messages.starts_with(&self.asked.messages)
-                        || (same_start && echo.is_some()))
+                same_role && (goes_on_from(request, &self.asked) || (same_start && echo.is_some()))
             }
             // An empty reply is left out when the agent asks again, since providers refuse it.
             Phase::Replied(reply) if is_empty(reply) && goes_on_from(request, &self.asked) => true,
-            Phase::Replied(reply) if repeated => reply.finish == Finish::Truncated,
-            Phase::Replied(reply) if reply.calls.is_empty() => echo.is_some_and(|echo| {
-                echo.calls.is_empty() && squeezed(&echo.text).eq(squeezed(&reply.text))
-            }),
+            Phase::Replied(reply) if request.messages == self.asked.messages => {
+                same_role && reply.finish == Finish::Truncated
+            }
+            Phase::Replied(reply) if reply.calls.is_empty() => {
+                let added = echo.and_then(|echo| added_to(reply, echo));
+                // A request for a title or a summary carries the history too, but has no use for tools.
+                let is_aside = request.tools.is_empty() && !self.asked.tools.is_empty();
+                added.is_some_and(|added| same_role || (added.is_empty() && !is_aside))
+            }
             Phase::Replied(reply) => {
-                answers(reply)
-                    || (same_role
-                        && echo.is_some_and(|echo| {
-                            echo.calls
-                                .iter()
-                                .map(|call| &call.id)
-                                .eq(reply.calls.iter().map(|call| &call.id))
-                        }))
+                let ids =
+                    |reply: &Reply| Vec::from_iter(reply.calls.iter().map(|call| call.id.clone()));
+                let asked = ids(reply);
+                let is_answer = |message: &Arc<Message>| matches!(&**message, Message::Tool(result) if asked.contains(&result.call_id));
+                self.unheard(request).iter().any(is_answer)
+                    || (same_role && echo.is_some_and(|echo| ids(echo) == asked))
             }
         };
         fits.then_some(2 * u8::from(same_start) + u8::from(same_role))
@@ -147,7 +141,7 @@ impl Thread {
         for open in std::mem::take(&mut self.calls) {
             let place = results.iter().position(|message| matches!(message, Message::Tool(result) if result.call_id == open.wire_id));
             let Some(Message::Tool(mut result)) = place.map(|place| results.remove(place)) else {
-                self.close_unanswered(open);
+                self.close_unanswered(&open);
                 continue;
             };
             result.name = open.call.name.clone();
@@ -160,8 +154,16 @@ impl Thread {
         }
         self.news.extend(results);
         for message in others {
-            if message.role() == "user" {
-                self.recorder.push(EventKind::User { message: message.clone() });
+            match (&message, &self.phase) {
+                (Message::User { .. }, _) => {
+                    self.recorder.push(EventKind::User { message: message.clone() })
+                }
+                // An agent that calls tools in plain text writes their results into the model's turn.
+                (Message::Assistant(echo), Phase::Replied(reply)) => {
+                    let added = added_to(reply, echo).filter(|added| !added.is_empty());
+                    self.news.extend(added.map(|text| Message::System { text: text.to_owned() }));
+                }
+                _ => {}
             }
             self.news.push(message);
         }
@@ -171,14 +173,13 @@ impl Thread {
         inferred
     }
 
-    /// The messages that the record does not have yet. A request that is sent again repeats some.
+    /// The messages that the record does not have yet, with the echo of the last reply among them.
     fn unheard<'r>(&self, request: &'r Request) -> &'r [Arc<Message>] {
-        let ((echo, said), (echoed_before, said_before)) =
-            (since_last_reply(request), since_last_reply(&self.asked));
-        let answered = matches!(&self.phase, Phase::Replied(reply) if reply.finish != Finish::Truncated && !is_empty(reply));
-        said.strip_prefix(said_before)
-            .filter(|_| !answered && echo == echoed_before)
-            .unwrap_or(said)
+        request.messages.strip_prefix(&self.asked.messages[..]).unwrap_or_else(|| {
+            // The agent has edited its history, so all that follows the last reply is taken for new.
+            let echo = last_reply(request, !self.calls.is_empty());
+            &request.messages[echo.map_or(0, |(place, _)| place)..]
+        })
     }
 
     fn notice_changes(&mut self, question: &Question, proxied: &[ToolInfo]) {
@@ -193,8 +194,8 @@ impl Thread {
             self.settings = settings;
         }
         if request.tools != self.asked.tools {
-            self.tools = request.tools.iter().map(|tool| identify(tool, proxied)).collect();
-            self.recorder.push(EventKind::ToolsChanged { tools: self.tools.clone() });
+            self.tools = identify(&request.tools, proxied);
+            self.recorder.push(EventKind::ToolsChanged { tools: observable(&self.tools) });
         }
     }
 
@@ -258,7 +259,14 @@ impl Thread {
     /// How the conversation stands, if the agent leaves it here.
     pub(super) fn end(&self) -> Stop {
         match &self.phase {
-            Phase::Replied(reply) => Stop::after(reply).unwrap_or_else(Stop::done),
+            Phase::Replied(reply) => Stop::after(reply).unwrap_or_else(|| {
+                let left =
+                    self.calls.iter().find(|open| open.proxied && open.progress == Progress::Asked);
+                let error = left.map(|open| {
+                    format!("the agent left without making the model's call to {}", open.call.name)
+                });
+                Stop { error, ..Stop::done() }
+            }),
             Phase::Unanswered(Some(error)) => Stop::new(StopReason::ModelError, error),
             _ => Stop::new(StopReason::Cancelled, "the agent did not wait for the model's reply"),
         }
@@ -269,14 +277,14 @@ impl Thread {
         matches!(&self.phase, Phase::Replied(reply) if reply.calls.is_empty() && reply.finish != Finish::Truncated)
     }
 
-    pub(super) fn close_calls(&mut self) {
-        std::mem::take(&mut self.calls).into_iter().for_each(|open| self.close_unanswered(open));
+    pub(super) fn close_calls(&self) {
+        self.calls.iter().for_each(|open| self.close_unanswered(open));
     }
 
     /// Frameworks end a run with such a call, whose arguments are the structured answer.
-    fn close_unanswered(&self, open: OpenCall) {
+    fn close_unanswered(&self, open: &OpenCall) {
         if open.progress == Progress::Asked {
-            self.infer(&open, None);
+            self.infer(open, None);
         }
     }
 
@@ -329,32 +337,17 @@ fn goes_on_from(request: &Request, earlier: &Request) -> bool {
     })
 }
 
-/// The last reply in the request, and the messages after it.
-fn since_last_reply(request: &Request) -> (Option<&Reply>, &[Arc<Message>]) {
-    let replies = request.messages().enumerate().rev().find_map(|(place, message)| match message {
-        Message::Assistant(reply) => Some((place, reply)),
+/// The last reply in the request, with its place. Asking for one `with_calls` passes over a prefilled answer.
+fn last_reply(request: &Request, with_calls: bool) -> Option<(usize, &Reply)> {
+    request.messages().enumerate().rev().find_map(|(place, message)| match message {
+        Message::Assistant(reply) if !with_calls || !reply.calls.is_empty() => Some((place, reply)),
         _ => None,
-    });
-    (
-        replies.map(|(_, reply)| reply),
-        &request.messages[replies.map_or(0, |(place, _)| place + 1)..],
-    )
+    })
 }
 
-/// Agents trim and join a reply's text in their own ways.
-fn squeezed(text: &str) -> impl Iterator<Item = char> {
-    text.chars().filter(|character| !character.is_whitespace())
-}
-
-/// The proxy's tool that an offered one stands for, perhaps under a prefix; else a tool of the agent's own.
-fn identify(offered: &ToolInfo, proxied: &[ToolInfo]) -> ToolInfo {
-    let plain = |name: &str| crate::support::text::identifier(name).replace('-', "_");
-    let renamed = |tool: &&ToolInfo| {
-        let prefix = plain(&offered.name).strip_suffix(&plain(&tool.name)).map(str::to_owned);
-        prefix.is_some_and(|prefix| prefix.is_empty() || prefix.ends_with('_'))
-            && offered.description.contains(tool.description.trim())
-    };
-    let same = proxied.iter().find(|tool| tool.name == offered.name);
-    let found = same.or_else(|| proxied.iter().filter(renamed).max_by_key(|tool| tool.name.len()));
-    found.cloned().unwrap_or_else(|| ToolInfo { server_name: INSIDE.into(), ..offered.clone() })
+/// What `echo` says after the words of `reply`; `None` if it does not begin with them.
+fn added_to<'e>(reply: &Reply, echo: &'e Reply) -> Option<&'e str> {
+    // Agents trim and join a reply's text in their own ways.
+    let mut words = reply.text.split_whitespace();
+    words.try_fold(&*echo.text, |rest, word| rest.trim_start().strip_prefix(word)).map(str::trim)
 }

@@ -56,6 +56,8 @@ pub(super) struct Log {
     /// Those of the latest run, which hold for the judges after it too.
     pub(super) latest_faults: Arc<Armed>,
     pub(super) latest_files: Files,
+    #[cfg(feature = "gateway")]
+    pub(super) shadows: Vec<crate::support::env::Shadow>,
     /// For each pause, how often it has happened and how often it was resumed.
     pub(super) pauses: HashMap<String, (u32, u32)>,
 }
@@ -113,6 +115,11 @@ impl Bench {
     #[cfg(feature = "bridge")]
     pub(crate) fn add_paths(&self, paths: &BTreeMap<String, PathBuf>) {
         paths.iter().for_each(|(name, folder)| self.places.add(name, folder));
+    }
+
+    #[cfg(feature = "bridge")]
+    pub(crate) fn has_servers(&self) -> bool {
+        !self.pool.is_empty()
     }
 
     pub(crate) fn workspace(&self) -> Result<&Path> {
@@ -265,6 +272,8 @@ impl Bench {
                 pool.close().await;
             });
         }
+        #[cfg(feature = "gateway")]
+        self.log.lock().shadows.clear();
         if let Some(folder) = self.existing_workspace() {
             let _ = std::fs::remove_dir_all(folder);
         }

@@ -113,9 +113,11 @@ impl Order {
     }
 
     fn keep(&self, bench: &Bench, run: &Run) {
-        let unfinished = |run: &&Run| {
-            matches!(run.stop_reason(), StopReason::Timeout | StopReason::Cancelled)
-                || run.outage().is_some()
+        let unfinished = |run: &&Run| match run.outage() {
+            // The tape has a side conversation that was refused, or given up.
+            outage if run.0.inferred => outage.is_some_and(|failure| failure.transient),
+            Some(_) => true,
+            None => matches!(run.stop_reason(), StopReason::Timeout | StopReason::Cancelled),
         };
         if let Some(run) = run
             .with_subagents()

@@ -88,11 +88,7 @@ fn history(request: &Request, route: &Route, recorder: &Recorder) -> Vec<Arc<Mes
             }
             Arc::new(Message::Assistant(reply))
         }
-        Message::Tool(result)
-            if !result.images.is_empty()
-                || renamed.contains_key(&result.call_id)
-                || alias(&result.name) != result.name =>
-        {
+        Message::Tool(result) => {
             let mut result = result.clone();
             result.name = alias(&result.name);
             if let Some(id) = renamed.get(&result.call_id) {

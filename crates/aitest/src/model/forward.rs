@@ -100,6 +100,12 @@ pub(crate) struct Rest {
     pub(crate) abandoned: bool,
 }
 
+impl Rest {
+    pub(crate) fn abandoned() -> Self {
+        Self { pieces: Some(vec![Piece::Break]), response_id: None, abandoned: true }
+    }
+}
+
 pub(crate) struct Upstream {
     live: Live,
     prices: Prices,
@@ -164,10 +170,9 @@ impl Upstream {
             Arrival::Failed(failure, pieces) => {
                 (Attempt::failed(Source::Live, failure), Rest { pieces, ..Rest::default() })
             }
-            Arrival::Abandoned => (
-                Attempt::failed(Source::Live, Failure::default()),
-                Rest { pieces: Some(vec![Piece::Break]), response_id: None, abandoned: true },
-            ),
+            Arrival::Abandoned => {
+                (Attempt::failed(Source::Live, Failure::default()), Rest::abandoned())
+            }
         };
         let throttled_ms = Reservation::waited_ms(reservation.as_ref());
         self.live.settle(endpoint, reservation, &attempt)?;

@@ -8,6 +8,7 @@ use reqwest::{Response, Url};
 use serde_json::Value;
 use tokio::sync::OnceCell;
 
+use super::body::Encoded;
 use super::endpoint::Endpoint;
 use super::ledger::SuiteLedger;
 use super::prices::Prices;
@@ -38,6 +39,7 @@ struct Ready {
     endpoint: Endpoint,
     prices: Prices,
     options: Mutex<Options>,
+    encoded: Mutex<Encoded>,
 }
 
 pub(super) struct Answer {
@@ -90,7 +92,12 @@ impl Live {
             let endpoint =
                 Endpoint::resolve(&self.provider, vendor::route(&self.provider)?).await?;
             let options = Mutex::new(Options::new(&self.provider, &endpoint.route));
-            Ok(Ready { endpoint, prices: Prices::near(&self.settings.folder)?, options })
+            Ok(Ready {
+                endpoint,
+                prices: Prices::near(&self.settings.folder)?,
+                options,
+                encoded: Mutex::default(),
+            })
         };
         self.ready.get_or_try_init(prepare).await
     }
@@ -98,13 +105,13 @@ impl Live {
     async fn ask(&self, asking: Asking<'_>) -> Result<Attempt> {
         let ready = self.ready().await?;
         let endpoint = &ready.endpoint;
-        let sent = adapt::request(asking.request, &endpoint.route, asking.recorder);
+
         let mut throttled_ms = 0.0;
         loop {
-            let reservation = self.admit(endpoint, &sent, asking.clock).await?;
+            let reservation = self.admit(endpoint, asking.request, asking.clock).await?;
             throttled_ms += Reservation::waited_ms(reservation.as_ref());
-            let attempt = match self.send(ready, &sent).await? {
-                Ok(answer) if answer.status == 400 && ready.give_way(&answer, &sent, asking) => {
+            let attempt = match self.send(ready, asking).await? {
+                Ok(answer) if answer.status == 400 && ready.give_way(&answer, asking) => {
                     reservation.map(|unused| unused.settle(0)).transpose()?;
                     continue;
                 }
@@ -168,21 +175,21 @@ impl Live {
         }
     }
 
-    async fn send(&self, ready: &Ready, request: &Request) -> Result<Result<Answer, Failure>> {
-        let endpoint = &ready.endpoint;
-        let mut body = endpoint.route.wire.encode(request, &ready.options.lock());
-        if let Some(Value::Object(extra)) = &self.provider.extra_body {
-            json::merge(&mut body, extra);
-        }
-        Ok(
-            match self
-                .post(endpoint, endpoint.url.clone(), body.to_string().into(), HeaderMap::new())
-                .await?
-            {
-                Ok(response) => Answer::read(response, endpoint).await,
-                Err(failure) => Err(failure),
-            },
-        )
+    async fn send(&self, ready: &Ready, asking: Asking<'_>) -> Result<Result<Answer, Failure>> {
+        let Ready { endpoint, options, encoded, .. } = ready;
+        let extra = self.provider.extra_body.as_ref();
+        let body = encoded.lock().body(
+            asking.request,
+            &endpoint.route,
+            &options.lock(),
+            extra,
+            asking.recorder,
+        );
+        let posted = self.post(endpoint, endpoint.url.clone(), body.into(), HeaderMap::new());
+        Ok(match posted.await? {
+            Ok(response) => Answer::read(response, endpoint).await,
+            Err(failure) => Err(failure),
+        })
     }
 
     /// Gives the response as soon as its head has come. `headers` are laid over the provider's.
@@ -293,7 +300,7 @@ impl Live {
 
 impl Ready {
     /// Hosts disagree about a few fields and say so with a 400. Each is switched once, for the rest of the run.
-    fn give_way(&self, answer: &Answer, request: &Request, asking: Asking<'_>) -> bool {
+    fn give_way(&self, answer: &Answer, asking: Asking<'_>) -> bool {
         let mut options = self.options.lock();
         let complaint = failure::message(&answer.body, &answer.raw);
         let refuses = |field| {
@@ -320,7 +327,7 @@ impl Ready {
         let about_schema = regex!(
             r"(?i)response_?format|json_?schema|output_?config|output format|structured output"
         );
-        if request.output_schema.is_some()
+        if asking.request.output_schema.is_some()
             && options.enforce_schema
             && about_schema.is_match(&complaint)
         {

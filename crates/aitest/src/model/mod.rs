@@ -2,6 +2,7 @@
 
 mod adapt;
 mod auth;
+mod body;
 mod clock;
 mod endpoint;
 mod failure;
@@ -34,6 +35,8 @@ pub(crate) use script::Playback;
 pub(crate) use script::{Route, StepKind};
 pub use script::{Script, ScriptLog, Step};
 pub(crate) use vendor::key_variables;
+#[cfg(feature = "gateway")]
+pub(crate) use wire::custom;
 
 use crate::record::{Attempt, Message, Recorder, Reply, Source, ToolInfo};
 use crate::support::json;

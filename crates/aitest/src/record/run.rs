@@ -12,7 +12,7 @@ use super::{
     Attempt, ClarificationLevel, Event, EventKind, Message, Reply, Source, StopReason, ToolCall,
     ToolInfo, ToolResult, Usage,
 };
-use crate::support::{duration, files, limits, text};
+use crate::support::{duration, files, is_default, limits, text};
 use crate::{Error, ErrorKind, Result};
 
 /// All that an agent did for one prompt. Clones are cheap and share one record.
@@ -35,6 +35,9 @@ pub(crate) struct RunData {
     pub(crate) files_changed: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) program: Option<ProgramOutput>,
+    /// Whether it is a sub-agent's run only by the gateway's reading of the traffic.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) inferred: bool,
     /// Checks are made after the run, so this part of the record keeps growing.
     pub(crate) assertions: Mutex<Vec<Assertion>>,
     /// The tool that the latest check looked for in vain, if it did.

@@ -51,6 +51,10 @@ fn call_rows(number: usize, call: &ToolCall) -> Vec<String> {
             row(&format!("{number} err"), &signature),
             row("", &format!("{code}: {}{label}", brief(error, SPEECH))),
         ],
+        _ if call.source == Source::Inferred && !call.executed => {
+            let told = brief(call.result.as_deref().unwrap_or_default(), RESULT);
+            vec![row(&number.to_string(), format!("{signature} [not run] {told}").trim_end())]
+        }
         _ => {
             let result = brief(call.result.as_deref().unwrap_or_default(), RESULT);
             vec![row(&format!("{number} ok"), &format!("{signature} → {result}{images}{label}"))]

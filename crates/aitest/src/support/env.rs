@@ -1,11 +1,43 @@
 //! Environment variables and `${VAR}`.
 
+use std::collections::BTreeMap;
+
+use parking_lot::Mutex;
+
 use super::text::regex;
 use crate::{Error, Result};
 
+/// For each variable and value that points at a gateway, what the variable held before.
+static SHADOWED: Mutex<BTreeMap<(String, String), Option<String>>> = Mutex::new(BTreeMap::new());
+
+/// A test may set a gateway's variables for its agent. While this lives, we still read what they held before.
+#[cfg(feature = "gateway")]
+pub(crate) struct Shadow((String, String));
+
+#[cfg(feature = "gateway")]
+impl Shadow {
+    pub(crate) fn new(name: &str, value: &str) -> Self {
+        let (key, before) = ((name.to_owned(), value.to_owned()), own(name));
+        SHADOWED.lock().insert(key.clone(), before);
+        Self(key)
+    }
+}
+
+#[cfg(feature = "gateway")]
+impl Drop for Shadow {
+    fn drop(&mut self) {
+        SHADOWED.lock().remove(&self.0);
+    }
+}
+
+fn own(name: &str) -> Option<String> {
+    let key = (name.to_owned(), std::env::var(name).ok()?);
+    SHADOWED.lock().get(&key).cloned().unwrap_or(Some(key.1))
+}
+
 /// The variable's value. CI systems set a missing secret to the empty string, so that counts as unset.
 pub(crate) fn var(name: &str) -> Option<String> {
-    std::env::var(name).ok().map(|value| value.trim().to_owned()).filter(|value| !value.is_empty())
+    own(name).map(|value| value.trim().to_owned()).filter(|value| !value.is_empty())
 }
 
 pub(crate) fn first(names: &[&str]) -> Option<String> {
@@ -18,7 +50,7 @@ pub(crate) fn is_on(name: &str) -> bool {
 
 /// Expands `${VAR}` and `${VAR:-default}`; `$${` stands for a literal `${`.
 pub(crate) fn expand(text: &str, place: &str) -> Result<String> {
-    expand_with(text, place, |name| Ok(std::env::var(name).ok()))
+    expand_with(text, place, |name| Ok(own(name)))
 }
 
 pub(crate) fn expand_with(

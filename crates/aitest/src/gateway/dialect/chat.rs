@@ -2,7 +2,10 @@
 
 use serde_json::{Value, json};
 
-use super::{Outgoing, answered, arguments_text, asked, content, fragments, listed, spoken, with};
+use super::{
+    Outgoing, answered, arguments_text, asked, content, fragments, free_text, listed, spoken, with,
+};
+use crate::model::custom::chat_call_as_function;
 use crate::record::{Finish, Message, Reply};
 use crate::support::json::{compact, items, text};
 
@@ -10,7 +13,7 @@ pub(super) fn messages(body: &Value) -> Result<Vec<Message>, String> {
     listed(body, "messages", |given| {
         Some(vec![match text(&given["role"]) {
             "assistant" => {
-                let calls = items(&given["tool_calls"]).iter();
+                let calls = items(&given["tool_calls"]).iter().map(chat_call_as_function);
                 let calls = calls.map(|call| {
                     asked(&call["id"], &call["function"]["name"], &call["function"]["arguments"])
                 });
@@ -27,8 +30,9 @@ pub(super) fn messages(body: &Value) -> Result<Vec<Message>, String> {
 
 pub(super) fn body(outgoing: &Outgoing<'_>) -> Value {
     let reply = outgoing.reply;
-    let calls = reply.calls.iter().map(|call| {
-        json!({"id": call.id, "type": "function", "function": {"name": call.name, "arguments": arguments_text(call)}})
+    let calls = reply.calls.iter().map(|call| match outgoing.question.kind_of(call) {
+        "custom" => json!({"id": call.id, "type": "custom", "custom": {"name": call.name, "input": free_text(call)}}),
+        _ => json!({"id": call.id, "type": "function", "function": {"name": call.name, "arguments": arguments_text(call)}}),
     });
     let mut message = json!({"role": "assistant", "content": reply.text, "refusal": null});
     if !reply.calls.is_empty() {
@@ -65,13 +69,12 @@ pub(super) fn events(outgoing: &Outgoing<'_>, body: &Value) -> Vec<Value> {
     ];
     deltas.extend(fragments(&outgoing.reply.text).map(|words| json!({"content": words})));
     for (index, call) in items(&choice["message"]["tool_calls"]).iter().enumerate() {
-        let function = &call["function"];
-        let opening = with(
-            call,
-            json!({"index": index, "function": {"name": function["name"], "arguments": ""}}),
-        );
-        let more = fragments(text(&function["arguments"]))
-            .map(|part| json!({"index": index, "function": {"arguments": part}}));
+        let kind = text(&call["type"]);
+        let field = if kind == "custom" { "input" } else { "arguments" };
+        let opening =
+            with(call, json!({"index": index, kind: {"name": call[kind]["name"], field: ""}}));
+        let more = fragments(text(&call[kind][field]))
+            .map(|part| json!({"index": index, kind: {field: part}}));
         deltas
             .extend(std::iter::once(opening).chain(more).map(|call| json!({"tool_calls": [call]})));
     }

@@ -14,6 +14,7 @@ use crate::model::forward::{Format, Piece, Raw};
 use crate::record::{Call, Image, Message, Reply, ToolInfo, ToolResult};
 use crate::support::json::{self, Object, items, text};
 use crate::support::secrets;
+use crate::support::text::regex;
 
 /// The fields that shape a reply. The others say how to deliver, store or bill it.
 const PARAMETERS: [&str; 19] = [
@@ -106,6 +107,12 @@ impl Question {
         })
     }
 
+    /// The `type` under which the agent offers the call's tool.
+    fn kind_of(&self, call: &Call) -> &str {
+        let tool = self.request.tools.iter().find(|tool| tool.name == call.name);
+        tool.and_then(|tool| tool.annotations["type"].as_str()).unwrap_or("function")
+    }
+
     /// The response that gives `reply`, and its id.
     pub(crate) fn answer(&self, reply: &Reply) -> (Vec<Piece>, String) {
         let serial = &format!("{:016x}", rand::random::<u64>());
@@ -167,12 +174,14 @@ fn content_type(kind: &'static str) -> HeaderMap {
     HeaderMap::from_iter([(axum::http::header::CONTENT_TYPE, HeaderValue::from_static(kind))])
 }
 
-/// A tool in any of the formats. One that the provider hosts has only a type.
+/// A tool in any of the formats. One that is not a function has its type as an annotation, and may have no name.
 fn tool(given: &Value) -> ToolInfo {
     let tool = given.get("function").or(given.get("custom")).unwrap_or(given);
-    let name = tool["name"].as_str().unwrap_or(text(&tool["type"]));
-    let schema = tool.get("parameters").or(tool.get("input_schema"));
-    ToolInfo::new(name, text(&tool["description"]), schema.cloned().unwrap_or(json!({})))
+    let kind = given["type"].as_str().unwrap_or("function");
+    let name = tool["name"].as_str().unwrap_or(kind.trim_end_matches("_use_preview"));
+    let schema = tool.get("parameters").or(tool.get("input_schema")).cloned().unwrap_or(json!({}));
+    let annotations = json!((kind != "function").then(|| json!({"type": kind})));
+    ToolInfo { annotations, ..ToolInfo::new(name, text(&tool["description"]), schema) }
 }
 
 /// Reads each item of the list in `field`. `None` from `read` makes the request malformed.
@@ -196,19 +205,37 @@ fn content(given: &Value) -> (String, Vec<Image>) {
     let Value::Array(parts) = given else {
         return (if given.is_null() { String::new() } else { json::plain(given) }, Vec::new());
     };
-    let words: Vec<&str> =
-        parts.iter().filter_map(|part| part.as_str().or(part["text"].as_str())).collect();
-    let images = parts.iter().filter_map(|part| {
-        let (url, source) = (&part["image_url"], &part["source"]);
-        match url.as_str().or(url["url"].as_str()) {
-            Some(url) => Image::from_data_url(url),
-            None if part["type"] == "image" => {
-                Image::from_base64(text(&source["data"]), text(&source["media_type"]))
-            }
-            None => None,
+    let (mut words, mut images) = (Vec::new(), Vec::new());
+    for part in parts {
+        match (part.as_str().or(part["text"].as_str()), image(part)) {
+            (Some(said), _) => words.push(said.to_owned()),
+            (None, Some(image)) => images.push(image),
+            (None, None) => words.extend(mention(part)),
         }
-    });
-    (words.join("\n"), images.collect())
+    }
+    (words.join("\n"), images)
+}
+
+fn image(part: &Value) -> Option<Image> {
+    let (url, source) = (&part["image_url"], &part["source"]);
+    match url.as_str().or(url["url"].as_str()) {
+        Some(url) => Image::from_data_url(url),
+        None if part["type"] == "image" => {
+            Image::from_base64(text(&source["data"]), text(&source["media_type"]))
+        }
+        None => None,
+    }
+}
+
+/// Stands for a document, a sound or a link, so that a replay notices another one.
+fn mention(part: &Value) -> Option<String> {
+    let kind = text(&part["type"]);
+    if regex!(r"tool_(use|result)$|thinking$").is_match(kind) {
+        return None;
+    }
+    let mut meaning = json::compact(with(part, json!({"cache_control": null})));
+    meaning.sort_all_objects();
+    Some(format!("[{kind} {}]", json::digest(meaning.to_string())))
 }
 
 /// A message that holds no call and no result.
@@ -239,6 +266,10 @@ fn answered(id: &Value, given: &Value, is_error: bool) -> Message {
 
 fn arguments_text(call: &Call) -> String {
     call.malformed.clone().unwrap_or_else(|| json!(call.arguments).to_string())
+}
+
+fn free_text(call: &Call) -> String {
+    call.arguments.get("input").map_or_else(|| arguments_text(call), json::plain)
 }
 
 /// A text in a few pieces, so that an agent which mishandles a stream is found out by a script too.

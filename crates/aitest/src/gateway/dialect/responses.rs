@@ -2,7 +2,10 @@
 
 use serde_json::{Value, json};
 
-use super::{Outgoing, answered, arguments_text, asked, fragments, listed, spoken, with};
+use super::{
+    Outgoing, answered, arguments_text, asked, fragments, free_text, listed, spoken, with,
+};
+use crate::model::custom::item_as_function;
 use crate::record::{Finish, Message, Reply};
 use crate::support::json::{items, text};
 
@@ -13,14 +16,15 @@ pub(super) fn messages(body: &Value) -> Result<Vec<Message>, String> {
             "" | "message" if item["id"].is_null() || !item["role"].is_null() => {
                 Some(vec![spoken(item)?])
             }
-            "function_call" => Some(vec![Message::Assistant(
-                asked(&item["call_id"], &item["name"], &item["arguments"]).into(),
-            )]),
-            "function_call_output" => {
+            kind if kind.ends_with("_call_output") => {
                 Some(vec![answered(&item["call_id"], &item["output"], false)])
             }
-            // Reasoning, references, and the work of tools that the provider hosts.
-            _ => Some(Vec::new()),
+            // This leaves out reasoning, references, and the work of tools that the provider hosts.
+            _ => {
+                let call = item_as_function(item)
+                    .map(|call| asked(&call["call_id"], &call["name"], &call["arguments"]));
+                Some(Vec::from_iter(call.map(|call| Message::Assistant(call.into()))))
+            }
         })?,
     };
     let mut messages = vec![Message::System { text: text(&body["instructions"]).to_owned() }];
@@ -44,14 +48,12 @@ pub(super) fn body(outgoing: &Outgoing<'_>) -> Value {
         json!({"type": "message", "id": format!("msg_{serial}"), "status": "completed", "role": "assistant", "content": [part]})
     });
     let calls = reply.calls.iter().enumerate().map(|(place, call)| {
-        json!({
-            "type": "function_call",
-            "id": format!("fc_{serial}{place}"),
-            "status": "completed",
-            "call_id": call.id,
-            "name": call.name,
-            "arguments": arguments_text(call),
-        })
+        let (prefix, fields) = match question.kind_of(call) {
+            "function" => ("fc", json!({"type": "function_call", "name": call.name, "arguments": arguments_text(call)})),
+            "custom" => ("ctc", json!({"type": "custom_tool_call", "name": call.name, "input": free_text(call)})),
+            _ => ("item", with(&json!(call.arguments), json!({"type": format!("{}_call", call.name)}))),
+        };
+        with(&fields, json!({"id": format!("{prefix}_{serial}{place}"), "call_id": call.id, "status": "completed"}))
     });
     let incomplete = match reply.finish {
         Finish::Truncated => Some(json!({"reason": "max_output_tokens"})),
@@ -91,11 +93,15 @@ pub(super) fn events(_: &Outgoing<'_>, body: &Value) -> Vec<Value> {
         vec![("created", json!({"response": begun})), ("in_progress", json!({"response": begun}))];
     for (index, item) in items(&body["output"]).iter().enumerate() {
         let within = json!({"output_index": index, "item_id": item["id"]});
-        let (emptied, steps) = match item["content"].get(0) {
-            Some(part) => {
-                (json!({"content": [], "status": "in_progress"}), text_steps(part, &within))
+        let (emptied, steps) = match text(&item["type"]) {
+            "message" => (
+                json!({"content": [], "status": "in_progress"}),
+                text_steps(&item["content"][0], &within),
+            ),
+            "function_call" => {
+                (json!({"arguments": "", "status": "in_progress"}), call_steps(item, &within))
             }
-            None => (json!({"arguments": "", "status": "in_progress"}), call_steps(item, &within)),
+            _ => (json!({"status": "in_progress"}), Vec::new()),
         };
         events.push((
             "output_item.added",

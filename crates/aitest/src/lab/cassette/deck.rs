@@ -13,7 +13,7 @@ use crate::agent::Target;
 use crate::lab::bench::Label;
 use crate::lab::paths::Bindings;
 use crate::model::{Asking, Request, Responder};
-use crate::record::{Attempt, Call, Message, Source, ToolInfo, ToolOutput, whole_call};
+use crate::record::{Attempt, Call, Failure, Message, Source, ToolInfo, ToolOutput, whole_call};
 use crate::support::{json, text};
 use crate::tools::{CallContext, Toolbox};
 use crate::{BoxFuture, Error, Result};
@@ -89,10 +89,22 @@ impl<'a> Deck<'a> {
         let request = asking.request;
         let (told, tools) = self.news(news, request);
         let attempt = match self.track {
-            Some(track) => self.replay_reply(track, told, tools)?,
+            Some(track) => match self.replay_refusal(track) {
+                Some(refused) => return Ok(refused),
+                None => self.replay_reply(track, told, tools)?,
+            },
             None => {
                 let attempt = model.attempt(asking).await?;
-                let Some(mut reply) = attempt.reply.clone() else { return Ok(attempt) };
+                let Some(mut reply) = attempt.reply.clone() else {
+                    if let (
+                        Loop::Theirs,
+                        Some(Failure { transient: false, fatal: None, status, message, .. }),
+                    ) = (self.owner, attempt.failure.clone())
+                    {
+                        self.record(Step::Refusal { status, message });
+                    }
+                    return Ok(attempt);
+                };
                 reply.native = None;
                 reply.calls.iter_mut().for_each(|call| call.id.clear());
                 self.record(Step::Model { told, tools, reply, cost_usd: attempt.cost_usd });
@@ -119,6 +131,29 @@ impl<'a> Deck<'a> {
         let tools = (head.tools != request.tools).then(|| request.tools.to_vec());
         self.tape
             .hidden((told.map(|message| format::line(message, &self.tape.places)).collect(), tools))
+    }
+
+    fn replay_refusal(&self, track: &Track) -> Option<Attempt> {
+        let Step::Refusal { status, message } = track.steps.get(self.head.lock().step)? else {
+            return None;
+        };
+        self.next_step(track);
+        Some(Attempt::failed(
+            Source::Cassette,
+            Failure { status: *status, message: message.clone(), ..Failure::default() },
+        ))
+    }
+
+    #[cfg(feature = "gateway")]
+    pub(in crate::lab) fn require_played(&self) -> Result<()> {
+        let played = self.head.lock().step;
+        match self.track.filter(|track| track.steps.iter().skip(played).any(Step::is_reply)) {
+            Some(track) => Err(self.tape.error(&format!(
+                "the agent now leaves its conversation on {:?} where the recording asked the model again",
+                text::brief(&track.prompt, 100)
+            ))),
+            None => Ok(()),
+        }
     }
 
     fn replay_reply(
@@ -221,7 +256,7 @@ impl<'a> Deck<'a> {
             Step::Tool { name, arguments, result } => {
                 Some((place, whole_call(name, arguments), result))
             }
-            Step::Model { .. } => None,
+            Step::Model { .. } | Step::Refusal { .. } => None,
         });
         // Calls that differ only in volatile values must not swap their results.
         let same = unplayed.clone().find(|(_, made, _)| state.bindings.apply(made) == wanted);
@@ -259,7 +294,7 @@ impl<'a> Deck<'a> {
 
     fn off_course(&self, track: &Track, now: &str) -> Error {
         let then = match track.steps.get(self.head.lock().step - 1) {
-            Some(Step::Model { .. }) => "asked the model".to_owned(),
+            Some(Step::Model { .. } | Step::Refusal { .. }) => "asked the model".to_owned(),
             Some(Step::Tool { name, .. }) => format!("ran {name}"),
             None => "had ended".to_owned(),
         };

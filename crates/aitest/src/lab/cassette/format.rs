@@ -57,6 +57,12 @@ pub(super) enum Step {
         reply: Reply,
         cost_usd: Option<f64>,
     },
+    /// A request of an agent with its own loop that was refused for good, which that agent may act on.
+    Refusal {
+        /// `None` if the agent gave the request up before any answer.
+        status: Option<u16>,
+        message: String,
+    },
     Tool {
         name: String,
         arguments: Object,
@@ -82,6 +88,13 @@ pub(super) fn line(message: &Message, places: &Places) -> String {
         }
         Message::Tool(result) => format!("tool {}: {}", result.name, message.in_full()),
         _ => format!("{}: {}", message.role(), message.in_full()),
+    }
+}
+
+impl Step {
+    #[cfg(feature = "gateway")]
+    pub(super) fn is_reply(&self) -> bool {
+        matches!(self, Self::Model { .. })
     }
 }
 

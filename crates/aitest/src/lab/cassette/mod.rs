@@ -243,6 +243,29 @@ impl Tape {
         })
     }
 
+    /// Fails if a conversation that was recorded within the run `label` has not come again.
+    #[cfg(feature = "gateway")]
+    pub(super) fn require_claimed(&self, label: &Label) -> Result<()> {
+        let Some(Ok(cassette)) = self.stored.get() else { return Ok(()) };
+        let within = format!("{}.", format::label_text(label));
+        // Place 0 is that of the judge of clarification, who comes later.
+        let is_conversation = |track: &Track| {
+            track.run.strip_prefix(&within).is_some_and(|place| !place.starts_with('0'))
+        };
+        let state = self.state.lock();
+        let mut unclaimed =
+            cassette.runs.iter().enumerate().filter(|(place, _)| !state.claimed.contains(place));
+        match unclaimed.find(|(_, track)| {
+            is_conversation(track) && track.steps.iter().any(format::Step::is_reply)
+        }) {
+            Some((_, track)) => Err(self.error(&format!(
+                "the agent no longer has the recorded conversation on {:?}",
+                text::brief(&track.prompt, 100)
+            ))),
+            None => Ok(()),
+        }
+    }
+
     fn load<'a>(
         &'a self,
         label: &Label,
@@ -273,7 +296,10 @@ impl Tape {
         let mut state = self.state.lock();
         let mut candidates: Vec<usize> =
             (0..tracks.len()).filter(|index| !state.claimed.contains(index)).collect();
-        candidates.sort_by_key(|index| tracks[*index].run != live.run);
+        let top = |track: &Track| track.run.split('.').next().map(str::to_owned);
+        candidates.sort_by_cached_key(|index| {
+            (tracks[*index].run != live.run, top(&tracks[*index]) != top(live))
+        });
         let wanted = facets::of_opening(live);
         let mut nearest: Option<Vec<Miss>> = None;
         for index in candidates {

@@ -103,6 +103,12 @@ impl<'a> Desk<'a> {
         (end, was_used)
     }
 
+    /// An agent that now leaves requests out has changed as much as one that adds some.
+    pub(super) fn require_all_replayed(&self) -> Result<()> {
+        self.decks.lock().values().try_for_each(|deck| deck.require_played())?;
+        self.scene.bench.tape.require_claimed(&self.scene.order.label)
+    }
+
     async fn attend(&self, visit: Visit) -> Served {
         match visit {
             Visit::Ask(question, outlet) => return self.ask(*question, outlet).await,

@@ -122,7 +122,11 @@ pub(super) async fn host(scene: &Scene<'_>, guest: &Guest, crew: Crew<'_>) -> Re
         recorder.note("no model request reached the gateway");
     }
     let end = end.unwrap_or_else(Stop::done);
-    Ok(Stop { error: end.error.or(failure), ..end })
+    let error = if end.reason == StopReason::Done { failure.or(end.error) } else { end.error };
+    if error.is_none() {
+        desk.require_all_replayed()?;
+    }
+    Ok(Stop { error, reason: end.reason })
 }
 
 fn unused(recorder: &Recorder, failure: Option<String>) -> Error {
@@ -181,6 +185,11 @@ impl Address {
         ];
         let mut env: BTreeMap<String, String> =
             variables.map(|(name, value)| (name.to_owned(), value.to_owned())).into();
+        crew.bench
+            .log
+            .lock()
+            .shadows
+            .extend(env.iter().map(|(name, value)| env::Shadow::new(name, value)));
         // A proxy cannot reach this machine's loopback.
         if env::first(&["HTTP_PROXY", "http_proxy", "ALL_PROXY", "all_proxy"]).is_some() {
             let others = env::first(&["no_proxy", "NO_PROXY"])

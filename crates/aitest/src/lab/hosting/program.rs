@@ -113,7 +113,7 @@ pub(super) fn describe(output: &ProgramOutput) -> String {
     };
     match text::brief_end(&output.stderr, 600) {
         stderr if stderr.is_empty() => format!("the program {ending}"),
-        stderr => format!("the program {ending}\nstderr: {stderr}"),
+        stderr => format!("the program {ending}; stderr: {stderr}"),
     }
 }
 

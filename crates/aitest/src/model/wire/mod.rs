@@ -3,6 +3,8 @@
 mod anthropic;
 mod chat;
 mod converse;
+#[cfg(feature = "gateway")]
+pub(crate) mod custom;
 mod gemini;
 mod responses;
 #[cfg(feature = "gateway")]
@@ -99,6 +101,15 @@ impl Decoded {
 }
 
 impl Wire {
+    /// The field of a request's body that holds the conversation.
+    pub(super) fn list_field(self) -> &'static str {
+        match self {
+            Self::Chat | Self::Anthropic | Self::Converse => "messages",
+            Self::Responses => "input",
+            Self::Gemini => "contents",
+        }
+    }
+
     pub(super) fn encode(self, request: &Request, options: &Options) -> Value {
         json::compact(match self {
             Self::Chat => chat::encode(request, options),
@@ -122,7 +133,7 @@ impl Wire {
     /// The reply just as it came, for a conversation that someone else carries on.
     #[cfg(feature = "gateway")]
     pub(super) fn overhear(self, body: &Value, recorder: &Recorder) -> Result<Reply, Failure> {
-        self.parts(body).reply(recorder)
+        self.parts(&custom::with_function_calls(body.clone())).reply(recorder)
     }
 
     /// The reply, mended so that it can be sent back.

@@ -56,9 +56,10 @@ impl Assembly {
         let parts: Vec<Object> = self.parts.into_iter().map(|(_, part)| part).collect();
         match self.format {
             Format::Chat => {
-                let calls = parts
-                    .into_iter()
-                    .map(|mut call| json!({"id": call.remove("id"), "function": call}));
+                let calls = parts.into_iter().map(|mut call| {
+                    let kind = if call.contains_key("input") { "custom" } else { "function" };
+                    json!({"id": call.remove("id"), kind: call})
+                });
                 self.message.insert("tool_calls".into(), calls.collect());
                 let choice = json!({"message": self.message, "finish_reason": self.fields.remove("finish_reason")});
                 self.fields.insert("choices".into(), json!([choice]));
@@ -109,13 +110,20 @@ impl Assembly {
             if !id.is_empty() && call.get("id").is_some_and(|known| known != id) {
                 self.parts.push((index.clone(), Object::new()));
             }
-            let (call, function) = (self.part(index), &fragment["function"]);
+            let (call, function) = (
+                self.part(index),
+                fragment
+                    .get("custom")
+                    .filter(|custom| custom.is_object())
+                    .unwrap_or(&fragment["function"]),
+            );
             for (field, value) in [("id", id), ("name", text(&function["name"]))] {
                 if !value.is_empty() {
                     call.insert(field.into(), value.into());
                 }
             }
             append(call, "arguments", &function["arguments"]);
+            append(call, "input", &function["input"]);
         }
         if !text(&choice["finish_reason"]).is_empty() {
             self.fields.insert("finish_reason".into(), choice["finish_reason"].clone());

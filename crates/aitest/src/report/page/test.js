@@ -89,7 +89,7 @@ function runCard(run, label, open) {
     "span.row",
     h("span.name", dotted(label, run.agent)),
     run.model !== run.agent && h("span.note", run.model),
-    badge(words(run.stop_reason), stopTone),
+    badge(run.program && !run.success && run.stop_reason === "done" ? "failed" : words(run.stop_reason), stopTone),
     run.checks.some((check) => !check.passed) && badge("check failed", "bad"),
     sourceBadge(run.source),
     h("span.note.push", figures),

@@ -150,7 +150,10 @@ impl McpServer {
                 regex!(r"(\.(py|[cm]?js|ts|exe|cmd|sh|jar|dll)|@.*|==.*)$").replace(file, "");
             Some(file.rsplit('.').next()?.to_owned()).filter(|_| !launcher.is_match(&file))
         };
-        let plain = |name: &String| regex!(r"^[A-Za-z][\w-]{0,39}$").is_match(name);
+        // The length is not in the pattern, where each repeat of `\w` would take 100 KiB.
+        let plain = |name: &String| {
+            name.chars().count() <= 40 && regex!(r"^[A-Za-z][\w-]*$").is_match(name)
+        };
         let host = || Some(reqwest::Url::parse(self.url.as_ref()?).ok()?.domain()?.to_owned());
         self.name
             .clone()

@@ -33,6 +33,11 @@ impl Pool {
         SHARED.get(Default::default).lock().remove(scope)
     }
 
+    #[cfg(feature = "bridge")]
+    pub(crate) fn is_empty(&self) -> bool {
+        self.servers.lock().is_empty()
+    }
+
     /// The running server; started if it is new, and replaced if it has died.
     pub(crate) async fn connection(
         &self,
