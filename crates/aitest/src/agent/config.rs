@@ -240,7 +240,8 @@ impl Agent {
     }
 }
 
-pub(crate) const SUBAGENT_CANNOT_ASK: &str = "is a sub-agent, and cannot pause for confirmation. Have its parent confirm the call to it instead.";
+pub(crate) const SUBAGENT_CANNOT_ASK: &str = "is a sub-agent, and cannot pause for confirmation. Have \
+     its parent confirm the call to it instead.";
 
 impl std::fmt::Debug for Agent {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {

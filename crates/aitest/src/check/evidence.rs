@@ -75,7 +75,8 @@ impl<'a> Evidence<'a> {
                 others.find(|run| run.all_tool_calls().iter().any(|call| call.name == tool))
         {
             return Err(Error::config(format!(
-                "{tool:?} was called only in {:?}, which the gateway took for a sub-agent; check that one's result, in subagent_invocations",
+                "{tool:?} was called only in {:?}, which the gateway took for a sub-agent; check \
+                     that one's result, in subagent_invocations",
                 other.agent_name()
             )));
         }

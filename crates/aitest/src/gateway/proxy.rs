@@ -147,7 +147,10 @@ pub(crate) fn relay_stdio() -> crate::Result<()> {
     let given =
         setting.split_once(':').and_then(|(port, token)| Some((port.parse::<u16>().ok()?, token)));
     let (port, token) = given.ok_or_else(|| {
-        crate::Error::config(format!("{STDIO_VARIABLE} is not set. Start this server with the env of the gateway's mcp_config."))
+        crate::Error::config(format!(
+            "{STDIO_VARIABLE} is not set. Start this server with the env \
+             of the gateway's mcp_config."
+        ))
     })?;
     let connected = TcpStream::connect((Ipv4Addr::LOCALHOST, port));
     let mut gateway = connected

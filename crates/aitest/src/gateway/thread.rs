@@ -117,7 +117,8 @@ impl Thread {
                 let ids =
                     |reply: &Reply| Vec::from_iter(reply.calls.iter().map(|call| call.id.clone()));
                 let asked = ids(reply);
-                let is_answer = |message: &Arc<Message>| matches!(&**message, Message::Tool(result) if asked.contains(&result.call_id));
+                let is_answer =
+                    |message: &Arc<Message>| asked.iter().any(|id| answers(message, id));
                 self.unheard(request).iter().any(is_answer)
                     || (same_role && echo.is_some_and(|echo| ids(echo) == asked))
             }
@@ -139,7 +140,7 @@ impl Thread {
             .partition(|message| message.role() == "tool");
         let mut inferred = Vec::new();
         for open in std::mem::take(&mut self.calls) {
-            let place = results.iter().position(|message| matches!(message, Message::Tool(result) if result.call_id == open.wire_id));
+            let place = results.iter().position(|message| answers(message, &open.wire_id));
             let Some(Message::Tool(mut result)) = place.map(|place| results.remove(place)) else {
                 self.close_unanswered(&open);
                 continue;
@@ -322,6 +323,10 @@ impl Thread {
 
 fn settings(question: &Question) -> Value {
     serde_json::json!({"model": question.model, "parameters": question.parameters})
+}
+
+fn answers(message: &Message, call_id: &str) -> bool {
+    matches!(message, Message::Tool(result) if result.call_id == call_id)
 }
 
 fn is_empty(reply: &Reply) -> bool {

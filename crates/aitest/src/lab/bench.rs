@@ -223,7 +223,8 @@ impl Bench {
         if unfired.is_empty() {
             return Ok(());
         }
-        let advice = "so the test did not meet the failure that it is about. Make the agent reach it, or mark it optional.";
+        let advice = "so the test did not meet the failure that it is about. Make the agent reach \
+             it, or mark it optional.";
         Err(Error::new(
             ErrorKind::Unmet,
             format!("{} never fired, {advice}", unfired.join(" and ")),

@@ -78,7 +78,10 @@ impl Order {
                     .unwrap_or_default();
                 if after.len() == limits::WORKSPACE_FILES {
                     let limit = text::thousands(after.len() as u64);
-                    recorder.note(format!("the workspace has reached the limit of {limit} files; those past it are not in the result"));
+                    recorder.note(format!(
+                        "the workspace has reached the limit of {limit} files; \
+                         those past it are not in the result"
+                    ));
                 }
                 bench.log.lock().latest_files = after.clone();
                 recorder.edit(|data| {

@@ -56,7 +56,8 @@ pub(super) fn open_calls(history: &mut Vec<Message>, mut pending: Call) -> Resul
     match calls.first() {
         Some(first) if first.name != pending.name || !same_arguments(first) => {
             Err(Error::config(format!(
-                "the pending call is {}, but the messages are waiting on {}. An approval holds only for the call that was asked about.",
+                "the pending call is {}, but the messages are waiting on {}. An approval holds \
+                     only for the call that was asked about.",
                 whole_call(&pending.name, &pending.arguments),
                 whole_call(&first.name, &first.arguments)
             )))

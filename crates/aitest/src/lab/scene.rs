@@ -185,7 +185,13 @@ impl Dispatcher for Layers<'_> {
     fn finished<'a>(&'a self, call: &'a Call, result: &'a ToolResult) -> BoxFuture<'a, Result<()>> {
         Box::pin(async move {
             let Some(observe) = &self.scene.order.observer.tool_call else { return Ok(()) };
-            observe(json!({"agent": self.scene.stage.agent.label(), "name": call.name, "arguments": call.arguments, "result": result.text})).await
+            observe(json!({
+                "agent": self.scene.stage.agent.label(),
+                "name": call.name,
+                "arguments": call.arguments,
+                "result": result.text,
+            }))
+            .await
         })
     }
 }

@@ -47,7 +47,7 @@ impl<'a> Setup<'a> {
         template::expand(text, &mut |name| {
             let variable = self.variables.iter().find(|variable| variable.key == name);
             let value = variable.map(|variable| variable.as_text().unwrap_or_default());
-            match value.filter(|_| !open.iter().any(|outer| *outer == name)) {
+            match value.filter(|_| !open.contains(&name)) {
                 Some(value) => {
                     self.inlined.insert(name.to_owned());
                     let mut open: Vec<&str> = open.to_vec();
@@ -246,7 +246,8 @@ impl<'a> Setup<'a> {
         let flag = asked.iter().find_map(|line| line.strip_prefix(&start)).map(str::trim);
         if asked.len() > usize::from(flag.is_some()) {
             let entry = node.peek("help_commands").or(node.peek("help_command"));
-            let note = "a CLIServer asks for help once, with its own command. Put what the other help commands print in description=.";
+            let note = "a CLIServer asks for help once, with its own command. Put what the other \
+                 help commands print in description=.";
             self.notes.add(entry.unwrap_or(node), note);
         }
         let mut arguments = Vec::new();

@@ -69,7 +69,8 @@ impl Suite {
                     notes.add(settings, note);
                 }
                 if let Some(first) = own.first() {
-                    notes.add(first, "a test file's variables do not count under the variable_policy suite-only. If they should, choose another and migrate again.");
+                    notes.add(first, "a test file's variables do not count under the \
+                         variable_policy suite-only. If they should, choose another and migrate again.");
                 }
                 (shared, Vec::new())
             }
@@ -90,7 +91,8 @@ impl Suite {
                 if let Some(ignored) = file.peek(key) {
                     ignored.dismiss();
                     let note = format!(
-                        "the key \"{key}\" counts only in the suite's own file. Move it there, or migrate this file alone."
+                        "the key \"{key}\" counts only in the suite's own file. Move it there, or \
+                             migrate this file alone."
                     );
                     notes.add(ignored, note);
                 }
@@ -118,7 +120,8 @@ impl Suite {
             let whose = judge.map_or("an agent".to_owned(), |name| quoted(&name));
             if summary.flag("enabled") == Some(true) {
                 let note = format!(
-                    "ai_summary is a flag. Run pytest with --aitest-html=PATH and --aitest-summary-model=MODEL, giving the model of {whose}."
+                    "ai_summary is a flag. Run pytest with --aitest-html=PATH and \
+                         --aitest-summary-model=MODEL, giving the model of {whose}."
                 );
                 notes.add(summary, note);
             }

@@ -51,8 +51,11 @@ pub(super) fn alias(name: &str) -> String {
 /// What providers refuse about a tool. Runs adapt it, but other hosts of the tool may not.
 #[cfg(feature = "cli")]
 pub(crate) fn portability(tool: &ToolInfo) -> Vec<String> {
-    let name = (alias(tool.own_name()) != tool.own_name())
-        .then(|| "some providers refuse its name; use at most 64 letters, digits, _ and -, and start with a letter".to_owned());
+    let name = (alias(tool.own_name()) != tool.own_name()).then(|| {
+        "some providers refuse its name; use at most 64 letters, digits, _ and -, and \
+             start with a letter"
+            .to_owned()
+    });
     let everywhere = schema(&tool.input_schema, Wire::Anthropic).1;
     let refused = schema(&tool.input_schema, Wire::Chat).1.into_iter().map(|change| {
         let who = if everywhere.contains(&change) {

@@ -162,7 +162,10 @@ impl Upstream {
                 (attempt, Rest { pieces: Some(pieces), response_id, abandoned: false })
             }
             Arrival::CutShort(answer) => {
-                asking.recorder.note("the agent disconnected, or the run ended, during a streamed reply; it is recorded as far as it came");
+                asking.recorder.note(
+                    "the agent disconnected, or the run ended, during a streamed \
+                     reply; it is recorded as far as it came",
+                );
                 let (mut attempt, _) = read(&answer);
                 attempt.reply.iter_mut().for_each(|reply| reply.finish = Finish::Truncated);
                 (attempt, Rest { pieces: Some(vec![Piece::Break]), ..Rest::default() })

@@ -107,7 +107,8 @@ impl SuiteLedger {
                     text::dollars(Some(spending.dollars)),
                 ),
                 (Some(_), Some(model)) => format!(
-                    "the cost of {model} is unknown, so the cost limit cannot be kept. Give its price in pricing.toml, or drop"
+                    "the cost of {model} is unknown, so the cost limit cannot be kept. Give its \
+                         price in pricing.toml, or drop"
                 ),
                 _ => return Ok(()),
             };

@@ -167,7 +167,10 @@ fn strftime_of(pattern: &str) -> Result<String, String> {
             "XXX" => "%:z",
             "T" => "T",
             letters if letters.starts_with(|c: char| c.is_ascii_alphabetic()) => {
-                return Err(format!("{letters:?} means nothing in a format such as \"yyyy-MM-dd HH:mm:ss\"; quote literal text with '"));
+                return Err(format!(
+                    "{letters:?} means nothing in a format such as \"yyyy-MM-dd \
+                     HH:mm:ss\"; quote literal text with '"
+                ));
             }
             literal => literal.trim_matches('\''),
         })

@@ -351,7 +351,10 @@ impl Run {
     /// The text of a workspace file, as the run left it.
     pub fn file(&self, path: &str) -> Result<String> {
         let name = files::confined(path).ok_or_else(|| {
-            Error::config(format!("{path:?} is absolute or outside the workspace; it must be relative, and stay inside"))
+            Error::config(format!(
+                "{path:?} is absolute or outside the workspace; it must be \
+                 relative, and stay inside"
+            ))
         })?;
         let files = self.0.files.as_ref().ok_or_else(|| {
             Error::new(ErrorKind::NoEvidence, "a stored or rebuilt result holds no file contents")

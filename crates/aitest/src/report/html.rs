@@ -72,7 +72,11 @@ pub(crate) fn render(suite: &Suite, analysis: &Analysis) -> String {
         test["detail"] = details.remove(&place).into();
     }
     data["images"] = shared.images.into();
-    data["insights"] = json!(suite.insights.as_ref().map(|insights| json!({"model": insights.model, "cost_usd": insights.cost_usd, "html": insights.html()})));
+    data["insights"] = json!(suite.insights.as_ref().map(|insights| json!({
+        "model": insights.model,
+        "cost_usd": insights.cost_usd,
+        "html": insights.html(),
+    })));
 
     let escapes = [
         ('<', "\\u003c"),
@@ -152,7 +156,13 @@ impl Shared {
             step["at_ms"] = json!(event.at_ms);
             timeline.push(step);
         }
-        timeline.extend(run.pending().iter().map(|call| json!({"type": "pending", "call": summary::of_call(call), "at_ms": run.0.duration_ms})));
+        timeline.extend(run.pending().iter().map(|call| {
+            json!({
+                "type": "pending",
+                "call": summary::of_call(call),
+                "at_ms": run.0.duration_ms,
+            })
+        }));
         let prompt_key = json::digest(run.effective_system_prompt());
         self.texts.entry(&prompt_key).or_insert_with(|| run.effective_system_prompt().into());
         json!({
@@ -168,7 +178,10 @@ impl Shared {
             "rate_limit_stats": run.rate_limit_stats(),
             "asked_for_clarification": run.asked_for_clarification(),
             "system_prompt": prompt_key,
-            "history": run.0.history.iter().map(|message| json!({"role": message.role(), "text": message.in_full()})).collect::<Value>(),
+            "history": run.0.history.iter().map(|message| json!({
+                "role": message.role(),
+                "text": message.in_full(),
+            })).collect::<Value>(),
             "checks": run.assertions(),
             "files_changed": run.files_changed(),
             "program": run.0.program,

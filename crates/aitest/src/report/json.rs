@@ -120,7 +120,12 @@ fn test(test: &TestRecord) -> Value {
     shown["judge_runs"] = test.judge_runs.iter().map(with_record).collect();
     shown["agent_result"] = test.runs.last().map(summary::of_run).into();
     let tally = test.tally();
-    shown["samples"] = json!({"passed": tally.passed, "failed": tally.failed, "errors": tally.errors, "interval": tally.interval()});
+    shown["samples"] = json!({
+        "passed": tally.passed,
+        "failed": tally.failed,
+        "errors": tally.errors,
+        "interval": tally.interval(),
+    });
     shown["assertions"] = json::value(&checks);
     shown
 }

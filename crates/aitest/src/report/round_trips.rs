@@ -96,7 +96,7 @@ fn suite_of(tests: Vec<Parts>) -> Suite {
 }
 
 fn tests_as_json(suite: &Suite) -> Value {
-    serde_json::to_value(&suite.tests).unwrap()
+    crate::support::json::value(&suite.tests)
 }
 
 #[test]

@@ -32,7 +32,14 @@ pub(super) fn messages(body: &Value) -> Result<Vec<Message>, String> {
 pub(super) fn body(outgoing: &Outgoing<'_>) -> Value {
     let reply = outgoing.reply;
     let said = (!reply.text.is_empty()).then(|| json!({"type": "text", "text": reply.text}));
-    let calls = reply.calls.iter().map(|call| json!({"type": "tool_use", "id": call.id, "name": call.name, "input": call.arguments}));
+    let calls = reply.calls.iter().map(|call| {
+        json!({
+            "type": "tool_use",
+            "id": call.id,
+            "name": call.name,
+            "input": call.arguments,
+        })
+    });
     let usage = reply.usage.unwrap_or_default();
     json!({
         "id": format!("msg_{}", outgoing.serial),
@@ -72,8 +79,18 @@ pub(super) fn events(outgoing: &Outgoing<'_>, body: &Value) -> Vec<Value> {
                 arguments.next().unwrap_or_default(),
             ),
         };
-        events.push(json!({"type": "content_block_start", "index": index, "content_block": with(block, emptied)}));
-        events.extend(fragments(&whole).map(|part| json!({"type": "content_block_delta", "index": index, "delta": {"type": kind, field: part}})));
+        events.push(json!({
+            "type": "content_block_start",
+            "index": index,
+            "content_block": with(block, emptied),
+        }));
+        events.extend(fragments(&whole).map(|part| {
+            json!({
+                "type": "content_block_delta",
+                "index": index,
+                "delta": {"type": kind, field: part},
+            })
+        }));
         events.push(json!({"type": "content_block_stop", "index": index}));
     }
     let delta = json!({"stop_reason": body["stop_reason"], "stop_sequence": null});
@@ -99,6 +116,12 @@ pub(super) fn error(status: u16, message: &str) -> Value {
 }
 
 pub(super) fn models(model: &str) -> Value {
-    let entry = json!({"type": "model", "id": model, "display_name": model, "created_at": "1970-01-01T00:00:00Z", "lifecycle": "active"});
+    let entry = json!({
+        "type": "model",
+        "id": model,
+        "display_name": model,
+        "created_at": "1970-01-01T00:00:00Z",
+        "lifecycle": "active",
+    });
     json!({"data": [entry], "has_more": false, "first_id": model, "last_id": model})
 }

@@ -31,8 +31,16 @@ pub(super) fn messages(body: &Value) -> Result<Vec<Message>, String> {
 pub(super) fn body(outgoing: &Outgoing<'_>) -> Value {
     let reply = outgoing.reply;
     let calls = reply.calls.iter().map(|call| match outgoing.question.kind_of(call) {
-        "custom" => json!({"id": call.id, "type": "custom", "custom": {"name": call.name, "input": free_text(call)}}),
-        _ => json!({"id": call.id, "type": "function", "function": {"name": call.name, "arguments": arguments_text(call)}}),
+        "custom" => json!({
+            "id": call.id,
+            "type": "custom",
+            "custom": {"name": call.name, "input": free_text(call)},
+        }),
+        _ => json!({
+            "id": call.id,
+            "type": "function",
+            "function": {"name": call.name, "arguments": arguments_text(call)},
+        }),
     });
     let mut message = json!({"role": "assistant", "content": reply.text, "refusal": null});
     if !reply.calls.is_empty() {

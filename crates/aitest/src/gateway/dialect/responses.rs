@@ -44,16 +44,47 @@ pub(super) fn messages(body: &Value) -> Result<Vec<Message>, String> {
 pub(super) fn body(outgoing: &Outgoing<'_>) -> Value {
     let Outgoing { question, reply, serial, created } = outgoing;
     let said = (!reply.text.is_empty() || reply.calls.is_empty()).then(|| {
-        let part = json!({"type": "output_text", "text": reply.text, "annotations": [], "logprobs": []});
-        json!({"type": "message", "id": format!("msg_{serial}"), "status": "completed", "role": "assistant", "content": [part]})
+        let part =
+            json!({"type": "output_text", "text": reply.text, "annotations": [], "logprobs": []});
+        json!({
+            "type": "message",
+            "id": format!("msg_{serial}"),
+            "status": "completed",
+            "role": "assistant",
+            "content": [part],
+        })
     });
     let calls = reply.calls.iter().enumerate().map(|(place, call)| {
         let (prefix, fields) = match question.kind_of(call) {
-            "function" => ("fc", json!({"type": "function_call", "name": call.name, "arguments": arguments_text(call)})),
-            "custom" => ("ctc", json!({"type": "custom_tool_call", "name": call.name, "input": free_text(call)})),
-            _ => ("item", with(&json!(call.arguments), json!({"type": format!("{}_call", call.name)}))),
+            "function" => (
+                "fc",
+                json!({
+                    "type": "function_call",
+                    "name": call.name,
+                    "arguments": arguments_text(call),
+                }),
+            ),
+            "custom" => (
+                "ctc",
+                json!({
+                    "type": "custom_tool_call",
+                    "name": call.name,
+                    "input": free_text(call),
+                }),
+            ),
+            _ => (
+                "item",
+                with(&json!(call.arguments), json!({"type": format!("{}_call", call.name)})),
+            ),
         };
-        with(&fields, json!({"id": format!("{prefix}_{serial}{place}"), "call_id": call.id, "status": "completed"}))
+        with(
+            &fields,
+            json!({
+                "id": format!("{prefix}_{serial}{place}"),
+                "call_id": call.id,
+                "status": "completed",
+            }),
+        )
     });
     let incomplete = match reply.finish {
         Finish::Truncated => Some(json!({"reason": "max_output_tokens"})),

@@ -298,7 +298,10 @@ impl<'a> Deck<'a> {
             Some(Step::Tool { name, .. }) => format!("ran {name}"),
             None => "had ended".to_owned(),
         };
-        self.tape.error(&format!("the run now {now} where the recording {then}. A fault, a policy or a limit has changed."))
+        self.tape.error(&format!(
+            "the run now {now} where the recording {then}. A fault, a policy \
+             or a limit has changed."
+        ))
     }
 
     fn require_same(&self, recorded: &Facets, live: &Facets) -> Result<()> {

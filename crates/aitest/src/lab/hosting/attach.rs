@@ -81,12 +81,14 @@ impl IntoFuture for AttachPlan {
     fn into_future(mut self) -> Self::IntoFuture {
         let mut running = self.plan.into_future();
         Box::pin(async move {
-            tokio::select! {
-                Some(address) = self.address.recv() => Ok(Gateway { address, running: running.into(), done: self.done }),
+            let address = tokio::select! {
+                Some(address) = self.address.recv() => address,
                 ended = &mut running => {
-                    Err(ended.err().unwrap_or_else(|| Error::new(ErrorKind::Other, "the test ended before the gateway opened")))
+                    ended?;
+                    return Err(Error::new(ErrorKind::Other, "the test ended before the gateway opened"));
                 }
-            }
+            };
+            Ok(Gateway { address, running: running.into(), done: self.done })
         })
     }
 }

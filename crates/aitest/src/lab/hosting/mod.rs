@@ -26,7 +26,8 @@ use crate::record::{Recorder, StopReason};
 use crate::support::{Callback, env};
 use crate::{Error, Result};
 
-const CANNOT_PAUSE: &str = "an agent with its own loop cannot be paused for confirmation; have the policy allow or deny the call";
+const CANNOT_PAUSE: &str = "an agent with its own loop cannot be paused for confirmation; have \
+     the policy allow or deny the call";
 
 #[derive(Clone)]
 pub(crate) enum Guest {

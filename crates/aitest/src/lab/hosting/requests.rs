@@ -77,7 +77,8 @@ impl Desk<'_> {
             self.decks.lock().insert(turn.thread, Arc::new(deck));
         }
         if let (Some(started), 0) = (&order.observer.started, turn.thread) {
-            started(json!({"prompt": question.request.messages().next_back().map_or("", |last| last.content())})).await?;
+            let prompt = question.request.messages().next_back().map_or("", |last| last.content());
+            started(json!({"prompt": prompt})).await?;
         }
         Ok(())
     }

@@ -13,7 +13,11 @@ const DEFAULT_MAX_TOKENS: u32 = 4096;
 
 pub(super) fn encode(request: &Request, options: &Options) -> Value {
     let tools = request.tools().iter().map(|tool| {
-        compact(json!({"name": tool.name, "description": nonblank(&tool.description), "input_schema": tool.input_schema}))
+        compact(json!({
+            "name": tool.name,
+            "description": nonblank(&tool.description),
+            "input_schema": tool.input_schema,
+        }))
     });
     let on_vertex = options.family == Family::Vertex;
     json!({
@@ -34,7 +38,14 @@ fn blocks(message: &Message) -> Vec<Value> {
         Message::User { text, images } => content(text, images),
         Message::Assistant(reply) => {
             let calls = reply.calls.iter();
-            let calls = calls.map(|call| json!({"type": "tool_use", "id": call.id, "name": call.name, "input": call.arguments}));
+            let calls = calls.map(|call| {
+                json!({
+                    "type": "tool_use",
+                    "id": call.id,
+                    "name": call.name,
+                    "input": call.arguments,
+                })
+            });
             content(&reply.text, &[]).into_iter().chain(calls).collect()
         }
         Message::Tool(result) => {
@@ -52,7 +63,10 @@ fn blocks(message: &Message) -> Vec<Value> {
 
 fn content(words: &str, images: &[Image]) -> Vec<Value> {
     let images = images.iter().map(|image| {
-        json!({"type": "image", "source": {"type": "base64", "media_type": image.media_type, "data": image.base64}})
+        json!({
+            "type": "image",
+            "source": {"type": "base64", "media_type": image.media_type, "data": image.base64},
+        })
     });
     nonblank(words)
         .map(|words| json!({"type": "text", "text": words}))

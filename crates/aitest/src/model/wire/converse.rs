@@ -8,7 +8,13 @@ use crate::record::{Image, Message, Usage};
 use crate::support::json::{compact, items, text};
 
 pub(super) fn encode(request: &Request, options: &Options) -> Value {
-    let specification = |name: &str, description: &str, schema: &Value| json!({"toolSpec": compact(json!({"name": name, "description": nonblank(description), "inputSchema": {"json": schema}}))});
+    let specification = |name: &str, description: &str, schema: &Value| {
+        json!({"toolSpec": compact(json!({
+            "name": name,
+            "description": nonblank(description),
+            "inputSchema": {"json": schema},
+        }))})
+    };
     let mut tools: Vec<Value> = request
         .tools()
         .iter()
@@ -48,9 +54,11 @@ fn blocks(message: &Message) -> Vec<Value> {
             let content = nonempty(content(&result.text, &result.images))
                 .unwrap_or_else(|| content("(no output)", &[]));
             let status = result.is_error.then_some("error");
-            vec![
-                json!({"toolResult": compact(json!({"toolUseId": result.call_id, "content": content, "status": status}))}),
-            ]
+            vec![json!({"toolResult": compact(json!({
+                "toolUseId": result.call_id,
+                "content": content,
+                "status": status,
+            }))})]
         }
     }
 }

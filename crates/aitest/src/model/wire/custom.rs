@@ -25,7 +25,10 @@ pub(crate) fn item_as_function(item: &Value) -> Option<Value> {
 pub(crate) fn chat_call_as_function(call: &Value) -> Value {
     match call.get("custom").filter(|custom| custom.is_object()) {
         Some(custom) => {
-            json!({"id": call["id"], "function": {"name": custom["name"], "arguments": {"input": custom["input"]}}})
+            json!({
+                "id": call["id"],
+                "function": {"name": custom["name"], "arguments": {"input": custom["input"]}},
+            })
         }
         None => call.clone(),
     }

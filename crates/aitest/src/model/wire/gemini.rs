@@ -49,7 +49,10 @@ fn parts(message: &Message, given_ids: &[&str]) -> Vec<Value> {
         Message::User { text, images } => content(text, images),
         Message::Assistant(reply) => {
             let calls = reply.calls.iter().map(|call| {
-                json!({"functionCall": {"name": call.name, "args": call.arguments}, "thoughtSignature": UNSIGNED})
+                json!({
+                    "functionCall": {"name": call.name, "args": call.arguments},
+                    "thoughtSignature": UNSIGNED,
+                })
             });
             content(&reply.text, &[]).into_iter().chain(calls).collect()
         }

@@ -61,7 +61,10 @@ impl Assembly {
                     json!({"id": call.remove("id"), kind: call})
                 });
                 self.message.insert("tool_calls".into(), calls.collect());
-                let choice = json!({"message": self.message, "finish_reason": self.fields.remove("finish_reason")});
+                let choice = json!({
+                    "message": self.message,
+                    "finish_reason": self.fields.remove("finish_reason"),
+                });
                 self.fields.insert("choices".into(), json!([choice]));
             }
             Format::Responses

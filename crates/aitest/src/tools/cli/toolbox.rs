@@ -72,7 +72,11 @@ impl Commands {
         let line = self.read_line(text, &tool, false, surroundings)?;
         let arguments =
             json!({"type": "string", "description": "The arguments, as typed after the command"});
-        let schema = json!({"type": "object", "properties": {"args": arguments}, "additionalProperties": false});
+        let schema = json!({
+            "type": "object",
+            "properties": {"args": arguments},
+            "additionalProperties": false,
+        });
         let description = server
             .description
             .clone()
@@ -89,7 +93,12 @@ impl Commands {
         let line = self.read_line(template, tool, true, surroundings)?;
         let properties = line.parameters();
         let required: Vec<&String> = properties.keys().collect();
-        let schema = json!({"type": "object", "properties": properties, "required": required, "additionalProperties": false});
+        let schema = json!({
+            "type": "object",
+            "properties": properties,
+            "required": required,
+            "additionalProperties": false,
+        });
         let description = match (&self.server.description, &self.server.command) {
             (Some(about), None) => format!("{about}\nRun `{}`.", shown(template)),
             _ => format!("Run `{}`.", shown(template)),
@@ -134,7 +143,8 @@ impl Commands {
             return Err(Error::new(
                 ErrorKind::ServerStart,
                 format!(
-                    "the CLI server {name:?} cannot start: the program {program:?} was not found. Install it, put it on PATH, or give its full path."
+                    "the CLI server {name:?} cannot start: the program {program:?} was not found. \
+                         Install it, put it on PATH, or give its full path."
                 ),
             ));
         }

@@ -203,7 +203,12 @@ impl Tap {
         let schema = Some(&tool["inputSchema"]).filter(|schema| schema.is_object()).cloned();
         let schema = schema.unwrap_or_else(|| json!({"type": "object", "properties": {}}));
         let annotations = json::read::<ToolAnnotations>(tool["annotations"].clone()).ok();
-        *tool = json!({"annotations": annotations, "name": name, "description": text(&tool["description"]), "inputSchema": schema});
+        *tool = json!({
+            "annotations": annotations,
+            "name": name,
+            "description": text(&tool["description"]),
+            "inputSchema": schema,
+        });
         self.note(format!(
             "listed the tool {name:?} with missing or invalid fields, which were repaired"
         ));
@@ -218,7 +223,10 @@ impl Tap {
                 "returned a block of type {} that is unknown or invalid; it is passed on as text",
                 block["type"]
             ));
-            *block = json!({"type": "text", "text": block["text"].as_str().map_or_else(|| block.to_string(), str::to_owned)});
+            *block = json!({
+                "type": "text",
+                "text": block["text"].as_str().map_or_else(|| block.to_string(), str::to_owned),
+            });
         }
     }
 }
