@@ -1,13 +1,16 @@
 """A replay notices when the attached agent, or one of its tools, has changed."""
 
-from contextlib import suppress
+import json
+from contextlib import closing, suppress
 
 import pytest
 
 from pytest_aitest import Agent, Fault, Provider, ReplayError, expect
-from vendors import Call, Raw
+from support import eventually
+from vendors import Call, Hang, Raw
 
-from .sdks import Chat, Responses
+from .by_hand import connect, credentials, greeting
+from .sdks import Chat, Messages, Responses
 from .teller import OFFERED, Ledger, proxy_of
 
 PAY = Call("pay", {"amount": 5})
@@ -156,3 +159,99 @@ def test_a_cassette_holds_no_token_and_no_address(project, chat_model):
     assert "Hello" in stored
     assert gateways[0].api_key not in stored
     assert "127.0.0.1" not in stored
+
+
+PARTS = {
+    "link": (Chat, lambda n: {"type": "image_url", "image_url": {"url": f"https://a.invalid/{n}"}}),
+    "file": (Chat, lambda n: {"type": "file", "file": {"file_id": f"file-{n}"}}),
+    "input_file": (Responses, lambda n: {"type": "input_file", "file_data": f"JVBERi0{n}"}),
+    "document": (
+        Messages,
+        lambda n: {
+            "type": "document",
+            "source": {"type": "base64", "media_type": "application/pdf", "data": f"JVBERi0{n}"},
+        },
+    ),
+}
+
+
+@pytest.mark.parametrize(("sdk", "part"), PARTS.values(), ids=PARTS)
+def test_another_attachment_is_a_miss(project, sdk, upstream, live, part):
+    upstream.queue("It is a bill")
+    attached(project, "record", Agent(live), forgiving(sdk, [part(1)]))
+
+    same = attached(project, "replay", Agent(live), forgiving(sdk, [part(1)]))
+
+    assert same.final_response == "It is a bill"
+    with pytest.raises(ReplayError, match=part(2)["type"]):
+        attached(project, "replay", Agent(live), forgiving(sdk, [part(2)]))
+
+
+def test_a_conversation_that_is_left_out_is_a_miss(project, chat_model):
+    agent = Agent(Chat.provider(chat_model))
+    chat_model.queue("A draft", "Approved")
+
+    def unguarded(gateway):
+        Chat(gateway).ask("Write")
+
+    def guarded(gateway):
+        unguarded(gateway)
+        Chat(gateway, system="You are the guard.").ask("Check it")
+
+    attached(project, "record", agent, guarded)
+
+    with pytest.raises(ReplayError, match='no longer has the recorded conversation on "Check it"'):
+        attached(project, "replay", agent, unguarded)
+
+
+def test_so_is_one_that_is_left_early(project, chat_model):
+    agent = Agent(Chat.provider(chat_model))
+    chat_model.queue(PAY, "Paid")
+    attached(project, "record", agent, forgiving(Chat))
+
+    with pytest.raises(ReplayError, match='leaves its conversation on "Pay"'):
+        attached(project, "replay", agent, lambda gateway: Chat(gateway, tools=OFFERED).say("Pay"))
+
+
+TOO_LONG = Raw(400, {"error": {"message": "the prompt is too long"}})
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [({"system": "Write a title."}, {"tools": OFFERED}), ({}, {"model": "gpt-5"})],
+    ids=["aside", "fallback"],
+)
+def test_a_refusal_that_the_agent_gets_over_is_replayed(project, chat_model, first, second):
+    chat_model.queue(TOO_LONG, "Hello")
+
+    def act(gateway):
+        with pytest.raises(Chat.package.BadRequestError, match="the prompt is too long"):
+            Chat(gateway, **first).ask("Hi")
+        Chat(gateway, **second).ask("Hi")
+
+    for mode in ("record", "replay"):
+        result = attached(project, mode, Agent(Chat.provider(chat_model)), act)
+
+        expect(result).succeeded().response_contains("Hello")
+    assert (result.source, len(chat_model.requests)) == ("cassette", 2)
+
+
+def test_a_request_that_the_agent_gave_up_gets_no_answer_in_replay_either(project, chat_model):
+    chat_model.queue("Hello", Hang())
+
+    def act(gateway):
+        Chat(gateway, tools=OFFERED).ask("Hi")
+        body = greeting(Chat, gateway, model="gpt-5-nano")
+        with closing(connect(gateway)) as impatient:
+            impatient.request("POST", Chat.route, json.dumps(body), credentials(gateway))
+            eventually(lambda: len(chat_model.requests) == 2)
+            impatient.sock.settimeout(0.2)
+            with pytest.raises(TimeoutError):
+                impatient.getresponse()
+
+    for mode in ("record", "replay"):
+        result = attached(project, mode, Agent(Chat.provider(chat_model)), act)
+
+        expect(result).succeeded().response_contains("Hello")
+    [step] = project.recorded["runs"][-1]["steps"]
+    assert step == {"type": "refusal", "status": None, "message": ""}

@@ -12,6 +12,7 @@ from pytest_aitest import (
     ClarificationLevel,
     Judge,
     MCPServer,
+    Provider,
     Script,
     call,
     expect,
@@ -174,3 +175,33 @@ def test_workers_report_a_program_that_fails(suite):
     markdown = (suite.path / "report.md").read_text(encoding="utf-8")
     assert "exited with status 1" in markdown
     assert "the disk is full" in markdown
+
+
+def test_variables_that_point_at_the_gateway_do_not_mislead_aitest(aitest_run, serve, monkeypatch):
+    verdict = '{"reasoning": "It asks.", "passed": true}'
+    upstream = serve(Chat.vendor("Which one?", verdict, verdict, "Hello"))
+    monkeypatch.setenv("OPENAI_BASE_URL", upstream.base_url)
+    monkeypatch.setenv("OPENAI_API_KEY", upstream.api_key)
+    provider = Provider("openai/gpt-5-mini", max_retries=0)
+
+    def greeted(**options):
+        with aitest_run.attach(Agent(provider, **options)) as gateway:
+            for name, value in gateway.env.items():
+                monkeypatch.setenv(name, value)
+            Chat(gateway).ask("Hi")
+        return gateway.result
+
+    with pytest.warns(UserWarning, match="asked for clarification"):
+        greeted(clarification_detection=ClarificationDetection(True))
+    assert Judge(provider)("Which one?", "It asks").passed
+    assert greeted().final_response == "Hello"
+
+
+def test_a_program_that_failed_is_not_said_to_be_done(aitest_run):
+    result = aitest_run.command(Agent(Script(["Hello"])), program(status=1))
+
+    with pytest.raises(AssertionError) as told:
+        expect(result).succeeded()
+
+    assert "the program exited with status 1; stderr: the disk is full" in str(told.value)
+    assert "ended as done" not in str(told.value)

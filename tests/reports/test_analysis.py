@@ -42,6 +42,29 @@ def test_a_winner_is_named_only_if_the_data_separate_it_from_every_other(rivals)
     assert "do not separate careful from close" in analysis["winner_note"]
 
 
+def test_a_script_comes_last_and_does_not_withhold_the_winner(finished):
+    analysis = finished("namesakes").load()["analysis"]
+
+    assert [agent["passed"] for agent in analysis["agents"]] == [10, 0, 20]
+    assert analysis["winner"] == 0
+
+
+def test_agents_that_share_a_name_are_named_by_their_parameter(finished):
+    project = finished("namesakes")
+
+    names = [agent["name"] for agent in project.load()["analysis"]["agents"]]
+    assert names == ["clerk [v1]", "clerk [v2]", "puppet"]
+    assert "clerk [v1]: passed 10/10" in project.ran.stdout
+
+
+def test_the_terminal_leaves_out_agents_with_no_sample(finished):
+    project = finished("namesakes", "--aitest-dry-run")
+
+    assert len(project.load()["analysis"]["agents"]) > 1
+    assert "passed 0/0" not in project.ran.stdout
+    assert "winner" not in project.ran.stdout.lower()
+
+
 def test_the_matrix_has_a_row_for_each_case_and_a_cell_for_each_agent(rivals):
     analysis = rivals("careful", "hasty")
 
