@@ -19,6 +19,7 @@ from .sdks import Chat
 from .teller import proxy_of
 
 KEPT = Path(__file__).with_name("format_1.json")
+TOO_LONG = {"error": {"message": "too long", "code": "context_length_exceeded"}}
 
 
 @pytest.fixture
@@ -39,7 +40,7 @@ def every_part(model, ledger):
             post(gateway, Chat.route, title | {"model": "gpt-5-mini"})
 
         assert refused.status == 400
-        assert "too long" in refused.body["error"]["message"]
+        assert refused.body == TOO_LONG
         expect(gateway.result).succeeded().executed("pay", amount=5)
         [other] = gateway.result.subagent_invocations
         assert (other.result.final_response, ledger.paid) == ("A bill", [5])
@@ -58,8 +59,7 @@ def test_a_gateways_cassette_of_format_1_replays(project, model, every_part):
 
 
 def test_the_format_changes_only_with_its_version(project, model, every_part):
-    refusal = Raw(400, {"error": {"message": "too long"}})
-    model.queue(Call("pay", {"amount": 5}), "Paid.", refusal, "A bill")
+    model.queue(Call("pay", {"amount": 5}), "Paid.", Raw(400, TOO_LONG), "A bill")
 
     project.run("record", every_part)
 

@@ -19,6 +19,7 @@ use tokio_util::task::TaskTracker;
 use super::proxy::{HttpProxy, Proxy};
 use super::{Door, Question, Visit, dialect};
 use crate::model::forward::{Format, Piece, Raw};
+use crate::record::Failure;
 use crate::support::{http, limits, text};
 use crate::{Error, Result};
 
@@ -124,7 +125,7 @@ impl Site {
             _ => Format::Chat,
         };
         let refuse = async |(status, message): Refusal| {
-            let pieces = super::refusal(format, status, &message, None);
+            let pieces = super::refusal(format, &Failure::refusal(status, message));
             respond(futures::stream::iter(pieces)).await.unwrap_or_default()
         };
         let mcp_token = path.strip_suffix("/mcp").map(|start| start.trim_start_matches('/'));

@@ -203,7 +203,11 @@ impl Upstream {
         asking: Asking<'_>,
     ) -> Attempt {
         if let Some(status) = answer.error_status() {
-            return self.live.read_error(endpoint, status, answer, asking.request);
+            let mut attempt = self.live.read_error(endpoint, status, answer, asking.request);
+            if let Some(failure) = &mut attempt.failure {
+                failure.body = Some(answer.body.clone()).filter(|body| body.is_object());
+            }
+            return attempt;
         }
         let content = [&answer.body["choices"][0], &answer.body["output"], &answer.body["content"]];
         if content.iter().all(|content| content.is_null()) {

@@ -106,12 +106,20 @@ pub(crate) struct Failure {
     /// An empty reply is a failure, but is paid for.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) usage: Option<Usage>,
+    /// The provider's own error, for an agent that reads it through the gateway.
+    #[serde(skip)]
+    pub(crate) body: Option<serde_json::Value>,
     /// Set when this is the harness's failure and not the agent's, as a rejected key is.
     #[serde(skip)]
     pub(crate) fatal: Option<crate::ErrorKind>,
 }
 
 impl Failure {
+    #[cfg(feature = "gateway")]
+    pub(crate) fn refusal(status: u16, message: String) -> Self {
+        Self { message, status: Some(status), ..Self::default() }
+    }
+
     pub(crate) fn transient(message: impl Into<String>) -> Self {
         Self { message: message.into(), transient: true, ..Self::default() }
     }

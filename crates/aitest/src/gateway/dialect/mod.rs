@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 
 use crate::model::Request;
 use crate::model::forward::{Format, Piece, Raw};
-use crate::record::{Call, Image, Message, Reply, ToolInfo, ToolResult};
+use crate::record::{Call, Failure, Image, Message, Reply, ToolInfo, ToolResult};
 use crate::support::json::{self, Object, items, text};
 use crate::support::secrets;
 use crate::support::text::regex;
@@ -144,19 +144,15 @@ impl Question {
 }
 
 /// An error response, as the format's own provider would give it.
-pub(crate) fn refusal(
-    format: Format,
-    status: u16,
-    message: &str,
-    retry_after_ms: Option<f64>,
-) -> Vec<Piece> {
-    let message = &secrets::scrub(message);
-    let body = match format {
+pub(crate) fn refusal(format: Format, failure: &Failure) -> Vec<Piece> {
+    let status = failure.status.filter(|status| *status >= 400).unwrap_or(502);
+    let message = &secrets::scrub(&failure.message);
+    let body = failure.body.clone().unwrap_or_else(|| match format {
         Format::Chat | Format::Responses => chat::error(status, message),
         Format::Anthropic => anthropic::error(status, message),
-    };
+    });
     let mut headers = content_type("application/json");
-    if let Some(ms) = retry_after_ms {
+    if let Some(ms) = failure.retry_after_ms {
         headers.insert("retry-after-ms", (ms.ceil() as u64).into());
         headers.insert("retry-after", ((ms / 1000.0).ceil() as u64).into());
     }

@@ -6,7 +6,7 @@ use super::{
     Outgoing, answered, arguments_text, asked, fragments, free_text, listed, spoken, with,
 };
 use crate::model::custom::item_as_function;
-use crate::record::{Finish, Message, Reply};
+use crate::record::{Call, Finish, Message, Reply};
 use crate::support::json::{items, text};
 
 pub(super) fn messages(body: &Value) -> Result<Vec<Message>, String> {
@@ -54,38 +54,10 @@ pub(super) fn body(outgoing: &Outgoing<'_>) -> Value {
             "content": [part],
         })
     });
-    let calls = reply.calls.iter().enumerate().map(|(place, call)| {
-        let (prefix, fields) = match question.kind_of(call) {
-            "function" => (
-                "fc",
-                json!({
-                    "type": "function_call",
-                    "name": call.name,
-                    "arguments": arguments_text(call),
-                }),
-            ),
-            "custom" => (
-                "ctc",
-                json!({
-                    "type": "custom_tool_call",
-                    "name": call.name,
-                    "input": free_text(call),
-                }),
-            ),
-            _ => (
-                "item",
-                with(&json!(call.arguments), json!({"type": format!("{}_call", call.name)})),
-            ),
-        };
-        with(
-            &fields,
-            json!({
-                "id": format!("{prefix}_{serial}{place}"),
-                "call_id": call.id,
-                "status": "completed",
-            }),
-        )
-    });
+    let calls =
+        reply.calls.iter().enumerate().map(|(place, call)| {
+            call_item(call, question.kind_of(call), &format!("{serial}{place}"))
+        });
     let incomplete = match reply.finish {
         Finish::Truncated => Some(json!({"reason": "max_output_tokens"})),
         Finish::Refused => Some(json!({"reason": "content_filter"})),
@@ -115,6 +87,34 @@ pub(super) fn body(outgoing: &Outgoing<'_>) -> Value {
     })
 }
 
+/// `kind` is the type of the call's tool.
+fn call_item(call: &Call, kind: &str, serial: &str) -> Value {
+    let item = match kind {
+        "function" => json!({
+            "type": "function_call",
+            "id": format!("fc_{serial}"),
+            "status": "completed",
+            "name": call.name,
+            "arguments": arguments_text(call),
+        }),
+        "custom" => json!({
+            "type": "custom_tool_call",
+            "id": format!("ctc_{serial}"),
+            "name": call.name,
+            "input": free_text(call),
+        }),
+        _ => with(
+            &json!(call.arguments),
+            json!({
+                "type": format!("{}_call", call.name),
+                "id": format!("item_{serial}"),
+                "status": "completed",
+            }),
+        ),
+    };
+    with(&item, json!({"call_id": call.id}))
+}
+
 pub(super) fn events(_: &Outgoing<'_>, body: &Value) -> Vec<Value> {
     let begun = with(
         body,
@@ -129,9 +129,11 @@ pub(super) fn events(_: &Outgoing<'_>, body: &Value) -> Vec<Value> {
                 json!({"content": [], "status": "in_progress"}),
                 text_steps(&item["content"][0], &within),
             ),
-            "function_call" => {
-                (json!({"arguments": "", "status": "in_progress"}), call_steps(item, &within))
-            }
+            "function_call" => (
+                json!({"arguments": "", "status": "in_progress"}),
+                call_steps(item, "arguments", &within),
+            ),
+            "custom_tool_call" => (json!({"input": ""}), call_steps(item, "input", &within)),
             _ => (json!({"status": "in_progress"}), Vec::new()),
         };
         events.push((
@@ -162,9 +164,13 @@ fn text_steps(part: &Value, within: &Value) -> Vec<(&'static str, Value)> {
     steps.into_iter().map(|(kind, fields)| (kind, with(&within, fields))).collect()
 }
 
-fn call_steps(call: &Value, within: &Value) -> Vec<(&'static str, Value)> {
-    let deltas = fragments(text(&call["arguments"]))
-        .map(|part| ("function_call_arguments.delta", json!({"delta": part})));
-    let done = ("function_call_arguments.done", json!({"arguments": call["arguments"]}));
-    deltas.chain([done]).map(|(kind, fields)| (kind, with(within, fields))).collect()
+/// `field` is where the call has what the model wrote.
+fn call_steps(call: &Value, field: &str, within: &Value) -> Vec<(&'static str, Value)> {
+    let (delta, done) = match field {
+        "input" => ("custom_tool_call_input.delta", "custom_tool_call_input.done"),
+        _ => ("function_call_arguments.delta", "function_call_arguments.done"),
+    };
+    let deltas = fragments(text(&call[field])).map(|part| (delta, json!({"delta": part})));
+    let steps = deltas.chain([(done, json!({field: call[field]}))]);
+    steps.map(|(kind, fields)| (kind, with(within, fields))).collect()
 }

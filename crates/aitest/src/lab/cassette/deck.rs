@@ -96,12 +96,13 @@ impl<'a> Deck<'a> {
             None => {
                 let attempt = model.attempt(asking).await?;
                 let Some(mut reply) = attempt.reply.clone() else {
-                    if let (
-                        Loop::Theirs,
-                        Some(Failure { transient: false, fatal: None, status, message, .. }),
-                    ) = (self.owner, attempt.failure.clone())
+                    let is_final =
+                        |failure: &Failure| !failure.transient && failure.fatal.is_none();
+                    if let (Loop::Theirs, Some(failure)) =
+                        (self.owner, attempt.failure.clone().filter(is_final))
                     {
-                        self.record(Step::Refusal { status, message });
+                        let Failure { status, message, body, .. } = failure;
+                        self.record(Step::Refusal { status, message, body });
                     }
                     return Ok(attempt);
                 };
@@ -134,13 +135,19 @@ impl<'a> Deck<'a> {
     }
 
     fn replay_refusal(&self, track: &Track) -> Option<Attempt> {
-        let Step::Refusal { status, message } = track.steps.get(self.head.lock().step)? else {
+        let Step::Refusal { status, message, body } = track.steps.get(self.head.lock().step)?
+        else {
             return None;
         };
         self.next_step(track);
         Some(Attempt::failed(
             Source::Cassette,
-            Failure { status: *status, message: message.clone(), ..Failure::default() },
+            Failure {
+                status: *status,
+                message: message.clone(),
+                body: body.clone(),
+                ..Failure::default()
+            },
         ))
     }
 

@@ -62,6 +62,9 @@ pub(super) enum Step {
         /// `None` if the agent gave the request up before any answer.
         status: Option<u16>,
         message: String,
+        /// The provider's error, whose code an agent may go by.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        body: Option<Value>,
     },
     Tool {
         name: String,

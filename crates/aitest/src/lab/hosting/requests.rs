@@ -29,7 +29,7 @@ impl Desk<'_> {
         if let Some(id) = unknown.filter(|_| self.scene.stage.agent.model.is_script()) {
             let problem = format!("the previous response {:?} was not found", text::brief(id, 100));
             self.root.note(format!("a request was refused with 400: {problem}"));
-            gateway::refusal(question.raw.format, 400, &problem, None)
+            gateway::refusal(question.raw.format, &Failure::refusal(400, problem))
                 .into_iter()
                 .for_each(|piece| drop(outlet.send(piece)));
             return Ok(None);
@@ -149,16 +149,7 @@ impl Desk<'_> {
                 rest.response_id = Some(id);
                 pieces
             }
-            (None, None) => {
-                let Failure { status, message, retry_after_ms, .. } =
-                    attempt.failure.clone().unwrap_or_default();
-                gateway::refusal(
-                    format,
-                    status.filter(|status| *status >= 400).unwrap_or(502),
-                    &message,
-                    retry_after_ms,
-                )
-            }
+            (None, None) => gateway::refusal(format, &attempt.failure.clone().unwrap_or_default()),
         };
         if let (Format::Responses, Some(id), Some(reply)) =
             (format, rest.response_id, &attempt.reply)
