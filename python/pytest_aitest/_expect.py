@@ -11,9 +11,9 @@ from ._engine.checks import Like, Wanted
 from ._errors import ConfigError
 from ._pending import refuse_pending
 from .core._provider import Duration
+from .core._result import AgentResult, StopReason
 from .core._script import Call
 from .core._servers import StrPath
-from .core.result import AgentResult, StopReason
 
 __tracebackhide__ = True
 

@@ -16,8 +16,8 @@ from .core import Agent, AgentResult, ConfigError, Prompt, ToolCall
 
 if TYPE_CHECKING:
     from ._gateway import Attachment
+    from ._plugin.running import RunningTest
     from .core._servers import StrPath
-    from .plugin.running import RunningTest
 
 __tracebackhide__ = True
 

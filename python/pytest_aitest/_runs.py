@@ -19,7 +19,7 @@ from .core.result import AgentResult
 
 if TYPE_CHECKING:
     from ._native import Run
-    from .plugin.running import RunningTest
+    from ._plugin.running import RunningTest
 
 __tracebackhide__ = True
 

@@ -370,7 +370,7 @@ def test_ctrl_c_keeps_the_trials_that_ran(suite):
 def test_a_long_series_shows_its_progress(suite):
     suite.write(
         """
-        from pytest_aitest.plugin import series
+        from pytest_aitest._plugin import series
 
         series._SECONDS_BETWEEN_NEWS = 0
 

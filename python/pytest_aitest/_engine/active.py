@@ -9,7 +9,7 @@ import sys
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from ..plugin.running import RunningTest
+    from .._plugin.running import RunningTest
     from .lab import Lab
 
 test: RunningTest | None = None

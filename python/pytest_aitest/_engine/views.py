@@ -69,7 +69,6 @@ def call_of(view: Json) -> ToolCall:
         images=images,
         image_content=images[0].data if images else None,
         image_media_type=images[0].media_type if images else None,
-        injected=view["source"] == "fault",
     )
 
 

@@ -47,7 +47,7 @@ class ToolCall:
     """A call that the model made, and what came of it.
 
     `result` is the text that the model saw and `value` is the structured content. `executed` says
-    whether the tool really ran, and `injected` whether a `Fault` decided the outcome.
+    whether the tool really ran.
     `image_content` is the first of `images`. `source` is where the outcome came from: "inferred"
     is a tool inside an attached agent, known only from what that agent told the model.
     """
@@ -68,12 +68,16 @@ class ToolCall:
     schema_errors: list[str] = field(default_factory=list)
     raw_arguments: str | None = None
     images: list[ImageContent] = field(default_factory=list)
-    injected: bool = False
     source: Literal["live", "script", "cassette", "fault", "inferred"] = "live"
 
     def __post_init__(self) -> None:
         if self.image_content is not None and not self.images:
             self.images = [ImageContent(self.image_content, self.image_media_type or "image/png")]
+
+    @property
+    def injected(self) -> bool:
+        """Whether a `Fault` decided the outcome."""
+        return self.source == "fault"
 
     def __repr__(self) -> str:
         outcome = {"error": self.error} if self.error else {"result": self.result}

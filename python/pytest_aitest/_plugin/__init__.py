@@ -1,31 +1,11 @@
-"""The pytest plugin. Nothing in this package is for users to import.
+"""The pytest plugin.
 
 Every pytest run loads it, so these modules import the rest of aitest only once a test needs it.
 """
 
-import sys
-from collections.abc import Sequence
-from importlib.machinery import ModuleSpec, PathFinder
-
 import pytest
 
-
-class _PlainImports:
-    """Keeps pytest from rewriting our assertions, as it does those of every installed plugin.
-
-    Where it cannot cache the result, that would add a fifth to pytest's start-up.
-    """
-
-    @staticmethod
-    def find_spec(
-        name: str, path: Sequence[str] | None, target: object = None
-    ) -> ModuleSpec | None:
-        return PathFinder.find_spec(name, path) if name.startswith("pytest_aitest.") else None
-
-
-sys.meta_path.insert(0, _PlainImports)
-
-from . import (  # noqa: E402
+from . import (
     async_tests,
     fixtures,
     hookspecs,
@@ -37,7 +17,7 @@ from . import (  # noqa: E402
     scopes,
     trials,
 )
-from .options import pytest_addoption, pytest_load_initial_conftests  # noqa: E402
+from .options import pytest_addoption, pytest_load_initial_conftests
 
 __all__ = [
     "pytest_addhooks",
