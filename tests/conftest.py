@@ -1,5 +1,6 @@
 """Fixtures that every test of the Python package may use."""
 
+import gc
 import os
 import re
 import sys
@@ -66,3 +67,8 @@ def installed(folder):
     if not folder.is_dir():
         pytest.fail(f"{folder} is missing. scripts/test installs it.", pytrace=False)
     return folder
+
+
+def pytest_collection_finish():
+    """Each inner pytest run ends with full collections, which need not walk the SDKs' types."""
+    gc.freeze()
