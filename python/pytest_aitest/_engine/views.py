@@ -31,7 +31,8 @@ def read(cls: type[T], view: Json, **converted: Any) -> T:
     """Fills each field of a dataclass from `converted`, or else from the key of its name."""
     dataclass: Any = cls
     names = wire.field_names(dataclass)
-    return cls(**{name: view[name] for name in names if view.get(name) is not None} | converted)
+    given = {name: value for name, value in view.items() if value is not None and name in names}
+    return cls(**given | converted)
 
 
 def result_of(run: Run) -> AgentResult:

@@ -7,7 +7,7 @@ import enum
 import functools
 import json
 import os
-from collections.abc import Iterable, Mapping, Sequence, Set
+from collections.abc import Iterable, KeysView, Mapping, Sequence, Set
 from typing import TYPE_CHECKING, Any
 
 from .._errors import ConfigError
@@ -61,7 +61,7 @@ def is_data(value: object) -> bool:
 
 
 def _dump(value: object) -> str:
-    return json.dumps(value, allow_nan=False, default=simplify)
+    return _ENCODER.encode(value)
 
 
 def encodable(text: str) -> str:
@@ -105,14 +105,17 @@ def simplify(value: object) -> object:
     raise TypeError(f"it is of type {type(value).__name__}")
 
 
+_ENCODER = json.JSONEncoder(allow_nan=False, default=simplify)
+
+
 def fields_of(instance: Any) -> dict[str, Any]:
     """Unlike `dataclasses.asdict`, this copies nothing."""
     return {name: getattr(instance, name) for name in field_names(instance.__class__)}
 
 
 @functools.lru_cache(maxsize=256)
-def field_names(dataclass: Any) -> tuple[str, ...]:
-    return tuple(field.name for field in dataclasses.fields(dataclass))
+def field_names(dataclass: Any) -> KeysView[str]:
+    return dict.fromkeys(field.name for field in dataclasses.fields(dataclass)).keys()
 
 
 def set_fields(fields: Mapping[str, Any]) -> dict[str, Any]:

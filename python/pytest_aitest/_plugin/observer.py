@@ -18,13 +18,18 @@ __tracebackhide__ = True
 class Observer:
     def __init__(self, item: pytest.Item, agent: Agent, prompt: str | Prompt | None) -> None:
         self._config = item.config
-        self._hooks = item.ihook
+        self._item = item
         self._agent = agent
         self._prompt = (prompt.prompt if isinstance(prompt, Prompt) else prompt) or ""
 
+    @property
+    def _hooks(self) -> Any:
+        """Those of the conftest files that apply to the test, which take a while to work out."""
+        return self._item.ihook
+
     def for_engine(self, specs: Specs) -> dict[str, int]:
         """Each callback costs a trip between threads, so only those with a listener are sent."""
-        hooks = self._hooks
+        hooks = self._config.hook
         wanted: dict[str, Callable[[Any], None]] = {}
         if self._config.option.aitest_verbose:
             wanted["line"] = self._show
@@ -42,8 +47,9 @@ class Observer:
         return {} if on_worker else {"progress": specs.callback(self._show)}
 
     def finished(self, result: AgentResult) -> None:
-        prompt = self._prompt_of(result)
-        self._hooks.pytest_aitest_after_run(agent=self._agent, prompt=prompt, result=result)
+        if self._config.hook.pytest_aitest_after_run.get_hookimpls():
+            prompt = self._prompt_of(result)
+            self._hooks.pytest_aitest_after_run(agent=self._agent, prompt=prompt, result=result)
 
     def failed(self, result: AgentResult | None, error: BaseException) -> None:
         self._hooks.pytest_aitest_on_failure(

@@ -48,6 +48,8 @@ def _wanted_by(item: pytest.Item) -> Wanted | None:
     if plan.KEY not in item.config.stash or not markers.is_agent_test(item):
         return None
     marked = markers.trial_options_of(item)
+    if not marked and item.config.option.aitest_trials is None:
+        return None
     in_session = markers.session_key(item) is not None
     by_flag = None if in_session else item.config.option.aitest_trials
     wanted = Wanted(marked.get("trials", by_flag or 1), marked.get("min_pass_rate"))
