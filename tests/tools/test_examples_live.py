@@ -8,14 +8,14 @@ import pytest
 from vendors import Call, LightChat
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
-TODO = {"path": "todo.txt", "content": "Buy stamps"}
+ERRAND = {"path": "todo.txt", "content": "Buy stamps"}
 
 
 @pytest.mark.parametrize(
     ("example", "test", "step"),
     [
         ("coding_agent", "history", Call("git_log", {"count": 2})),
-        ("file_agent", "one_file", Call("write_file", TODO)),
+        ("file_agent", "one_file", Call("write_file", ERRAND)),
     ],
 )
 def test_an_example_goes_live(suite, serve, monkeypatch, example, test, step):
