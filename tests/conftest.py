@@ -3,6 +3,7 @@
 import gc
 import os
 import re
+import signal
 import sys
 from pathlib import Path
 
@@ -72,3 +73,9 @@ def installed(folder):
 def pytest_collection_finish():
     """Each inner pytest run ends with full collections, which need not walk the SDKs' types."""
     gc.freeze()
+
+
+def pytest_configure():
+    """A shell's background job ignores Ctrl-C, and the processes that tests interrupt would too."""
+    if signal.getsignal(signal.SIGINT) == signal.SIG_IGN:
+        signal.signal(signal.SIGINT, signal.default_int_handler)
