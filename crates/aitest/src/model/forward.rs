@@ -205,7 +205,7 @@ impl Upstream {
         if let Some(status) = answer.error_status() {
             let mut attempt = self.live.read_error(endpoint, status, answer, asking.request);
             if let Some(failure) = &mut attempt.failure {
-                failure.body = Some(answer.body.clone()).filter(|body| body.is_object());
+                failure.body = Some(Box::new(answer.body.clone())).filter(|body| body.is_object());
             }
             return attempt;
         }

@@ -108,7 +108,7 @@ pub(crate) struct Failure {
     pub(crate) usage: Option<Usage>,
     /// The provider's own error, for an agent that reads it through the gateway.
     #[serde(skip)]
-    pub(crate) body: Option<serde_json::Value>,
+    pub(crate) body: Option<Box<serde_json::Value>>,
     /// Set when this is the harness's failure and not the agent's, as a rejected key is.
     #[serde(skip)]
     pub(crate) fatal: Option<crate::ErrorKind>,

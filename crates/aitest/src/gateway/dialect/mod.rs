@@ -147,7 +147,7 @@ impl Question {
 pub(crate) fn refusal(format: Format, failure: &Failure) -> Vec<Piece> {
     let status = failure.status.filter(|status| *status >= 400).unwrap_or(502);
     let message = &secrets::scrub(&failure.message);
-    let body = failure.body.clone().unwrap_or_else(|| match format {
+    let body = failure.body.as_deref().cloned().unwrap_or_else(|| match format {
         Format::Chat | Format::Responses => chat::error(status, message),
         Format::Anthropic => anthropic::error(status, message),
     });

@@ -64,7 +64,7 @@ pub(super) enum Step {
         message: String,
         /// The provider's error, whose code an agent may go by.
         #[serde(default, skip_serializing_if = "Option::is_none")]
-        body: Option<Value>,
+        body: Option<Box<Value>>,
     },
     Tool {
         name: String,
