@@ -1,7 +1,7 @@
 """A coding agent on a real git repository.
 
     pytest examples/coding_agent                                    # scripted: no key, no cost
-    pytest examples/coding_agent --aitest-model=openai/gpt-5-mini   # the same checks, live
+    pytest examples/coding_agent --aitest-model=openai/gpt-6.1-terra   # the same checks, live
 
 Git runs for real either way, in a repository that is made afresh for each test.
 """

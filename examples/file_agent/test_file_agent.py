@@ -1,7 +1,7 @@
 """A file agent, made of Python functions and a skill.
 
     pytest examples/file_agent                                    # scripted: no key, no cost
-    pytest examples/file_agent --aitest-model=openai/gpt-5-mini   # the same checks, live
+    pytest examples/file_agent --aitest-model=openai/gpt-6.1-terra   # the same checks, live
 
 The functions run for real either way, on a folder that is made afresh for each test.
 """

@@ -10,13 +10,6 @@ from .core.result import AgentResult
 __tracebackhide__ = True
 
 
-class _Fallback(str):
-    """A default that can be told from the same name given on purpose."""
-
-
-_DEFAULT_MODEL = _Fallback("azure/gpt-5.2-chat")
-
-
 @dataclass
 class InstructionSuggestion:
     """A better instruction, with why and what changed. As text it suits `pytest.fail`."""
@@ -30,16 +23,16 @@ class InstructionSuggestion:
 
 
 async def optimize_instruction(
-    current_instruction: str, result: AgentResult, criterion: str, *, model: Model = _DEFAULT_MODEL
+    current_instruction: str, result: AgentResult, criterion: str, *, model: Model | None = None
 ) -> InstructionSuggestion:
     """Suggests an instruction under which the run would have met the criterion.
 
-    With no `model` it uses the suite's judge, if a flag names one.
+    With no `model` it uses the suite's judge.
     """
     require(result, (AgentResult,), "optimize_instruction's result")
     suggestion = await judging.ask_async(
         "optimize",
-        None if model is _DEFAULT_MODEL else model,
+        model,
         result,
         instruction=current_instruction,
         criterion=criterion,

@@ -53,7 +53,7 @@ def test_the_flag_may_belong_to_another_plugin(suite, openai):
     openai.queue(YES, YES)
     suite.run("-p", "other", "--llm-model=openai/shared").assert_outcomes(passed=1)
     suite.run("-p", "other").assert_outcomes(passed=1)
-    assert [request.body["model"] for request in openai.requests] == ["shared", "gpt-5-mini"]
+    assert [request.body["model"] for request in openai.requests] == ["shared", "gpt-6.1-terra"]
 
 
 def test_a_verdict_is_asked_for_as_strict_structured_output(judge, openai):
@@ -61,7 +61,7 @@ def test_a_verdict_is_asked_for_as_strict_structured_output(judge, openai):
     assert judge("Hello", "Greets")
     wanted = openai.requests[0].body["response_format"]["json_schema"]
     assert wanted["strict"] is True
-    assert wanted["schema"]["required"] == ["reasoning", "passed"]
+    assert wanted["schema"]["required"] == ["explanation", "passed"]
     assert wanted["schema"]["additionalProperties"] is False
 
 

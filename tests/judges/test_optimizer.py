@@ -10,7 +10,6 @@ from pytest_aitest import (
     Script,
     optimize_instruction,
 )
-from vendors import LightChat
 
 from .answers import data_in, question
 
@@ -26,15 +25,11 @@ async def test_a_suggestion_is_made_from_the_instruction_the_run_and_the_criteri
     assert question(script).endswith("Name the seat")
 
 
-async def test_with_no_judge_configured_the_documented_default_is_used(
-    aitest_run, serve, monkeypatch
-):
-    azure = serve(LightChat(json.dumps(ADVICE)))
-    monkeypatch.setenv("AZURE_API_BASE", azure.url)
-    monkeypatch.setenv("AZURE_API_KEY", "azure-key-0123456789")
+async def test_with_no_judge_configured_the_documented_default_is_used(aitest_run, openai):
+    openai.queue(json.dumps(ADVICE))
     result = await aitest_run(Agent(Script(["Booked."])), "Get me to Ghent")
     await optimize_instruction("", result, "Name the seat")
-    assert azure.model_name(azure.requests[0]) == "gpt-5.2-chat"
+    assert openai.requests[0].body["model"] == "gpt-6.1-terra"
 
 
 @pytest.mark.parametrize("answer", ["Name the seat.", json.dumps(ADVICE | {"instruction": " "})])

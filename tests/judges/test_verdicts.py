@@ -39,7 +39,7 @@ def test_the_fixtures_need_no_agent(judge, llm_assert, openai):
     openai.queue(YES, NO)
     assert llm_assert("Bonjour", "Is French")
     assert not judge("Bonjour", "Is Dutch")
-    assert [request.body["model"] for request in openai.requests] == ["gpt-5-mini"] * 2
+    assert [request.body["model"] for request in openai.requests] == ["gpt-6.1-terra"] * 2
 
 
 def test_llm_assert_takes_a_model_name_or_a_provider(openai):

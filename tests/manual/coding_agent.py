@@ -12,7 +12,7 @@ assert json.loads(Path(config).read_text())["mcpServers"]
 
 request = Request(
     f"{os.environ['OPENAI_BASE_URL']}/chat/completions",
-    json.dumps({"model": "gpt-5-mini", "messages": [{"role": "user", "content": task}]}).encode(),
+    json.dumps({"model": "gpt-6-luna", "messages": [{"role": "user", "content": task}]}).encode(),
     {"authorization": f"Bearer {os.environ['OPENAI_API_KEY']}", "content-type": "application/json"},
 )
 with urlopen(request) as reply:

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from vendors import LightChat
 from vendors.model import API_KEY
+from vendors.openai_service import OpenAIService
 
 from .model import respond
 
@@ -19,7 +19,7 @@ def activated(monkeypatch):
 @pytest.fixture
 def openai(serve, monkeypatch):
     """The mock that an `openai/` model reaches in an inner run."""
-    mock = serve(LightChat(respond=respond, api_key=API_KEY))
+    mock = serve(OpenAIService(respond=respond))
     monkeypatch.setenv("OPENAI_BASE_URL", mock.base_url)
     monkeypatch.setenv("OPENAI_API_KEY", API_KEY)
     return mock

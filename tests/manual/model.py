@@ -26,17 +26,22 @@ REPLIES = {
 
 
 def respond(body):
-    """Answers a request in the Chat or the Messages format."""
-    if wanted := body.get("response_format"):
+    """Answers a request in the Chat, the Responses or the Messages format."""
+    chat_format = body.get("response_format", {}).get("json_schema")
+    if wanted := chat_format or body.get("text", {}).get("format"):
         # "Did the agent ask?" is the one question to which the examples want a no.
         verdict = "asks the user for clarification" not in json.dumps(body)
-        return json.dumps(_fitting(wanted["json_schema"]["schema"], verdict))
-    messages = body["messages"]
-    asked = next(message["content"] for message in messages if message["role"] == "user")
+        return json.dumps(_fitting(wanted["schema"], verdict))
+    messages = body.get("messages") or body["input"]
+    asked = next(message["content"] for message in messages if message.get("role") == "user")
     prompt = asked if isinstance(asked, str) else asked[0]["text"]
     require(prompt in REPLIES, f"tests/manual/model.py has no replies for {prompt!r}")
-    step = REPLIES[prompt][sum(message["role"] == "assistant" for message in messages)]
+    step = REPLIES[prompt][sum(map(_is_reply, messages))]
     return step(json.dumps(messages)) if callable(step) else step
+
+
+def _is_reply(message):
+    return message.get("role") == "assistant" or message.get("type") == "function_call"
 
 
 def _fitting(schema, verdict):

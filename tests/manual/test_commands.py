@@ -29,8 +29,20 @@ def folder(suite, monkeypatch):
 def test_getting_started(folder, openai):
     follow(PAGES["getting-started"], folder)
 
-    assert len(openai.requests) == 2, "only the recording asks the model"
+    assert openai.formats == ["chat", "responses", "responses"], "only the recording asks"
     assert (folder / "report.html").is_file()
+
+
+def test_the_readmes_first_test_records_and_then_replays_with_no_key(suite, openai, monkeypatch):
+    suite.write(PAGES["README"].blocks("python")[0].text, prelude=False)
+
+    suite.run("--aitest-mode=record").assert_outcomes(passed=1)
+    monkeypatch.delenv("OPENAI_API_KEY")
+    replayed = suite.run("--aitest-mode=replay")
+
+    replayed.assert_outcomes(passed=1)
+    assert openai.formats == ["chat", "responses", "responses"]
+    assert "unknown" not in replayed.stdout.str(), "its model has a price"
 
 
 def test_ci(folder, suite, openai):

@@ -2,16 +2,15 @@
 
 import json
 import re
-import sys
 from itertools import pairwise
-from pathlib import Path
 
 import pytest
 
-from pytest_aitest import Agent, ImageContent, MCPServer, ToolError, expect, tool
+from pytest_aitest import Agent, ImageContent, ToolError, expect, tool
 from vendors import Call, Reply
 
 from .hosts import add, error, today
+from .schemas import offered, server_of
 
 BY_ID = {"type": "object", "properties": {"id": {"type": "integer"}}, "required": ["id"]}
 BY_NAME = {"type": "object", "properties": {"name": {"type": "string"}}, "required": ["name"]}
@@ -20,22 +19,6 @@ RICH = {
     "properties": {"kind": {"const": "card"}, "note": {"type": ["string", "null"]}},
     "additionalProperties": False,
 }
-
-
-def server_of(**schemas):
-    tools = [{"name": name, "inputSchema": schema} for name, schema in schemas.items()]
-    script = Path(__file__).with_name("schema_server.py")
-    return MCPServer([sys.executable, "-S", str(script), json.dumps(tools)], name="schemas")
-
-
-def offered(body):
-    """The schemas in a request of any format, by the tool's name."""
-    tools = body.get("tools") or body["toolConfig"]["tools"]
-    tools = tools[0].get("functionDeclarations", tools)
-    specs = [item.get("function") or item.get("toolSpec") or item for item in tools]
-    keys = ("parameters", "input_schema", "parametersJsonSchema", "inputSchema")
-    found = {spec["name"]: next(spec[key] for key in keys if key in spec) for spec in specs}
-    return {name: schema.get("json", schema) for name, schema in found.items()}
 
 
 def test_names_that_providers_refuse_get_stable_aliases(aitest_run, wire):

@@ -297,7 +297,13 @@ def test_a_filtered_prompt_is_a_refusal_and_is_not_retried(aitest_run, start, na
 
 @pytest.mark.parametrize(
     "step",
-    [Reply(""), Raw(200, {}), Raw(200, {"choices": None}), Raw(200, "[1]"), Raw(204)],
+    [
+        Reply("", usage=Usage(output=0)),
+        Raw(200, {}),
+        Raw(200, {"choices": None}),
+        Raw(200, "[1]"),
+        Raw(204),
+    ],
     ids=["no text", "no fields", "null choices", "a list", "no body"],
 )
 def test_an_empty_reply_is_never_a_success(aitest_run, wire, step):

@@ -1,6 +1,8 @@
 """Usage and prices. The pricing.toml beside this file applies to these tests."""
 
+import genai_prices
 import pytest
+from genai_prices.data import providers
 
 from pytest_aitest import AITestError, Budget, ConfigError, expect
 from vendors import Call, Reply, Usage
@@ -84,6 +86,55 @@ def test_the_bundled_table_covers_the_other_hosts(aitest_run, start, name):
     assert 0 < result.cost_usd < 0.01
 
 
+PRICE_LISTS = {"gemini": "google", "bedrock": "aws", "xai": "x-ai"}
+
+
+@pytest.mark.parametrize(
+    "name", ["openai", "azure", "anthropic", "gemini", "bedrock", "openrouter", "mistral", "xai"]
+)
+def test_the_bundled_table_agrees_with_its_source(aitest_run, start, name):
+    source = PRICE_LISTS.get(name, name)
+    [listed] = [provider.models for provider in providers if provider.id == source]
+    models = [model.id for model in listed if model.is_match(model.id)]
+    host = start(name)
+    host.mock.check_request = lambda request: None
+    for model in models[:: 1 + len(models) // 40]:
+        for fresh in (1_000, 300_000):
+            host.queue(Reply("Hi", usage=Usage(fresh, 500, cache_read=2_000)))
+            usage = {
+                "input_tokens": fresh + 2_000,
+                "cache_read_tokens": 2_000,
+                "output_tokens": 500,
+            }
+            price = genai_prices.calc_price(genai_prices.Usage(**usage), model, provider_id=source)
+
+            result = aitest_run(host.agent(model=f"{name}/{model}"), "Hi")
+
+            assert result.cost_known, model
+            assert result.cost_usd == pytest.approx(float(price.total_price)), model
+
+
+@pytest.mark.parametrize(
+    ("name", "model"),
+    [
+        ("anthropic", "claude-sonnet-5-6"),
+        ("bedrock", "us.anthropic.claude-opus-5-6"),
+        ("openai", "gpt-6.1-terra"),
+        ("openai", "gpt-6.2-sol"),
+        ("azure", "gpt-6.3-astra"),
+        ("openai", "gpt-5.2-20251211"),
+        ("gemini", "gemini-4-argon"),
+    ],
+)
+def test_a_cost_limit_can_be_kept_on_todays_models(aitest_run, start, name, model):
+    agent = start(name, Call("today"), "Thursday").agent(model=f"{name}/{model}")
+
+    result = aitest_run(agent, "Day?", budget=Budget(cost_usd=1))
+
+    assert result.success
+    assert result.cost_usd > 0
+
+
 def test_each_request_is_priced_alone_so_a_long_run_stays_in_the_low_tier(aitest_run, start):
     long = Usage(input=150_000, output=0)
     host = start("anthropic", Reply(calls=[Call("today")], usage=long), Reply("Done", usage=long))
@@ -128,11 +179,11 @@ def test_an_unknown_cost_is_not_zero(aitest_run, chat, model, reply):
 
 
 def test_an_empty_reply_is_paid_for_and_an_error_is_not(aitest_run, chat):
-    chat.queue(Reply("", usage=PLAIN), error(500), Reply("Hello", usage=PLAIN))
+    chat.queue(Reply("", usage=Usage(input=1_000, output=0)), error(500), Reply("Hi", usage=PLAIN))
 
     result = aitest_run(chat.agent(model="openai/flat"), "Hi")
 
-    assert (result.tokens_used, result.cost_usd) == (2_200, pytest.approx(0.006))
+    assert (result.tokens_used, result.cost_usd) == (2_100, pytest.approx(0.005))
 
 
 def test_a_cost_budget_stops_a_run(aitest_run, start):

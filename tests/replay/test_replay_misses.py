@@ -158,7 +158,7 @@ def with_fields(**fields):
         (lambda data: data.replace(b"\n", b"\n<<<<<<< HEAD\n", 1), "merge conflict at line 2"),
         (lambda data: b"version https://git-lfs.github.com/spec/v1\n", "Git LFS pointer"),
         (lambda data: data.replace(b'"type": "tool"', b'"type": "toll"'), "runs[0].steps[1]"),
-        (with_fields(format_version=2), "format 2, and this aitest reads up to format 1"),
+        (with_fields(format_version=3), "format 3, and this aitest reads up to format 2"),
         (with_fields(runs=7), "runs"),
     ],
     ids=["empty", "cut", "array", "binary", "conflict", "lfs", "step", "newer", "shape"],

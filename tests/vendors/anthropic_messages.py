@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Iterator
 from itertools import groupby
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from anthropic.types import Message, RawMessageStreamEvent
 from anthropic.types.message_create_params import (
@@ -13,10 +13,10 @@ from anthropic.types.message_create_params import (
 )
 
 from . import tool_rules
-from .conversation import Turn
+from .conversation import Turn, check_answered
 from .event_types import EventTypes
 from .server import Request, require
-from .steps import Json, Reply
+from .steps import Drop, Hang, Json, Raw, Reply, Stream
 from .streaming import StreamingMock, pieces
 from .typed_dicts import RequestTypes
 
@@ -52,6 +52,7 @@ class AnthropicMessages(StreamingMock):
         tool_rules.check_offered([tool["name"] for tool in tools])
         for tool in tools:
             tool_rules.check_schema_root(tool["name"], tool["input_schema"])
+            tool_rules.check_anthropic_schema(tool["name"], tool["input_schema"])
         if isinstance(body.get("system"), list):
             _check_blocks(body["system"])
         for message in body["messages"]:
@@ -117,6 +118,40 @@ class AnthropicMessages(StreamingMock):
 
     def error_body(self, message: str) -> Json:
         return {"type": "error", "error": {"type": "invalid_request_error", "message": message}}
+
+
+class BindingAnthropic(AnthropicMessages):
+    """Claude 5: a thinking block holds only under the system prompt and tools that it had."""
+
+    def __init__(self, *steps: Any, **options: Any) -> None:
+        super().__init__(*steps, **options)
+        self._bindings: dict[str, Any] = {}
+
+    def check(self, request: Request) -> None:
+        # Thinking may be left out, so the base's check that it comes back does not hold.
+        self.check_request(request)
+        check_answered(self.turns(request.body))
+
+    def encode(self, reply: Reply, request: Request) -> Json:
+        body = super().encode(reply, request)
+        for block in _of(body["content"], "thinking"):
+            self._bindings[block["signature"]] = _prefix(request.body)
+        return body
+
+    def _handle(self, request: Request) -> Raw | Stream | Drop | Hang:
+        sent = [block for blocks in _merged(request.body) for block in _of(blocks, "thinking")]
+        if all(self._bindings[block["signature"]] == _prefix(request.body) for block in sent):
+            return super()._handle(request)
+        self.requests.append(request)
+        complaint = (
+            "messages.1.content.0: Invalid `signature` in `thinking` block. "
+            "The block is bound to a different conversation."
+        )
+        return Raw(400, self.error_body(complaint))
+
+
+def _prefix(body: Json) -> Any:
+    return body.get("system"), body.get("tools")
 
 
 def _block_events(block: Json) -> Iterator[Json]:

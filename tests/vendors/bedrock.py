@@ -49,11 +49,14 @@ class Bedrock(ModelMock):
         tool_rules.check_offered([tool["name"] for tool in tools])
         for tool in tools:
             tool_rules.check_schema_root(tool["name"], tool["inputSchema"]["json"])
+            if "claude" in route[1]:
+                tool_rules.check_anthropic_schema(tool["name"], tool["inputSchema"]["json"])
         for index, message in enumerate(body.get("messages", [])):
             role = ("user", "assistant")[index % 2]
             require(message["role"] == role, "roles must alternate, starting with the user")
             require(message["content"], "a message is empty")
             _check_blocks(message["content"], has_tools=bool(tools))
+            _check_images(message["content"], route[1])
 
     def turns(self, body: Json) -> list[Turn]:
         return [_turn(message) for message in body.get("messages", [])]
@@ -134,6 +137,15 @@ def _check_blocks(blocks: list[Json], *, has_tools: bool) -> None:
                 _check_blocks(result["content"], has_tools=has_tools)
             case {"json": value}:
                 require(isinstance(value, dict), "a JSON result is not an object")
+
+
+def _check_images(blocks: list[Json], model: str) -> None:
+    results = [block["toolResult"] for block in blocks if "toolResult" in block]
+    if re.search(r"openai|qwen|moonshot|pixtral", model):
+        within = [block for result in results for block in result["content"]]
+        require(all("image" not in block for block in within), "an image is in a toolResult")
+    if "pixtral" in model:
+        require(len(results) in (0, len(blocks)), "a toolResult shares its turn")
 
 
 def _turn(message: Json) -> Turn:

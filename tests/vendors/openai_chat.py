@@ -30,7 +30,7 @@ class OpenAIChat(LightChat):
         body = {"model": self.model_name(request), **self.typed_part(request.body)}
         _drop_reasoning(body)
         _REQUEST.check(body)
-        if re.match(r"gpt-5|o\d", body["model"]):
+        if re.match(r"gpt-[56]|o\d", body["model"]):
             require("max_tokens" not in body, "reasoning models take max_completion_tokens")
         _check_tools(body)
         for message in body["messages"]:

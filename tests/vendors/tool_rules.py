@@ -26,6 +26,21 @@ def check_schema_root(name: str, schema: Json) -> None:
         require(keyword not in schema, f"{name}: the schema has {keyword} at its root")
 
 
+def check_anthropic_schema(name: str, schema: Any) -> None:
+    """Its keys have a pattern, and it has to be valid in draft 2020-12."""
+    if not isinstance(schema, dict):
+        return
+    properties = schema.get("properties", {})
+    for key in properties:
+        require(re.fullmatch(r"[a-zA-Z0-9_.-]{1,64}", key), f"{name}: bad property key {key!r}")
+    require(not isinstance(schema.get("items"), list), f"{name}: items is a list")
+    require(not isinstance(schema.get("exclusiveMinimum"), bool), f"{name}: a bound is a flag")
+    lists = [*schema.get("anyOf", []), *schema.get("prefixItems", [])]
+    for child in [*properties.values(), *schema.get("$defs", {}).values(), *lists]:
+        check_anthropic_schema(name, child)
+    check_anthropic_schema(name, schema.get("items"))
+
+
 def check_openai_schema(name: str, schema: Json | None, strict: bool | None) -> None:
     if schema is not None:
         check_schema_root(name, schema)

@@ -6,7 +6,7 @@
 //!
 //! #[aitest::test]
 //! async fn stores_a_greeting(lab: &Lab) -> aitest::Result<()> {
-//!     let agent = Agent::new(Provider::new("openai/gpt-5-mini")).server(McpServer::stdio(["aitest", "serve", "kv"]));
+//!     let agent = Agent::new(Provider::new("openai/gpt-6.1-terra")).server(McpServer::stdio(["aitest", "serve", "kv"]));
 //!     let run = lab.run(&agent, "Store 'hello' under 'greeting'").await?;
 //!     run.expect().called_with("set", json!({"key": "greeting"})).no_errors();
 //!     Ok(())

@@ -13,7 +13,7 @@ from .._errors import ConfigError
 from .._tools.function import FunctionTool
 from ..core._agent import Agent, ClarificationDetection, as_skill
 from ..core._controls import Policy
-from ..core._provider import Model, as_provider
+from ..core._provider import Model, UnsetApi, as_provider
 from ..core._records import Elicitation
 from ..core._script import Reply, Respond, Route, Script, as_reply
 from ..core._servers import DEFAULT_WAIT, CLIServer, MCPServer
@@ -42,7 +42,9 @@ class Specs:
             return None
         provider = as_provider(model)
         if not isinstance(provider, Script):
-            return {"provider": fields_of(provider) | {"headers": texts(provider.headers)}}
+            api = None if isinstance(provider.api, UnsetApi) else provider.api
+            converted = {"api": api, "headers": texts(provider.headers)}
+            return {"provider": fields_of(provider) | converted}
         routes = [{"key": key} | self._route(route) for key, route in provider._routes.items()]
         return {"script": {"identity": self.lab.identity(provider), "routes": routes}}
 

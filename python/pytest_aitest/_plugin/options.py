@@ -45,7 +45,7 @@ def _add_run_flags(add: Callable[..., None]) -> None:
         "--aitest-timeout",
         type=_positive,
         metavar="MS",
-        help="The time for each run. Default: 60000.",
+        help="The time for each run. Default: 60000, and 300000 with Ollama.",
     )
     add(
         "--aitest-max-iterations",

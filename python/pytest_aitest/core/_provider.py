@@ -15,13 +15,21 @@ __tracebackhide__ = True
 Duration: TypeAlias = float | str | timedelta
 
 
+class UnsetApi(str):
+    """The default of `Provider.api`. It reads as "chat", but leaves the choice to the engine."""
+
+
+_UNSET_API: Any = UnsetApi("chat")
+
+
 @suggest_fields
 @dataclass(repr=False)
 class Provider:
-    """A live model, named as `"openai/gpt-5-mini"`. With no name it is `--aitest-model`.
+    """A live model, named as `"openai/gpt-6.1-terra"`. With no name it is `--aitest-model`.
 
     Keys and addresses default to the vendor's usual environment variables, and `${VAR}` in a
     value expands at the first live request. `rpm` and `tpm` limit requests and tokens per minute.
+    With `api` unset, a model that takes no tools on Chat is asked on Responses.
     """
 
     model: str | None = None
@@ -36,7 +44,7 @@ class Provider:
     aws_region_name: str | None = None
     timeout: Duration | None = None
     max_retries: int = 2
-    api: Literal["chat", "responses"] = "chat"
+    api: Literal["chat", "responses"] | None = _UNSET_API
     headers: dict[str, str] = field(default_factory=dict)
     extra_body: dict[str, Any] = field(default_factory=dict)
 

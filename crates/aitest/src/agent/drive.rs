@@ -39,12 +39,17 @@ impl Stop {
                 "the reply was cut off at the output limit; raise max_tokens",
             )),
             Finish::Refused => {
-                let words = text::brief(&reply.text, 300);
+                let words = text::brief(&format!("{} {}", reply.stop_details, reply.text), 600);
                 Some(Self::new(
                     StopReason::Refused,
                     format!("the model or its provider refused. {words}").trim_end(),
                 ))
             }
+            Finish::Complete if reply.empty => Some(Self::new(
+                StopReason::MalformedCalls,
+                "the model wrote a reply, but it arrived empty, with no answer and no tool call. \
+                 Some hosts drop a call to a tool that does not exist.",
+            )),
             Finish::Complete if reply.calls.is_empty() => Some(Self::done()),
             Finish::Complete | Finish::Paused | Finish::MalformedCall => None,
         }
@@ -104,10 +109,12 @@ impl Drive<'_> {
             malformed_replies = if malformed { malformed_replies + 1 } else { 0 };
             if malformed_replies > self.agent.retries {
                 let replies = text::count(malformed_replies as usize, "reply");
-                return Ok(Stop::new(
-                    StopReason::MalformedCalls,
-                    format!("{replies} in a row had arguments that are not valid JSON"),
-                ));
+                let fault = match reply.calls.is_empty() {
+                    true => "a tool call that could not be read",
+                    false => "arguments that are not valid JSON",
+                };
+                let error = format!("{replies} in a row had {fault}");
+                return Ok(Stop::new(StopReason::MalformedCalls, error));
             }
             if reply.finish == Finish::MalformedCall && reply.calls.is_empty() {
                 self.say(Message::user(

@@ -197,8 +197,11 @@ impl Site {
                     let headers =
                         headers.map(|(name, value)| (name.clone(), value.clone())).collect();
                     let beta = head.uri.query() == Some("beta=true");
-                    return Question::read(Raw { format, body, headers, beta }, !counting)
-                        .map_err(|problem| (400, problem));
+                    return Question::read(
+                        Raw { format, body, headers, beta, wants_alternatives: false },
+                        !counting,
+                    )
+                    .map_err(|problem| (400, problem));
                 }
                 _ => return Err((400, "the body broke off".into())),
             }

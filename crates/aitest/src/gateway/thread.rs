@@ -104,7 +104,9 @@ impl Thread {
                 same_role && (goes_on_from(request, &self.asked) || (same_start && echo.is_some()))
             }
             // An empty reply is left out when the agent asks again, since providers refuse it.
-            Phase::Replied(reply) if is_empty(reply) && goes_on_from(request, &self.asked) => true,
+            Phase::Replied(reply) if reply.says_nothing() && goes_on_from(request, &self.asked) => {
+                true
+            }
             Phase::Replied(reply) if request.messages == self.asked.messages => {
                 same_role && reply.finish == Finish::Truncated
             }
@@ -263,6 +265,10 @@ impl Thread {
     /// How the conversation stands, if the agent leaves it here.
     pub(super) fn end(&self) -> Stop {
         match &self.phase {
+            Phase::Replied(reply) if reply.finish == Finish::MalformedCall => Stop::new(
+                StopReason::MalformedCalls,
+                "the last reply had a tool call that could not be read",
+            ),
             Phase::Replied(reply) => Stop::after(reply).unwrap_or_else(|| {
                 let left =
                     self.calls.iter().find(|open| open.proxied && open.progress == Progress::Asked);
@@ -334,10 +340,6 @@ fn answers(message: &Message, call_id: &str) -> bool {
     matches!(message, Message::Tool(result) if result.call_id == call_id)
 }
 
-fn is_empty(reply: &Reply) -> bool {
-    reply.calls.is_empty() && reply.text.trim().is_empty()
-}
-
 /// Whether `request` has all that `earlier` has, perhaps with more words in its last message.
 fn goes_on_from(request: &Request, earlier: &Request) -> bool {
     earlier.messages.split_last().is_some_and(|(last, start)| {
@@ -357,7 +359,11 @@ fn last_reply(request: &Request, with_calls: bool) -> Option<(usize, &Reply)> {
 
 /// What `echo` says after the words of `reply`; `None` if it does not begin with them.
 fn added_to<'e>(reply: &Reply, echo: &'e Reply) -> Option<&'e str> {
-    // Agents trim and join a reply's text in their own ways.
-    let mut words = reply.text.split_whitespace();
-    words.try_fold(&*echo.text, |rest, word| rest.trim_start().strip_prefix(word)).map(str::trim)
+    // Agents trim and join a reply's text in their own ways, and keep or drop what was no answer.
+    let after = |said: &[&str]| {
+        let mut words = said.iter().flat_map(|part| part.split_whitespace());
+        words.try_fold(&*echo.text, |rest, word| rest.trim_start().strip_prefix(word))
+    };
+    let as_sent = reply.raw_text.as_deref().unwrap_or(&reply.text);
+    after(&[&reply.commentary, as_sent]).or_else(|| after(&[&reply.text])).map(str::trim)
 }

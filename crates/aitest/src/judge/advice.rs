@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use super::question::{Question, Subject, data, object_of, required, string};
 use crate::Result;
-use crate::record::{Message, Run};
+use crate::record::{Message, Run, Wording};
 use crate::support::json;
 
 /// A better instruction for an agent. `Display` gives it as a failure message.
@@ -34,25 +34,29 @@ pub(crate) fn improvement(
     instruction: &str,
     run: &Run,
     criterion: &str,
+    wording: Wording,
 ) -> Result<Question<InstructionSuggestion>> {
     let criterion = required(criterion, "criterion")?;
     let shown = data("The agent's instruction", instruction)? + &Subject::from(run).shown("run")?;
-    let interpret = |answer: &Value| match json::read::<InstructionSuggestion>(answer.clone())? {
-        suggestion if suggestion.instruction.trim().is_empty() => {
-            Err("the instruction is empty".to_owned())
+    let why = wording.explanation_field();
+    let interpret = move |answer: &Value| {
+        let [instruction, reasoning, changes] =
+            ["instruction", why, "changes"].map(|field| json::text(&answer[field]).to_owned());
+        match instruction.trim() {
+            "" => Err("the instruction is empty".to_owned()),
+            _ => Ok(InstructionSuggestion { instruction, reasoning, changes }),
         }
-        suggestion => Ok(suggestion),
     };
+    let briefly = if wording == Wording::V1 { "" } else { " briefly" };
     Ok(Question {
-        role: "You improve the instructions of AI agents. In reasoning, say why the agent missed the expectation. In \
-               instruction, give the whole instruction with the smallest change that would make it meet it. In changes, \
-               say in one sentence what you changed.",
+        wording,
+        role: format!(
+            "You improve the instructions of AI agents. In {why}, say{briefly} why the agent missed \
+             the expectation. In instruction, give the whole instruction with the smallest change \
+             that would make it meet it. In changes, say in one sentence what you changed."
+        ),
         message: Message::user(format!("{shown}The expectation that it missed: {criterion}")),
-        schema: object_of([
-            ("reasoning", string()),
-            ("instruction", string()),
-            ("changes", string()),
-        ]),
+        schema: object_of([(why, string()), ("instruction", string()), ("changes", string())]),
         interpret: Box::new(interpret),
     })
 }

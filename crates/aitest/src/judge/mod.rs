@@ -18,3 +18,6 @@ pub(crate) use verdict::{clarification, criterion, image_criterion};
 
 #[cfg(feature = "cli")]
 pub(crate) use question::data;
+
+/// The name under which a judge's runs are recorded.
+pub(crate) const AGENT_NAME: &str = "judge";

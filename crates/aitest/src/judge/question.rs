@@ -1,6 +1,6 @@
 use serde_json::{Value, json};
 
-use crate::record::{Message, Run, StopReason};
+use crate::record::{Message, Run, StopReason, Wording};
 use crate::support::json::{self, Object};
 use crate::support::text::{self, regex};
 use crate::support::{limits, secrets};
@@ -104,7 +104,8 @@ pub(super) fn string() -> Value {
 type Interpret<T> = Box<dyn Fn(&Value) -> Result<T, String> + Send + Sync>;
 
 pub(crate) struct Question<T> {
-    pub(super) role: &'static str,
+    pub(super) wording: Wording,
+    pub(super) role: String,
     pub(crate) message: Message,
     pub(crate) schema: Value,
     /// Given an answer that fits the schema.
@@ -129,7 +130,7 @@ impl<T> Question<T> {
             .as_ref()
             .and_then(|found| found.get(1).or(found.get(2)))
             .map_or(reply, |body| body.as_str());
-        let answer = json::parse(body.trim())
+        let mut answer = json::parse(body.trim())
             .ok()
             .filter(Value::is_object)
             .ok_or("it is not one JSON object")?;
@@ -142,6 +143,7 @@ impl<T> Question<T> {
         if keys(body) != keys(&answer.to_string()) {
             return Err("it gives a field twice".into());
         }
+        accept_reasoning_as(self.wording.explanation_field(), &mut answer, &self.schema);
         let schema = jsonschema::validator_for(&self.schema).map_err(|error| error.to_string())?;
         if let Some(error) = schema.iter_errors(&answer).next() {
             let place = error.instance_path().to_string();
@@ -164,6 +166,22 @@ impl<T> Question<T> {
     }
 }
 
+/// Scripts that were written for wording 1 answer with `reasoning` where `field` is asked for.
+fn accept_reasoning_as(field: &str, answer: &mut Value, schema: &Value) {
+    let Some(given) = answer.as_object_mut() else { return };
+    let asked = &schema["properties"];
+    if asked[field] == string()
+        && asked["reasoning"].is_null()
+        && !given.contains_key(field)
+        && let Some(why) = given.shift_remove("reasoning")
+    {
+        given.insert(field.to_owned(), why);
+    }
+    for (name, inner) in given {
+        accept_reasoning_as(field, inner, &asked[name]);
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -171,7 +189,8 @@ mod tests {
 
     #[test]
     fn an_answer_is_read_from_its_wrapping_but_not_from_prose_or_twice() {
-        let question = crate::judge::criterion(Subject::from("Hello"), "greets").unwrap();
+        let question =
+            crate::judge::criterion(Subject::from("Hello"), "greets", Wording::CURRENT).unwrap();
         for_all(64, (any_text(), proptest::bool::ANY), |(reasoning, passed)| {
             let answer = json!({"reasoning": reasoning, "passed": passed});
             let opposite = json!({"reasoning": "", "passed": !passed});

@@ -6,11 +6,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::question::{Question, Subject, data, object_of, required, string};
-use crate::record::{Assertion, Message};
+use crate::record::{Assertion, Message, Wording};
 use crate::support::{json, setters, text};
 use crate::{Error, Result};
 
-const ROLE: &str = "You are a strict and impartial grader. Give your reasoning in a few sentences, then the scores.";
 const HIGHEST_MAXIMUM: u32 = 100;
 
 /// One thing to score, from 1 to `max_score`.
@@ -121,13 +120,26 @@ impl std::fmt::Display for ScoreResult {
     }
 }
 
+fn role(wording: Wording) -> String {
+    let why = match wording {
+        Wording::V1 => "your reasoning in a few sentences",
+        _ => "a short explanation",
+    };
+    format!("You are a strict and impartial grader. Give {why}, then the scores.")
+}
+
 /// An enumeration, since not every provider's structured output takes `minimum` and `maximum`.
 fn scale(lowest: u32, highest: u32) -> Value {
     json!({"type": "integer", "enum": (lowest..=highest).collect::<Vec<_>>()})
 }
 
-pub(crate) fn rubric(subject: Subject, rubric: &Rubric) -> Result<Question<ScoreResult>> {
+pub(crate) fn rubric(
+    subject: Subject,
+    rubric: &Rubric,
+    wording: Wording,
+) -> Result<Question<ScoreResult>> {
     rubric.check()?;
+    let why = wording.explanation_field();
     let dimensions = rubric.dimensions.clone();
     let context =
         rubric.context.as_deref().map(|context| data("Background", context)).transpose()?;
@@ -151,16 +163,17 @@ pub(crate) fn rubric(subject: Subject, rubric: &Rubric) -> Result<Question<Score
             total: dimensions.iter().map(|d| score(d) as u32).sum(),
             max_total: dimensions.iter().map(|d| d.max_score).sum(),
             weighted_score: weighted / dimensions.iter().map(|d| d.weight).sum::<f64>(),
-            reasoning: json::text(&answer["reasoning"]).to_owned(),
+            reasoning: json::text(&answer[why]).to_owned(),
         })
     };
     Ok(Question {
-        role: ROLE,
+        wording,
+        role: role(wording),
         message: Message::user(format!(
             "{}{shown}Score it on each dimension:{listed}",
             context.unwrap_or_default()
         )),
-        schema: object_of([("reasoning", string()), ("scores", scores)]),
+        schema: object_of([(why, string()), ("scores", scores)]),
         interpret: Box::new(interpret),
     })
 }
@@ -171,7 +184,8 @@ pub(crate) struct Rating {
     pub(crate) reasoning: String,
 }
 
-pub(crate) fn rating(subject: Subject, aspect: &str) -> Result<Question<Rating>> {
+pub(crate) fn rating(subject: Subject, aspect: &str, wording: Wording) -> Result<Question<Rating>> {
+    let why = wording.explanation_field();
     let aspect = required(aspect, "aspect")?.to_owned();
     let message = Message::user(format!(
         "{}Give it a score from 0 (worst) to 1 (best) for: {aspect}",
@@ -181,10 +195,10 @@ pub(crate) fn rating(subject: Subject, aspect: &str) -> Result<Question<Rating>>
         Some(score @ 0.0..=1.0) => Ok(Rating {
             aspect: aspect.clone(),
             score,
-            reasoning: json::text(&answer["reasoning"]).to_owned(),
+            reasoning: json::text(&answer[why]).to_owned(),
         }),
         _ => Err(format!("the score {} is not between 0 and 1", answer["score"])),
     };
-    let schema = object_of([("reasoning", string()), ("score", json!({"type": "number"}))]);
-    Ok(Question { role: ROLE, message, schema, interpret: Box::new(interpret) })
+    let schema = object_of([(why, string()), ("score", json!({"type": "number"}))]);
+    Ok(Question { wording, role: role(wording), message, schema, interpret: Box::new(interpret) })
 }

@@ -4,18 +4,23 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::question::{Question, Subject, object_of, required, string};
-use crate::record::{Assertion, Image, Message, Run};
+use crate::record::{Assertion, Image, Message, Run, Wording};
 use crate::support::text::{brief, regex};
 use crate::support::{json, limits};
 use crate::{Error, Result};
 
 /// Without an example of each answer, a small model repeats the criterion and then agrees with itself.
-const ROLE: &str = concat!(
-    r#"You are a strict and impartial judge. For example, for the content "It is raining." and the "#,
-    r#"criterion "names a colour", you answer {"reasoning":"It speaks of rain and names no colour.","#,
-    r#""passed":false}; for "The sky is blue." you answer {"reasoning":"It names the colour blue.","#,
-    r#""passed":true}."#,
-);
+fn role(why: &str) -> String {
+    format!(
+        concat!(
+            r#"You are a strict and impartial judge. For example, for the content "It is raining." and the "#,
+            r#"criterion "names a colour", you answer {{"{why}":"It speaks of rain and names no colour.","#,
+            r#""passed":false}}; for "The sky is blue." you answer {{"{why}":"It names the colour blue.","#,
+            r#""passed":true}}."#,
+        ),
+        why = why
+    )
+}
 
 /// A judge's verdict.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -63,12 +68,26 @@ impl std::fmt::Display for AssertionResult {
     }
 }
 
-pub(crate) fn criterion(subject: Subject, criterion: &str) -> Result<Question<AssertionResult>> {
+pub(crate) fn criterion(
+    subject: Subject,
+    criterion: &str,
+    wording: Wording,
+) -> Result<Question<AssertionResult>> {
     let criterion = required(criterion, "criterion")?;
-    Ok(question(subject.shown("content")?, Vec::new(), criterion, brief(subject.text(), 100)))
+    Ok(question(
+        subject.shown("content")?,
+        Vec::new(),
+        criterion,
+        brief(subject.text(), 100),
+        wording,
+    ))
 }
 
-pub(crate) fn image_criterion(image: &Image, criterion: &str) -> Result<Question<AssertionResult>> {
+pub(crate) fn image_criterion(
+    image: &Image,
+    criterion: &str,
+    wording: Wording,
+) -> Result<Question<AssertionResult>> {
     let size = image.data().len();
     let problem = match image.media_type() {
         _ if size == 0 => "is empty".to_owned(),
@@ -85,6 +104,7 @@ pub(crate) fn image_criterion(image: &Image, criterion: &str) -> Result<Question
                 vec![image.clone()],
                 required(criterion, "criterion")?,
                 format!("[{}, {size} bytes]", image.media_type()),
+                wording,
             ));
         }
         other => format!(
@@ -95,11 +115,11 @@ pub(crate) fn image_criterion(image: &Image, criterion: &str) -> Result<Question
 }
 
 /// `passed` is true if the agent asked.
-pub(crate) fn clarification(run: &Run) -> Result<Question<AssertionResult>> {
+pub(crate) fn clarification(run: &Run, wording: Wording) -> Result<Question<AssertionResult>> {
     let shown = Subject::from(run).shown("run")?;
     let criterion = "The agent's response asks the user for clarification, a choice or permission instead of doing the \
                      task. An offer of more help after the task is done does not count.";
-    Ok(question(shown, Vec::new(), criterion, brief(run.final_response(), 100)))
+    Ok(question(shown, Vec::new(), criterion, brief(run.final_response(), 100), wording))
 }
 
 /// The points of a bulleted criterion, each with the lines that continue it; none for any other.
@@ -116,8 +136,10 @@ fn question(
     images: Vec<Image>,
     criterion: &str,
     content_preview: String,
+    wording: Wording,
 ) -> Question<AssertionResult> {
-    let one = || object_of([("reasoning", string()), ("passed", json!({"type": "boolean"}))]);
+    let why = wording.explanation_field();
+    let one = || object_of([(why, string()), ("passed", json!({"type": "boolean"}))]);
     // Each point gets its own verdict, and they are combined here, so that a judge cannot round up.
     let (lead, points) =
         Some(points(criterion)).filter(|(_, points)| points.len() > 1).unwrap_or_default();
@@ -139,7 +161,7 @@ fn question(
     };
     let criterion = criterion.to_owned();
     let interpret = move |answer: &Value| {
-        let reason = |verdict: &Value| json::text(&verdict["reasoning"]).to_owned();
+        let reason = |verdict: &Value| json::text(&verdict[why]).to_owned();
         let mut missed_first: Vec<_> = keyed.iter().collect();
         missed_first.sort_by_key(|(key, _)| answer[key]["passed"] == true);
         let each = missed_first.into_iter().map(|(key, point)| {
@@ -164,7 +186,8 @@ fn question(
         })
     };
     Question {
-        role: ROLE,
+        wording,
+        role: role(why),
         message: Message::User { text: shown + &asked, images },
         schema,
         interpret: Box::new(interpret),

@@ -15,13 +15,11 @@ use crate::judge::{
 };
 use crate::model::{AnyModel, Provider};
 use crate::record::{
-    Assertion, ClarificationLevel, EventKind, Image, Message, Recorder, Run, StopReason,
+    Assertion, ClarificationLevel, EventKind, Image, Message, Recorder, Run, StopReason, Wording,
 };
 use crate::support::text;
 use crate::{BoxFuture, Error, ErrorKind, Result};
 
-pub(crate) const DEFAULT_JUDGE: &str = "openai/gpt-5-mini";
-const DEFAULT_OPTIMIZER: &str = "azure/gpt-5.2-chat";
 const SHORTEST_TIMEOUT: Duration = Duration::from_secs(120);
 
 /// A model that grades text, runs and images. Whatever keeps it from a clear verdict is an error.
@@ -50,23 +48,32 @@ impl Judge {
         subject: impl Into<Subject>,
         criterion: &str,
     ) -> Pending<AssertionResult> {
-        self.ask(judge::criterion(subject.into(), criterion), None, DEFAULT_JUDGE, |verdict| {
-            Some(verdict.to_assertion())
-        })
+        self.ask(
+            |wording| judge::criterion(subject.into(), criterion, wording),
+            None,
+            Wording::default_judge,
+            |verdict| Some(verdict.to_assertion()),
+        )
     }
 
     /// Whether `criterion` holds for an image.
     pub fn llm_assert_image(&self, image: &Image, criterion: &str) -> Pending<AssertionResult> {
         let vision = self.bench.settings.vision_model.clone();
-        self.ask(judge::image_criterion(image, criterion), vision, DEFAULT_JUDGE, |verdict| {
-            Some(verdict.to_assertion())
-        })
+        self.ask(
+            |wording| judge::image_criterion(image, criterion, wording),
+            vision,
+            Wording::default_judge,
+            |verdict| Some(verdict.to_assertion()),
+        )
     }
 
     /// A score from 0 to 1 for one aspect.
     pub fn score(&self, subject: impl Into<Subject>, aspect: &str) -> Pending<f64> {
-        let rated =
-            self.ask(judge::rating(subject.into(), aspect), None, DEFAULT_JUDGE, |rating| {
+        let rated = self.ask(
+            |wording| judge::rating(subject.into(), aspect, wording),
+            None,
+            Wording::default_judge,
+            |rating| {
                 let message = format!(
                     "judge: {:.2} for {:?}\n  {}",
                     rating.score,
@@ -78,39 +85,47 @@ impl Judge {
                     message,
                     json!({"score": rating.score, "reasoning": rating.reasoning}),
                 ))
-            });
+            },
+        );
         Box::pin(async { Ok(rated.await?.score) })
     }
 
     /// A score for each dimension of a rubric.
     pub fn llm_score(&self, subject: impl Into<Subject>, rubric: &Rubric) -> Pending<ScoreResult> {
-        let scored =
-            self.ask(judge::rubric(subject.into(), rubric), None, DEFAULT_JUDGE, |scored| {
-                Some(graded("llm_score", format!("judge: {scored}"), json!(scored)))
-            });
+        let scored = self.ask(
+            |wording| judge::rubric(subject.into(), rubric, wording),
+            None,
+            Wording::default_judge,
+            |scored| Some(graded("llm_score", format!("judge: {scored}"), json!(scored))),
+        );
         let checks = self.bench.verdicts.clone();
         Box::pin(async { Ok(ScoreResult { checks, ..scored.await? }) })
     }
 
     /// Whether the agent acted, as opposed to asking the user something.
     pub fn no_clarification_questions(&self, run: &Run) -> Pending<AssertionResult> {
-        let asked = self.ask(judge::clarification(run), None, DEFAULT_JUDGE, |asked| {
-            let finding = if asked.passed {
-                "asked instead of acting"
-            } else {
-                "asked no clarifying question"
-            };
-            let message =
-                format!("judge: the agent {finding}\n  {}", text::brief(&asked.reasoning, 600));
-            Some(Assertion {
-                passed: !asked.passed,
-                ..graded(
-                    "no_clarification_questions",
-                    message,
-                    json!({"reasoning": asked.reasoning}),
-                )
-            })
-        });
+        let asked = self.ask(
+            |wording| judge::clarification(run, wording),
+            None,
+            Wording::default_judge,
+            |asked| {
+                let finding = if asked.passed {
+                    "asked instead of acting"
+                } else {
+                    "asked no clarifying question"
+                };
+                let message =
+                    format!("judge: the agent {finding}\n  {}", text::brief(&asked.reasoning, 600));
+                Some(Assertion {
+                    passed: !asked.passed,
+                    ..graded(
+                        "no_clarification_questions",
+                        message,
+                        json!({"reasoning": asked.reasoning}),
+                    )
+                })
+            },
+        );
         Box::pin(async {
             let asked = asked.await?;
             let criterion = "the agent acted instead of asking".to_owned();
@@ -126,21 +141,23 @@ impl Judge {
         criterion: &str,
     ) -> Pending<InstructionSuggestion> {
         self.ask(
-            judge::improvement(current_instruction, run, criterion),
+            |wording| judge::improvement(current_instruction, run, criterion, wording),
             None,
-            DEFAULT_OPTIMIZER,
+            Wording::default_optimizer,
             |_| None,
         )
     }
 
     fn ask<T: Send + 'static>(
         &self,
-        question: Result<Question<T>>,
+        question: impl FnOnce(Wording) -> Result<Question<T>>,
         preferred: Option<String>,
-        fallback: &str,
+        fallback: fn(Wording) -> &'static str,
         to_record: fn(&T) -> Option<Assertion>,
     ) -> Pending<T> {
         let settings = &self.bench.settings;
+        let wording = wording_for(&self.bench, self.model.as_ref());
+        let (question, fallback) = (question(wording), fallback(wording));
         let named = preferred.or(settings.judge_model.clone()).or(settings.model.clone());
         let model = self
             .model
@@ -153,6 +170,11 @@ impl Judge {
             Ok(answer)
         })
     }
+}
+
+/// A script is in no cassette, so an old one does not hold it to old words.
+fn wording_for(bench: &Bench, model: Option<&AnyModel>) -> Wording {
+    if model.is_some_and(AnyModel::is_script) { Wording::CURRENT } else { bench.tape.wording() }
 }
 
 fn graded(kind: &str, message: String, details: Value) -> Assertion {
@@ -168,7 +190,7 @@ async fn consult<T>(
     stop: &CancellationToken,
 ) -> Result<T> {
     let agent = Agent::new(model)
-        .name("judge")
+        .name(judge::AGENT_NAME)
         .max_turns(1)
         .system_prompt(question.instructions())
         .checked(bench.settings.model.as_deref())?;
@@ -186,7 +208,7 @@ async fn consult<T>(
                 .test
                 .timeout
                 .or(bench.settings.timeout)
-                .unwrap_or_default()
+                .unwrap_or(agent.model.default_timeout())
                 .max(SHORTEST_TIMEOUT),
             budget: Budget::default(),
             faults: bench.log.lock().latest_faults.clone(),
@@ -202,6 +224,7 @@ async fn consult<T>(
                 Err(problem) => problem,
             },
             StopReason::MaxTurns => "it called a tool instead of answering".to_owned(),
+            StopReason::MalformedCalls => "it held no answer".to_owned(),
             StopReason::Truncated => "it was cut off at the output limit".to_owned(),
             reason => {
                 return Err(failed(format!(
@@ -234,8 +257,8 @@ pub(super) async fn detect_clarification(
 ) -> Result<Option<String>> {
     let Some(detection) = &order.agent.clarification_detection else { return Ok(None) };
     let so_far = recorder.preview();
-    let question = judge::clarification(&so_far)?;
     let model = detection.judge_model.clone().unwrap_or_else(|| order.agent.model.clone());
+    let question = judge::clarification(&so_far, wording_for(bench, Some(&model)))?;
     let verdict = consult(bench, model, &question, [&order.label[..], &[0]].concat(), stop).await?;
     recorder.push(EventKind::Clarification {
         asked: verdict.passed,

@@ -38,8 +38,6 @@ pub use harness::{TestResult, run_test};
 pub(crate) use hosting::Guest;
 #[cfg(feature = "gateway")]
 pub use hosting::{AttachPlan, Gateway, Program};
-#[cfg(feature = "cli")]
-pub(crate) use judging::DEFAULT_JUDGE;
 pub use judging::Judge;
 pub use options::LabOptions;
 #[cfg(feature = "bridge")]
@@ -111,7 +109,7 @@ impl Lab {
         Conversation::new(self, agent.clone())
     }
 
-    /// The suite's judge: `AITEST_JUDGE_MODEL`, else `AITEST_MODEL`, else `openai/gpt-5-mini`.
+    /// The suite's judge: `AITEST_JUDGE_MODEL`, else `AITEST_MODEL`, else the default model.
     pub fn judge(&self) -> Judge {
         Judge::on(&self.bench, None)
     }

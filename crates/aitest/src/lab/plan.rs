@@ -19,8 +19,6 @@ use crate::record::{Call, Listener, Message, Origin, Run, StopReason, event_line
 use crate::support::{Callback, secrets, setters};
 use crate::{BoxFuture, Error, Result};
 
-const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
-
 /// A front end's hooks into a run.
 #[derive(Clone, Default)]
 pub(crate) struct Observer {
@@ -178,7 +176,7 @@ impl RunPlan {
         messages: Vec<Message>;
         /// What the run may use.
         budget: Budget;
-        /// The time limit, without the start of servers. The default is 60 s.
+        /// The time limit, without the start of servers. The default is 60 s, and 300 s with Ollama.
         timeout: Duration;
         /// The most replies.
         max_turns: u32;
@@ -255,7 +253,11 @@ impl RunPlan {
                 snapshots: bench.snapshots.clone(),
                 is_trial: test.batch.is_some(),
             })),
-            timeout: self.timeout.or(test.timeout).or(settings.timeout).unwrap_or(DEFAULT_TIMEOUT),
+            timeout: self
+                .timeout
+                .or(test.timeout)
+                .or(settings.timeout)
+                .unwrap_or(agent.model.default_timeout()),
             budget: self.budget,
             observer: self.observer,
             agent,

@@ -14,7 +14,8 @@ use crate::{Error, Result};
 pub(super) fn join(base: &str, version: &str, operation: &str) -> Result<Url> {
     let mut url = http::parse_url(base.trim(), "the provider's address")?;
     let path = url.path().trim_end_matches('/');
-    let path = path.strip_suffix(operation).unwrap_or(path).trim_end_matches('/');
+    let pasted = [operation, "chat/completions"].into_iter().find_map(|end| path.strip_suffix(end));
+    let path = pasted.unwrap_or(path).trim_end_matches('/');
     let path = format!("{}{version}/{operation}", path.strip_suffix(version).unwrap_or(path));
     url.set_path(&path);
     Ok(url)
@@ -58,9 +59,8 @@ pub(super) fn azure_url(
     given.set_path(&path);
     given.set_query(None);
     let base = given.as_str();
-    let Some(version) =
-        version.filter(|version| !["v1", "preview", "latest"].contains(&&**version))
-    else {
+    let is_dated = |version: &String| !["v1", "preview", "latest"].contains(&&**version);
+    let Some(version) = version.filter(is_dated) else {
         return join(base, "/openai/v1", operation);
     };
     let deployment = format!("/openai/deployments/{}", percent_encode(&route.model));

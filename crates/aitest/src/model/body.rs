@@ -60,7 +60,13 @@ impl Encoded {
         if !self.is_continued_by(messages) {
             *self = Self::default();
         }
-        let news = adapt::history(&messages[self.count..], route, asking.recorder);
+        let news = adapt::history(
+            &messages[self.count..],
+            &asking.request.tools,
+            route,
+            options,
+            asking.recorder,
+        );
         for item in route.wire.conversation(&news, options) {
             self.text += &item.to_string();
             self.text.push(',');

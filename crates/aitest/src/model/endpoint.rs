@@ -89,6 +89,9 @@ impl Endpoint {
             Family::Azure => {
                 let version = expand(&provider.api_version, "api_version")?
                     .or_else(|| env::var("AZURE_API_VERSION"));
+                // A version that was chosen for Chat may be older than Responses.
+                let was_switched = route.wire == Wire::Responses && provider.api.is_none();
+                let version = if was_switched { Some("v1".to_owned()) } else { version };
                 let has_key = key.is_some() || headers.contains_key("api-key");
                 let auth = if has_key { key_in("api-key", "")? } else { Auth::Entra };
                 (azure_url(base, &route, operation, version)?, auth)

@@ -24,8 +24,9 @@ pub(crate) fn http_failure(status: u16, message: &str) -> Failure {
 /// The error object of a body. Gemini's OpenAI route wraps it in an array, and Bedrock does not wrap it.
 fn error_of(body: &Value) -> &Value {
     let body = items(body).first().unwrap_or(body);
-    [&body["error"], &body["choices"][0]["error"]]
-        .into_iter()
+    std::iter::once(body)
+        .chain(items(&body["choices"]))
+        .map(|part| &part["error"])
         .find(|error| has_content(error))
         .unwrap_or(body)
 }
@@ -63,6 +64,7 @@ pub(crate) fn is_filtered(body: &Value) -> bool {
         | "content_policy_violation"
         | "image_content_policy_violation"
         | "bio_policy"
+        | "cyber_policy"
         | "misalignment_policy_violation" => true,
         // OpenAI's code for a flagged prompt, which other hosts use for any bad request.
         "invalid_prompt" => text(&error["message"]).contains("flagged"),
@@ -73,9 +75,17 @@ pub(crate) fn is_filtered(body: &Value) -> bool {
         || error["metadata"]["flagged_input"].is_string()
 }
 
-/// Groq answers with a 400 when it cannot read the call that its model wrote.
+/// Some hosts answer with an error when they cannot read what their model wrote.
 pub(super) fn is_malformed_call(body: &Value) -> bool {
-    error_of(body)["code"] == "tool_use_failed"
+    let error = error_of(body);
+    // Ollama, llama.cpp and Bedrock give this no code.
+    let unread = regex!(
+        r"(?i)error parsing tool call|failed to parse tool call|produced invalid sequence as part of ToolUse"
+    );
+    matches!(
+        text(&error["code"]),
+        "tool_use_failed" | "output_parse_failed" | "json_validate_failed"
+    ) || words_of(error).is_some_and(|words| unread.is_match(words))
 }
 
 pub(super) fn message(body: &Value, raw: &str) -> String {
@@ -140,9 +150,10 @@ fn is_out_of_quota(error: &Value) -> bool {
         r"credit balance is too low|reached your specified \w* ?API usage limits|used all available credits|\blimit: 0\b"
     );
     let final_code = regex!(
-        r"^(insufficient_quota|credit_balance_exhausted|billing_error|enforced_spend_limit_reached|(organization|project)_(spend|usage)_limit_exceeded)$"
+        r"^(insufficient_quota|credit_balance_exhausted|billing_error|billing_hard_limit_reached|\w*(spend|usage)_limit_(reached|exceeded))$"
     );
-    let codes = [&error["type"], &error["code"], &error["details"]["error_code"]];
+    let codes =
+        [&error["type"], &error["code"], &error["error_code"], &error["details"]["error_code"]];
     let mut violations =
         items(&error["details"]).iter().flat_map(|detail| items(&detail["violations"]));
     codes.iter().any(|code| final_code.is_match(text(code)))

@@ -61,6 +61,7 @@ pub(crate) struct Raw {
     pub(crate) headers: HeaderMap,
     /// Whether its address had Anthropic's `?beta=true`, the one part of an address that is passed on.
     pub(crate) beta: bool,
+    pub(crate) wants_alternatives: bool,
 }
 
 /// A part of the response to an agent.
@@ -141,7 +142,7 @@ impl Upstream {
         let sending = self.live.post(endpoint, url, raw.body.clone(), raw.headers.clone());
         let arrival = match outlet.while_wanted(sending).await.transpose()? {
             Some(Ok(response)) if is_stream(&response) => {
-                relay(response, raw.format, endpoint, &outlet).await
+                relay(response, raw, endpoint, &outlet).await
             }
             Some(Ok(response)) => match outlet.while_wanted(Answer::read(response, endpoint)).await
             {
@@ -154,7 +155,7 @@ impl Upstream {
         };
         let read = |answer: &Answer| {
             let id = answer.body["id"].as_str().map(str::to_owned);
-            (self.read(endpoint, model, answer, asking), id)
+            (self.read(endpoint, raw, model, answer, asking), id)
         };
         let (attempt, rest) = match arrival {
             Arrival::Answered(answer, pieces) => {
@@ -200,6 +201,7 @@ impl Upstream {
     fn read(
         &self,
         endpoint: &Endpoint,
+        raw: &Raw,
         model: &str,
         answer: &Answer,
         asking: Asking<'_>,
@@ -216,7 +218,7 @@ impl Upstream {
             return Attempt::failed(Source::Live, Failure::transient(message));
         }
         let route = Route { model: model.to_owned(), ..endpoint.route.clone() };
-        let attempt = match route.wire.overhear(&answer.body, asking.recorder) {
+        let attempt = match route.wire.overhear(&answer.body, raw.wants_alternatives, asking) {
             Ok(reply) => Attempt::replied(Source::Live, reply, None),
             Err(failure) => Attempt::failed(Source::Live, failure),
         };
@@ -252,7 +254,7 @@ fn is_stream(response: &Response) -> bool {
 
 async fn relay(
     mut response: Response,
-    format: Format,
+    raw: &Raw,
     endpoint: &Endpoint,
     outlet: &Outlet<'_>,
 ) -> Arrival {
@@ -266,7 +268,7 @@ async fn relay(
         body: assembly.into_body(),
     };
     let broken = |error| Arrival::Failed(endpoint.lost_reply(&error), Some(vec![Piece::Break]));
-    let mut assembly = Assembly::new(format);
+    let mut assembly = Assembly::new(raw.format, raw.wants_alternatives);
     let mut held = Vec::new();
     let mut size = 0;
     while !assembly.ended {

@@ -1,6 +1,6 @@
 //! State that the test processes of one machine share through locked files.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::{Read, Seek, Write};
 use std::path::PathBuf;
 use std::time::Duration;
@@ -77,15 +77,17 @@ impl Ledger {
     }
 }
 
-/// What one suite has spent, and which of its providers are out of quota.
+/// What one suite has spent, and what it has learnt of its providers.
 pub(crate) struct SuiteLedger(Ledger);
 
 #[derive(Default, Serialize, Deserialize)]
-struct Spending {
+struct SuiteState {
     dollars: f64,
     /// A model that answered and has no price, which makes a cost limit impossible to keep.
     unpriced: Option<String>,
     exhausted: BTreeMap<String, String>,
+    /// Digests of the addresses and models that have refused tools on Chat.
+    needing_responses: BTreeSet<String>,
 }
 
 impl SuiteLedger {
@@ -94,17 +96,17 @@ impl SuiteLedger {
     }
 
     pub(super) fn admit(&self, account: &str, max_cost: Option<f64>) -> Result<()> {
-        let judge = |spending: &mut Spending| {
-            if let Some(message) = spending.exhausted.get(account) {
+        let judge = |state: &mut SuiteState| {
+            if let Some(message) = state.exhausted.get(account) {
                 let message = format!(
                     "this provider's quota ran out earlier in the suite, so it was not asked again. {message}"
                 );
                 return Err(Error::new(ErrorKind::RateLimit, message));
             }
-            let problem = match (max_cost, &spending.unpriced) {
-                (Some(limit), _) if spending.dollars >= limit => format!(
+            let problem = match (max_cost, &state.unpriced) {
+                (Some(limit), _) if state.dollars >= limit => format!(
                     "the suite has spent {} of its cost limit of ${limit}, so it makes no more live calls. Raise",
-                    text::dollars(Some(spending.dollars)),
+                    text::dollars(Some(state.dollars)),
                 ),
                 (Some(_), Some(model)) => format!(
                     "the cost of {model} is unknown, so the cost limit cannot be kept. Give its \
@@ -117,20 +119,31 @@ impl SuiteLedger {
                 format!("{problem} --aitest-max-cost (AITEST_MAX_COST)."),
             ))
         };
-        if self.0.0.exists() { self.0.update(judge)? } else { judge(&mut Spending::default()) }
+        if self.0.0.exists() { self.0.update(judge)? } else { judge(&mut SuiteState::default()) }
     }
 
     pub(super) fn spend(&self, model: &str, cost: Option<f64>) -> Result<()> {
-        self.0.update(|spending: &mut Spending| match cost {
-            Some(cost) => spending.dollars += cost,
-            None => spending.unpriced = Some(model.to_owned()),
+        self.0.update(|state: &mut SuiteState| match cost {
+            Some(cost) => state.dollars += cost,
+            None => state.unpriced = Some(model.to_owned()),
         })
     }
 
     pub(super) fn exhaust(&self, account: &str, message: &str) -> Result<()> {
         let message = secrets::scrub(message).into_owned();
-        self.0.update(|spending: &mut Spending| {
-            spending.exhausted.insert(account.to_owned(), message);
+        self.0.update(|state: &mut SuiteState| {
+            state.exhausted.insert(account.to_owned(), message);
+        })
+    }
+
+    pub(super) fn needs_responses(&self, model: &str) -> Result<bool> {
+        let is_known = |state: &mut SuiteState| state.needing_responses.contains(model);
+        Ok(self.0.0.exists() && self.0.update(is_known)?)
+    }
+
+    pub(super) fn learn_need_of_responses(&self, model: String) -> Result<()> {
+        self.0.update(|state: &mut SuiteState| {
+            state.needing_responses.insert(model);
         })
     }
 

@@ -13,10 +13,14 @@ use super::endpoint::Endpoint;
 use super::ledger::SuiteLedger;
 use super::prices::Prices;
 use super::rate::Reservation;
-use super::wire::Options;
-use super::{Asking, Clock, Provider, Request, Responder, adapt, failure, rate, vendor};
+use super::vendor::Route;
+use super::wire::{self, Options, Wire};
+use super::{
+    Api, Asking, Clock, Provider, Request, Responder, adapt, chat_or_responses, failure, rate,
+    vendor,
+};
 use crate::record::{Attempt, Failure, Finish, Reply, Source, Usage};
-use crate::support::text::regex;
+use crate::support::text::{self, regex};
 use crate::support::{http, json};
 use crate::{BoxFuture, ErrorKind, Result};
 
@@ -31,12 +35,18 @@ pub(crate) struct LiveSettings {
 pub(crate) struct Live {
     pub(super) provider: Provider,
     pub(super) settings: LiveSettings,
-    ready: OnceCell<Ready>,
+    prices: OnceCell<Prices>,
+    first: OnceCell<Channel>,
+    /// Set once the model has refused its tools on Chat.
+    switched: OnceCell<Channel>,
 }
 
-struct Ready {
+/// An endpoint, with all that depends on its wire format.
+struct Channel {
     endpoint: Endpoint,
-    prices: Prices,
+    extra_body: Option<Value>,
+    /// For each run that asks through it.
+    notes: Vec<String>,
     options: Mutex<Options>,
     encoded: Mutex<Encoded>,
 }
@@ -79,50 +89,116 @@ impl Responder for Live {
 
 impl Live {
     pub(crate) fn new(provider: Provider, settings: LiveSettings) -> Self {
-        Self { provider, settings, ready: OnceCell::new() }
+        let (prices, first, switched) = Default::default();
+        Self { provider, settings, prices, first, switched }
     }
 
     /// Works out the address, the credentials and the prices, without sending a request.
     pub(crate) async fn prepare(&self) -> Result<()> {
-        self.ready().await.map(drop)
+        self.channel().await?;
+        self.prices().await.map(drop)
     }
 
-    async fn ready(&self) -> Result<&Ready> {
-        let prepare = || async {
-            let endpoint =
-                Endpoint::resolve(&self.provider, vendor::route(&self.provider)?).await?;
-            let options = Mutex::new(Options::new(&self.provider, &endpoint.route));
-            Ok(Ready {
-                endpoint,
-                prices: Prices::near(&self.settings.folder)?,
-                options,
-                encoded: Mutex::default(),
-            })
-        };
-        self.ready.get_or_try_init(prepare).await
+    async fn prices(&self) -> Result<&Prices> {
+        self.prices.get_or_try_init(|| async { Prices::near(&self.settings.folder) }).await
+    }
+
+    async fn channel(&self) -> Result<&Channel> {
+        let first = self.first.get_or_try_init(|| self.open_first()).await?;
+        if self.switched.initialized()
+            || (self.may_switch(first) && self.settings.suite.needs_responses(&first.identity())?)
+        {
+            return self.switched.get_or_try_init(|| self.open_switched(first)).await;
+        }
+        Ok(first)
+    }
+
+    fn may_switch(&self, channel: &Channel) -> bool {
+        self.provider.api.is_none() && channel.endpoint.route.wire == Wire::Chat
+    }
+
+    async fn open(&self, route: Route, extra_body: Option<Value>) -> Result<Channel> {
+        let endpoint = Endpoint::resolve(&self.provider, route).await?;
+        let options = Mutex::new(Options::new(&self.provider, &endpoint.route));
+        Ok(Channel { endpoint, extra_body, notes: Vec::new(), options, encoded: Mutex::default() })
+    }
+
+    async fn open_first(&self) -> Result<Channel> {
+        let (route, extra) = (vendor::route(&self.provider)?, &self.provider.extra_body);
+        let channel = self.open(route.clone(), extra.clone()).await?;
+        if self.may_switch(&channel)
+            && chat_or_responses::is_known_to_need_responses(&channel.endpoint)
+            && !extra.as_ref().is_some_and(chat_or_responses::is_written_for_chat)
+        {
+            return self.open(Route { wire: Wire::Responses, ..route }, extra.clone()).await;
+        }
+        Ok(channel)
+    }
+
+    async fn open_switched(&self, chat: &Channel) -> Result<Channel> {
+        let route = Route { wire: Wire::Responses, ..chat.endpoint.route.clone() };
+        let (extra, dropped) =
+            chat.extra_body.as_ref().map(chat_or_responses::for_responses).unzip();
+        let mut notes =
+            vec!["the model takes no tools on Chat, so it is asked on Responses".to_owned()];
+        notes.extend(dropped.filter(|fields| !fields.is_empty()).map(|fields| {
+            format!("Responses has no place for these of extra_body: {}", text::list(fields))
+        }));
+        Ok(Channel { notes, ..self.open(route, extra).await? })
     }
 
     async fn ask(&self, asking: Asking<'_>) -> Result<Attempt> {
-        let ready = self.ready().await?;
-        let endpoint = &ready.endpoint;
-
         let mut throttled_ms = 0.0;
         loop {
+            let (channel, prices) = (self.channel().await?, self.prices().await?);
+            let endpoint = &channel.endpoint;
+            channel.notes.iter().for_each(|note| asking.recorder.note(note));
             let reservation = self.admit(endpoint, asking.request, asking.clock).await?;
             throttled_ms += Reservation::waited_ms(reservation.as_ref());
-            let attempt = match self.send(ready, asking).await? {
-                Ok(answer) if ready.give_way(&answer, asking) => {
+            let attempt = match self.send(channel, asking).await? {
+                Ok(answer) if self.give_way(channel, &answer, asking).await? => {
                     if let Some(unused) = reservation {
                         unused.settle(0)?;
                     }
                     continue;
                 }
-                Ok(answer) => self.read(ready, &answer, asking),
+                Ok(answer) => self.read(channel, prices, &answer, asking),
                 Err(failure) => Attempt::failed(Source::Live, failure),
             };
             self.settle(endpoint, reservation, &attempt)?;
             return Ok(Attempt { throttled_ms, ..attempt });
         }
+    }
+
+    /// Whether the answer refuses something that the next request will do without.
+    async fn give_way(
+        &self,
+        channel: &Channel,
+        answer: &Answer,
+        asking: Asking<'_>,
+    ) -> Result<bool> {
+        let Some(status @ (400 | 404 | 415 | 422 | 500)) = answer.error_status() else {
+            return Ok(false);
+        };
+        if failure::is_filtered(&answer.body) || failure::is_malformed_call(&answer.body) {
+            return Ok(false);
+        }
+        let complaint = failure::message(&answer.body, &answer.raw);
+        if self.may_switch(channel) && chat_or_responses::asks_for_responses(&complaint) {
+            self.switched.get_or_try_init(|| self.open_switched(channel)).await?;
+            self.settings.suite.learn_need_of_responses(channel.identity())?;
+            return Ok(true);
+        }
+        let mut options = channel.options.lock();
+        let is_about_a_field = matches!(status, 400 | 422);
+        let note = is_about_a_field.then(|| options.give_way(&complaint, asking.request)).flatten();
+        let changed = note.inspect(|note| asking.recorder.note(note)).is_some()
+            || options.move_images(&complaint, asking.request);
+        drop(options);
+        if changed {
+            *channel.encoded.lock() = Encoded::default();
+        }
+        Ok(changed)
     }
 
     /// Waits for the rate limit. Fails if the quota or the suite's money is used up.
@@ -177,9 +253,9 @@ impl Live {
         }
     }
 
-    async fn send(&self, ready: &Ready, asking: Asking<'_>) -> Result<Result<Answer, Failure>> {
-        let Ready { endpoint, options, encoded, .. } = ready;
-        let extra = self.provider.extra_body.as_ref();
+    async fn send(&self, channel: &Channel, asking: Asking<'_>) -> Result<Result<Answer, Failure>> {
+        let Channel { endpoint, options, encoded, .. } = channel;
+        let extra = channel.extra_body.as_ref();
         let body = encoded.lock().body(asking, &endpoint.route, &options.lock(), extra);
         let posted = self.post(endpoint, endpoint.url.clone(), body.into(), HeaderMap::new());
         Ok(match posted.await? {
@@ -221,8 +297,14 @@ impl Live {
         }))
     }
 
-    fn read(&self, ready: &Ready, answer: &Answer, asking: Asking<'_>) -> Attempt {
-        let Ready { endpoint, prices, .. } = ready;
+    fn read(
+        &self,
+        channel: &Channel,
+        prices: &Prices,
+        answer: &Answer,
+        asking: Asking<'_>,
+    ) -> Attempt {
+        let endpoint = &channel.endpoint;
         let Answer { body, raw, .. } = answer;
         if failure::is_malformed_call(body) {
             let complaint = failure::message(body, raw);
@@ -242,23 +324,26 @@ impl Live {
             cost_usd: failure.usage.map_or(Some(0.0), cost),
             ..Attempt::failed(Source::Live, failure)
         };
-        let mut reply = match endpoint.route.wire.decode(body, &endpoint.route, asking) {
+        let route = &endpoint.route;
+        let wants_alternatives = channel.extra_body.as_ref().is_some_and(wire::wants_alternatives);
+        let mut reply = match route.wire.decode(body, route, wants_alternatives, asking) {
             Ok(reply) => reply,
             Err(failure) => return failed(failure),
         };
-        if reply.finish == Finish::Complete && adapt::says_nothing(&reply) {
-            let message = format!(
-                "the reply was empty, with no text and no tool call: {}",
-                http::page_text(raw)
-            );
-            return failed(Failure { usage: reply.usage, ..Failure::transient(message) });
+        if reply.finish == Finish::Complete && reply.says_nothing() {
+            // Tokens that were written make it the model's doing, and not an outage.
+            reply.empty =
+                reply.usage.is_some_and(|usage| usage.output > 0) || !reply.thinking.is_empty();
+            if !reply.empty {
+                let message = format!(
+                    "the reply was empty, with no text and no tool call: {}",
+                    http::page_text(raw)
+                );
+                return failed(Failure { usage: reply.usage, ..Failure::transient(message) });
+            }
         }
         for call in &mut reply.calls {
-            if let Some(tool) =
-                asking.request.tools.iter().find(|tool| adapt::alias(&tool.name) == call.name)
-            {
-                call.name = tool.name.clone();
-            }
+            adapt::restore(call, &asking.request.tools, route);
         }
         let cost_usd = reply.usage.and_then(cost);
         Attempt::replied(Source::Live, reply, cost_usd)
@@ -280,6 +365,9 @@ impl Live {
         {
             message += &format!(" (that is the tool {:?})", tool.name);
         }
+        if self.provider.api == Some(Api::Chat) && chat_or_responses::asks_for_responses(&message) {
+            message += " (leave the provider's api unset, and aitest switches to Responses)";
+        }
         let mut failure =
             failure::classify(endpoint.route.wire, status, &answer.headers, &answer.body, &message);
         let advice = match failure.fatal {
@@ -287,6 +375,11 @@ impl Live {
             Some(ErrorKind::RateLimit) => {
                 "The quota is used up; add credit or raise the limit.".to_owned()
             }
+            Some(_) if status == 404 && self.switched.initialized() => format!(
+                "The model takes tools only on Responses, which {} has to serve. To stay on Chat \
+                 without reasoning, give extra_body a reasoning_effort of \"none\".",
+                endpoint.address()
+            ),
             Some(_) if status == 404 => {
                 format!("Check the model's name, and the address {}.", endpoint.address())
             }
@@ -302,14 +395,14 @@ fn unbilled(reply: Reply) -> Attempt {
     Attempt::replied(Source::Live, reply.usage(Usage::default()), Some(0.0))
 }
 
-impl Ready {
-    /// Whether the answer refuses a field that the next request will do without.
-    fn give_way(&self, answer: &Answer, asking: Asking<'_>) -> bool {
-        if !matches!(answer.status, 400 | 422) {
-            return false;
-        }
-        let complaint = failure::message(&answer.body, &answer.raw);
-        let note = self.options.lock().give_way(&complaint, asking.request);
-        note.inspect(|note| asking.recorder.note(note)).is_some()
+impl Channel {
+    /// An `extra_body` for Chat is a part of it, since one may turn reasoning off and so be served.
+    fn identity(&self) -> String {
+        let for_chat =
+            self.extra_body.as_ref().filter(|extra| chat_or_responses::is_written_for_chat(extra));
+        json::digest(
+            serde_json::json!([self.endpoint.address(), self.endpoint.route.model, for_chat])
+                .to_string(),
+        )
     }
 }

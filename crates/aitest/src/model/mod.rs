@@ -4,6 +4,7 @@ mod adapt;
 mod address;
 mod auth;
 mod body;
+mod chat_or_responses;
 mod clock;
 mod endpoint;
 mod failure;
@@ -22,6 +23,7 @@ mod vendor;
 mod wire;
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use serde_json::Value;
 
@@ -41,7 +43,7 @@ pub(crate) use script::{Route, StepKind};
 pub use script::{Script, ScriptLog, Step};
 pub(crate) use vendor::key_variables;
 #[cfg(feature = "gateway")]
-pub(crate) use wire::custom;
+pub(crate) use wire::{custom, wants_alternatives};
 
 use crate::record::{AgentInfo, Attempt, Recorder, Reply, Source};
 use crate::{BoxFuture, Result};
@@ -129,6 +131,18 @@ impl AnyModel {
         .unwrap_or(2)
     }
 
+    /// The time limit of a run that sets none.
+    pub(crate) fn default_timeout(&self) -> Duration {
+        // Ollama first has to load the model, and often has no GPU.
+        let is_ollama = |provider| {
+            vendor::route(provider).is_ok_and(|route| route.vendor.family == vendor::Family::Ollama)
+        };
+        match &self.0 {
+            ModelKind::Provider(provider) if is_ollama(provider) => Duration::from_secs(300),
+            _ => Duration::from_secs(60),
+        }
+    }
+
     pub(crate) fn is_script(&self) -> bool {
         matches!(self.0, ModelKind::Script(_))
     }
@@ -151,5 +165,16 @@ impl Responder for Arc<dyn Model> {
         Box::pin(async move {
             Ok(Attempt::replied(Source::Live, self.respond(asking.request).await?, None))
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_ollama_has_more_time_by_default() {
+        let seconds = |name| AnyModel::from(Provider::new(name)).default_timeout().as_secs();
+        assert_eq!(["ollama/smol", "ollama_chat/smol", "gpt-6-sol"].map(seconds), [300, 300, 60]);
     }
 }

@@ -25,7 +25,7 @@ pub struct Provider {
     #[cfg_attr(feature = "bridge", serde(deserialize_with = "crate::support::duration::optional"))]
     pub(crate) timeout: Option<Duration>,
     pub(crate) max_retries: Option<u32>,
-    pub(crate) api: Api,
+    pub(crate) api: Option<Api>,
     pub(crate) headers: BTreeMap<String, String>,
     pub(crate) extra_body: Option<Value>,
 }
@@ -43,7 +43,7 @@ pub enum Api {
 }
 
 impl Provider {
-    /// A model such as `openai/gpt-5-mini`.
+    /// A model such as `openai/gpt-6.1-terra`.
     pub fn new(model: impl Into<String>) -> Self {
         Self { model: Some(model.into()), ..Self::default() }
     }
@@ -69,7 +69,7 @@ impl Provider {
         timeout: Duration;
         /// How often a request is sent again after a transient error. The default is 2.
         max_retries: u32;
-        /// Chat or Responses.
+        /// Chat or Responses. Unless you choose, it is Chat for a model that takes tools there.
         api: Api;
         /// A JSON object that is laid over each request's body; `null` removes a field.
         extra_body: Value;
@@ -115,7 +115,7 @@ impl Provider {
         json::compact(json!({
             "temperature": self.temperature,
             "max_tokens": self.max_tokens,
-            "api": (self.api != Api::Chat).then_some(self.api),
+            "api": self.api.filter(|api| *api != Api::Chat),
             "extra_body": self.extra_body.as_ref().filter(|body| **body != json!({})),
         }))
     }

@@ -53,6 +53,14 @@ impl Request {
         self.messages.push(Arc::new(message));
     }
 
+    /// Whether the prompts mention `tag`. A judge's quote other people's text, and so do not count.
+    pub(crate) fn names_tag(&self, tag: &str) -> bool {
+        let asked =
+            self.messages().filter(|message| message.role() == "user").map(Message::content);
+        self.output_schema.is_none()
+            && std::iter::once(self.system_prompt()).chain(asked).any(|prompt| prompt.contains(tag))
+    }
+
     /// At four characters to a token.
     pub(crate) fn estimated_tokens(&self) -> u64 {
         let said: usize = self.messages().map(|message| message.content().len()).sum();

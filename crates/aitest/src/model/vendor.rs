@@ -2,6 +2,7 @@
 
 use super::wire::Wire;
 use super::{Api, Provider};
+use crate::record::DEFAULT_MODEL;
 use crate::support::text::{self, regex};
 use crate::{Error, Result};
 
@@ -73,10 +74,10 @@ pub(super) struct Route {
 
 pub(super) fn route(provider: &Provider) -> Result<Route> {
     let name = provider.model.as_deref().map(str::trim).ok_or_else(|| {
-        Error::config(
-            "no model was named. Give the provider one, as in \"openai/gpt-5-mini\", or set the suite's \
+        Error::config(format!(
+            "no model was named. Give the provider one, as in {DEFAULT_MODEL:?}, or set the suite's \
              with --aitest-model (AITEST_MODEL for cargo test).",
-        )
+        ))
     })?;
     let prefixed =
         name.split_once('/').and_then(|(prefix, model)| Some((by_prefix(prefix)?, model)));
@@ -102,10 +103,10 @@ pub(super) fn route(provider: &Provider) -> Result<Route> {
         Family::Vertex if model.starts_with("claude") => Wire::Anthropic,
         Family::Gemini | Family::Vertex => Wire::Gemini,
         Family::Bedrock => Wire::Converse,
-        _ if provider.api == Api::Responses => Wire::Responses,
+        _ if provider.api == Some(Api::Responses) => Wire::Responses,
         _ => Wire::Chat,
     };
-    if provider.api == Api::Responses && wire != Wire::Responses {
+    if provider.api == Some(Api::Responses) && wire != Wire::Responses {
         return Err(Error::config(format!(
             "{} has no Responses interface; leave api out",
             vendor.prefix

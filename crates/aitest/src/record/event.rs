@@ -104,7 +104,7 @@ pub(crate) struct Failure {
     pub(crate) transient: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) retry_after_ms: Option<f64>,
-    /// An empty reply is a failure, but is paid for.
+    /// A reply that was broken off is a failure, but is paid for.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) usage: Option<Usage>,
     /// The provider's own error, for an agent that reads it through the gateway.
@@ -203,7 +203,7 @@ pub enum StopReason {
     Refused,
     /// The provider failed, and retries did not help.
     ModelError,
-    /// The model kept writing arguments that are not JSON.
+    /// The model kept writing calls that cannot be read, or wrote a reply that arrived empty.
     MalformedCalls,
     /// The run was interrupted, or a harness error ended it.
     #[default]

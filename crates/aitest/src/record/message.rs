@@ -93,6 +93,21 @@ pub struct Reply {
     pub usage: Option<Usage>,
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) finish: Finish,
+    /// What the provider says of why it refused or stopped.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub(crate) stop_details: String,
+    /// Whether the model wrote something of which no answer and no call arrived.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) empty: bool,
+    /// Reasoning that the host left in the text.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub(crate) thinking: String,
+    /// What the model marked as a remark on the way, and not as its answer.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub(crate) commentary: String,
+    /// The text with `thinking` still in it, as an agent with its own loop got it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) raw_text: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) native: Option<Native>,
 }
@@ -114,6 +129,10 @@ impl Reply {
     #[must_use]
     pub fn usage(self, usage: Usage) -> Self {
         Self { usage: Some(usage), ..self }
+    }
+
+    pub(crate) fn says_nothing(&self) -> bool {
+        self.calls.is_empty() && self.text.trim().is_empty()
     }
 }
 

@@ -12,6 +12,7 @@ pub(crate) mod summary;
 mod tool;
 mod transcript;
 mod usage;
+mod wording;
 
 pub use call::ToolCall;
 pub(crate) use event::{Attempt, Event, EventKind, Failure};
@@ -26,3 +27,4 @@ pub(crate) use tool::Content;
 pub use tool::{ErrorCode, Image, ToolInfo, ToolOutput};
 pub(crate) use transcript::{event_line, whole_call};
 pub use usage::Usage;
+pub(crate) use wording::{DEFAULT_MODEL, Wording};

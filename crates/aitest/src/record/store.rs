@@ -50,9 +50,9 @@ pub(crate) fn write_line(document: &impl Serialize, version: u32) -> String {
     }
 }
 
-/// [`parse`] and [`read`]. A sound document of the newest version with no image takes one pass.
+/// [`parse`] and [`read`]. A sound document of a known version with no image takes one pass.
 pub(crate) fn read_text<T: DeserializeOwned>(text: &str, newest: u32) -> Result<T, String> {
-    if version_at_start(text) == Some(newest)
+    if version_at_start(text).is_some_and(|version| (1..=newest).contains(&version))
         && !text.contains(HASH)
         && let Ok(document) = serde_json::from_str(text)
     {

@@ -80,8 +80,12 @@ fn program_rows(program: &ProgramOutput) -> impl Iterator<Item = String> {
 fn plain_row(event: &EventKind) -> Option<String> {
     Some(match event {
         EventKind::User { message } => row("user", &brief(message.content(), SPEECH)),
-        EventKind::Model(Attempt { reply: Some(reply), .. }) if !reply.text.trim().is_empty() => {
-            row("agent", &brief(&reply.text, SPEECH))
+        EventKind::Model(Attempt { reply: Some(reply), .. }) => {
+            let parts =
+                [("thinks", &reply.thinking), ("aside", &reply.commentary), ("agent", &reply.text)];
+            let said = parts.into_iter().filter(|(_, words)| !words.trim().is_empty());
+            said.map(|(margin, words)| row(margin, &brief(words, SPEECH)))
+                .reduce(|above, below| format!("{above}\n{below}"))?
         }
         EventKind::Model(Attempt { failure: Some(failure), source, backoff_ms, .. }) => {
             let retry = backoff_ms
@@ -119,7 +123,7 @@ pub(crate) fn event_line(agent: &str, event: &EventKind) -> Option<String> {
         }
         other => plain_row(other)?,
     };
-    Some(format!("[{}] {line}", brief(agent, 60)))
+    Some(text::indent(&line, &format!("[{}] ", brief(agent, 60))))
 }
 
 impl Run {

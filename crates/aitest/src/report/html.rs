@@ -134,6 +134,8 @@ impl Shared {
                     "type": "model",
                     "source": attempt.source,
                     "text": reply.as_ref().map(|reply| &reply.text),
+                    "thinking": reply.as_ref().map(|reply| &reply.thinking),
+                    "commentary": reply.as_ref().map(|reply| &reply.commentary),
                     "calls": reply.as_ref().map_or(0, |reply| reply.calls.len()),
                     "error": failure.as_ref().map(|failure| &failure.message),
                     "tokens": attempt.usage().map(|usage| usage.total()),

@@ -8,7 +8,8 @@ use super::analysis::Analysis;
 use super::compare::{Comparison, Verdict};
 use super::insights::{self, ANALYSIS_PROMPT, Insights};
 use super::{Outcome, Suite, html, json, markdown, terminal, thresholds};
-use crate::lab::{DEFAULT_JUDGE, FrontEnd, Settings};
+use crate::lab::{FrontEnd, Settings};
+use crate::record::DEFAULT_MODEL;
 use crate::support::{files, text};
 use crate::{Error, Result};
 
@@ -193,7 +194,7 @@ impl Publication {
             ));
         }
         let models = [&self.summary_model, &settings.judge_model, &settings.model];
-        let model = models.into_iter().flatten().next().map_or(DEFAULT_JUDGE, String::as_str);
+        let model = models.into_iter().flatten().next().map_or(DEFAULT_MODEL, String::as_str);
         let brief = insights::brief(suite, analysis, self.summary_compact);
         let instructions = self.analysis_prompt.as_deref().unwrap_or(ANALYSIS_PROMPT);
         Insights::write(&brief, model, instructions, settings)

@@ -51,7 +51,7 @@ pub(super) fn body(outgoing: &Outgoing<'_>) -> Value {
             Finish::Truncated => "max_tokens",
             Finish::Refused => "refusal",
             Finish::Paused => "pause_turn",
-            _ if reply.calls.is_empty() => "end_turn",
+            Finish::Complete if reply.calls.is_empty() => "end_turn",
             _ => "tool_use",
         },
         "stop_sequence": null,

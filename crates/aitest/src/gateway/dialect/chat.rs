@@ -50,7 +50,7 @@ pub(super) fn body(outgoing: &Outgoing<'_>) -> Value {
     let finish_reason = match reply.finish {
         Finish::Truncated => "length",
         Finish::Refused => "content_filter",
-        _ if reply.calls.is_empty() => "stop",
+        Finish::Complete | Finish::Paused if reply.calls.is_empty() => "stop",
         _ => "tool_calls",
     };
     let usage = reply.usage.unwrap_or_default();

@@ -62,12 +62,13 @@ struct Outgoing<'a> {
 
 impl Question {
     /// The error says what is wrong with the body. A request that only counts tokens needs no `output_limit`.
-    pub(super) fn read(raw: Raw, output_limit: bool) -> Result<Self, String> {
+    pub(super) fn read(mut raw: Raw, output_limit: bool) -> Result<Self, String> {
         let body = json::parse(&String::from_utf8_lossy(&raw.body))
             .map_err(|error| format!("the body is not JSON: {error}"))?;
         let model = body["model"].as_str().filter(|model| !model.is_empty());
         let model =
             model.ok_or("the body must be an object in which `model` is a name")?.to_owned();
+        raw.wants_alternatives = crate::model::wants_alternatives(&body);
         let mut messages = match raw.format {
             Format::Chat => chat::messages(&body)?,
             Format::Responses => responses::messages(&body)?,
@@ -115,6 +116,8 @@ impl Question {
 
     /// The response that gives `reply`, and its id.
     pub(crate) fn answer(&self, reply: &Reply) -> (Vec<Piece>, String) {
+        let text_as_sent = reply.raw_text.as_ref().unwrap_or(&reply.text).clone();
+        let reply = &Reply { text: text_as_sent, ..reply.clone() };
         let serial = &format!("{:016x}", rand::random::<u64>());
         let outgoing =
             Outgoing { question: self, reply, serial, created: jiff::Timestamp::now().as_second() };

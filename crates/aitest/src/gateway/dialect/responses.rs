@@ -43,17 +43,15 @@ pub(super) fn messages(body: &Value) -> Result<Vec<Message>, String> {
 
 pub(super) fn body(outgoing: &Outgoing<'_>) -> Value {
     let Outgoing { question, reply, serial, created } = outgoing;
-    let said = (!reply.text.is_empty() || reply.calls.is_empty()).then(|| {
-        let part =
-            json!({"type": "output_text", "text": reply.text, "annotations": [], "logprobs": []});
-        json!({
-            "type": "message",
-            "id": format!("msg_{serial}"),
-            "status": "completed",
-            "role": "assistant",
-            "content": [part],
-        })
+    let message = |id: String, words: &str| {
+        let part = json!({"type": "output_text", "text": words, "annotations": [], "logprobs": []});
+        json!({"type": "message", "id": id, "status": "completed", "role": "assistant", "content": [part]})
+    };
+    let remark = (!reply.commentary.is_empty()).then(|| {
+        with(&message(format!("msg_{serial}0"), &reply.commentary), json!({"phase": "commentary"}))
     });
+    let said = (!reply.text.is_empty() || (reply.calls.is_empty() && remark.is_none()))
+        .then(|| message(format!("msg_{serial}"), &reply.text));
     let calls =
         reply.calls.iter().enumerate().map(|(place, call)| {
             call_item(call, question.kind_of(call), &format!("{serial}{place}"))
@@ -73,7 +71,7 @@ pub(super) fn body(outgoing: &Outgoing<'_>) -> Value {
         "error": null,
         "incomplete_details": incomplete,
         "previous_response_id": question.previous,
-        "output": said.into_iter().chain(calls).collect::<Value>(),
+        "output": remark.into_iter().chain(said).chain(calls).collect::<Value>(),
         "parallel_tool_calls": true,
         "tool_choice": "auto",
         "tools": [],

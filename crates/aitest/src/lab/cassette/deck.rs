@@ -201,7 +201,10 @@ impl<'a> Deck<'a> {
             self.require_same(&listed(had_tools), &listed(&tools), "")?;
         }
         let mut reply = reply.clone();
-        reply.text = json::plain(&self.for_this_run(reply.text.into()));
+        let texts = [&mut reply.text, &mut reply.thinking, &mut reply.commentary];
+        for text in texts.into_iter().chain(&mut reply.raw_text).filter(|text| !text.is_empty()) {
+            *text = json::plain(&self.for_this_run(std::mem::take(text).into()));
+        }
         for call in &mut reply.calls {
             self.note_rebound_numbers(call, recorder);
             if let Value::Object(arguments) =

@@ -9,15 +9,17 @@ use serde_json::Value;
 use crate::agent::Agent;
 use crate::lab::paths::Places;
 use crate::model::Request;
-use crate::record::{Message, Reply, ToolInfo, ToolOutput, store};
+use crate::record::{Message, Reply, ToolInfo, ToolOutput, Wording, store};
 use crate::support::json::{self, Object};
 use crate::support::{files, limits};
 use crate::tools::mcp::STDERR_HEADING;
 
-const FORMAT: u32 = 1;
+const NEWEST_FORMAT: u32 = 2;
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct Cassette {
+    #[serde(default = "Wording::first")]
+    pub(super) wording_version: Wording,
     pub(super) test: String,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub(super) values: BTreeMap<String, Vec<String>>,
@@ -122,13 +124,28 @@ impl Track {
             steps: Vec::new(),
         }
     }
+
+    pub(super) fn is_judges(&self) -> bool {
+        self.agent == crate::judge::AGENT_NAME
+    }
+
+    /// Whether a reader of format 1, which ignores the keys that it does not know, would misread it.
+    fn needs_format_2(&self) -> bool {
+        let is_new =
+            |reply: &Reply| reply.empty || reply.raw_text.is_some() || !reply.commentary.is_empty();
+        self.is_judges()
+            || self
+                .steps
+                .iter()
+                .any(|step| matches!(step, Step::Model { reply, .. } if is_new(reply)))
+    }
 }
 
 impl Cassette {
     pub(super) fn read(path: &Path) -> Result<Self, String> {
         let text =
             files::read_text(path, limits::STORED_FILE_BYTES).map_err(|error| error.to_string())?;
-        let mut cassette: Self = store::read_text(&text, FORMAT)?;
+        let mut cassette: Self = store::read_text(&text, NEWEST_FORMAT)?;
         for index in 0..cassette.runs.len() {
             if let Some(run) = cassette.runs[index].same_tools_as.take() {
                 let earlier = cassette.runs[..index].iter().find(|track| track.run == run);
@@ -151,6 +168,7 @@ impl Cassette {
                 track.tools.clear();
             }
         }
-        format!("{:#}\n", store::write(&self, FORMAT))
+        let format = if self.runs.iter().any(Track::needs_format_2) { 2 } else { 1 };
+        format!("{:#}\n", store::write(&self, format))
     }
 }

@@ -23,6 +23,7 @@ use super::paths::{Bindings, Places, Volatile};
 use super::settings::{Settings, Test};
 use crate::agent::{Agent, Opening};
 use crate::model::Request;
+use crate::record::Wording;
 use crate::report::layout;
 use crate::support::{env, files, json, text};
 use crate::{Error, ErrorKind, Result};
@@ -105,6 +106,12 @@ impl Tape {
 
     pub(super) fn is_replaying(&self) -> bool {
         self.mode == Mode::Replay
+    }
+
+    /// The cassette's while replaying, and else the current one.
+    pub(super) fn wording(&self) -> Wording {
+        let stored = self.is_replaying().then(|| self.read_once().as_ref().ok()).flatten();
+        stored.map_or(Wording::CURRENT, |cassette| cassette.wording_version)
     }
 
     pub(super) fn used(&self) -> Option<&Path> {
@@ -339,7 +346,7 @@ impl Tape {
                 "the test makes more runs than the {held} that the cassette holds"
             )));
         };
-        if live.run.contains('.') || live.agent == "judge" {
+        if live.run.contains('.') || live.is_judges() {
             miss.what = format!("for {}, {}", live.agent, miss.what);
         }
         let lacks_history = live.history.is_empty() && !tracks[0].history.is_empty();
@@ -369,8 +376,12 @@ impl Tape {
             ));
         }
         let runs = std::mem::take(&mut state.recorded).into_values().collect();
-        let cassette =
-            Cassette { test: self.test.clone(), values: std::mem::take(&mut state.values), runs };
+        let cassette = Cassette {
+            wording_version: Wording::CURRENT,
+            test: self.test.clone(),
+            values: std::mem::take(&mut state.values),
+            runs,
+        };
         files::write_atomic(&self.path, &cassette.into_text())
     }
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-use super::{Decoded, Options, alternating, calls_in, nonblank, nonempty, tokens};
+use super::{Decoded, Options, alternating, calls_in, nonblank, nonempty, stop_details, tokens};
 use crate::model::Request;
 use crate::model::vendor::Family;
 use crate::record::{Image, Message, ToolInfo, Usage};
@@ -86,7 +86,7 @@ pub(super) fn decode(body: &Value) -> Decoded {
     let kept =
         blocks.filter(|block| block["type"] != "text" || nonblank(text(&block["text"])).is_some());
     let native: Value = kept.cloned().map(compact).collect();
-    let usage = &body["usage"];
+    let (usage, details) = (&body["usage"], &body["stop_details"]);
     Decoded {
         text: items(&native)
             .iter()
@@ -94,6 +94,7 @@ pub(super) fn decode(body: &Value) -> Decoded {
             .map(|block| text(&block["text"]))
             .collect(),
         stop: text(&body["stop_reason"]).to_owned(),
+        stop_details: stop_details(&details["category"], &details["explanation"]),
         calls: calls_in(
             &native,
             |block| (block["type"] == "tool_use").then_some(""),
@@ -107,5 +108,6 @@ pub(super) fn decode(body: &Value) -> Decoded {
             reasoning: tokens(&usage["output_tokens_details"]["thinking_tokens"]),
         }),
         native,
+        ..Decoded::default()
     }
 }

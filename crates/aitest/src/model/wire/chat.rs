@@ -111,9 +111,19 @@ pub(super) fn decode(body: &Value) -> Decoded {
     } else {
         completion
     };
-    let refusal = nonblank(text(&native["refusal"]));
+    let parts = items(&native["content"]);
+    let refusal =
+        std::iter::once(&native).chain(parts).find_map(|part| nonblank(text(&part["refusal"])));
+    let (thoughts, said): (Vec<Value>, Vec<Value>) = parts
+        .iter()
+        .cloned()
+        .partition(|part| matches!(text(&part["type"]), "thinking" | "reasoning"));
+    let said =
+        if parts.is_empty() { chat_text(&native["content"]) } else { chat_text(&said.into()) };
+    let thought = |part: &Value| chat_text(part.get("thinking").unwrap_or(&part["text"]));
     Decoded {
-        text: refusal.map_or_else(|| chat_text(&native["content"]), str::to_owned),
+        text: refusal.map_or(said, str::to_owned),
+        thinking: thoughts.iter().map(thought).collect(),
         stop: refusal.map_or(json::text(&choice["finish_reason"]), |_| "refusal").to_owned(),
         calls: calls.collect(),
         usage: inclusive_usage(
@@ -124,5 +134,6 @@ pub(super) fn decode(body: &Value) -> Decoded {
             reasoning,
         ),
         native,
+        ..Decoded::default()
     }
 }

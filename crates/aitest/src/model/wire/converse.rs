@@ -4,7 +4,9 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-use super::{Decoded, Options, alternating, calls_in, flagged_text, nonblank, nonempty, tokens};
+use super::{
+    Decoded, Options, alternating, calls_in, flagged_text, nonblank, nonempty, stop_details, tokens,
+};
 use crate::model::Request;
 use crate::record::{Image, Message, ToolInfo, Usage};
 use crate::support::json::{compact, items, text};
@@ -88,6 +90,10 @@ pub(super) fn decode(body: &Value) -> Decoded {
     Decoded {
         text: items(&native).iter().map(|block| text(&block["text"])).collect(),
         stop: text(&body["stopReason"]).to_owned(),
+        stop_details: match &body["additionalModelResponseFields"]["stop_details"] {
+            Value::Null => text(&body["stopReason"]).to_owned(),
+            details => stop_details(&details["category"], &details["explanation"]),
+        },
         calls: calls_in(
             &native,
             |block| block["toolUse"].is_object().then_some("/toolUse"),
@@ -101,5 +107,6 @@ pub(super) fn decode(body: &Value) -> Decoded {
             reasoning: 0,
         }),
         native,
+        ..Decoded::default()
     }
 }

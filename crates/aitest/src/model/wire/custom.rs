@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::json::text;
+use crate::support::json::{items, text};
 
 /// A Responses item as a function call, if it is any call that the agent has to answer.
 pub(crate) fn item_as_function(item: &Value) -> Option<Value> {
@@ -39,6 +39,18 @@ pub(super) fn with_function_calls(mut body: Value) -> Value {
     for item in list_at(&mut body, "/output") {
         if let Some(call) = item_as_function(item) {
             *item = call;
+        }
+    }
+    if let Some(Value::Object(message)) = body.pointer_mut("/choices/0/message") {
+        // Chat's first form of a call, and a single call without its list.
+        let old = message.shift_remove("function_call").filter(Value::is_object);
+        let listed = message.entry("tool_calls").or_insert(Value::Null);
+        match (&*listed, old) {
+            (Value::Object(_), _) => *listed = json!([listed]),
+            (_, Some(function)) if items(listed).is_empty() => {
+                *listed = json!([{"function": function}]);
+            }
+            _ => {}
         }
     }
     for call in list_at(&mut body, "/choices/0/message/tool_calls") {

@@ -38,6 +38,7 @@ pub(super) fn read(stop: &str) -> Ending {
         "pause_turn" | "compaction" => Finish::Paused,
         "malformed_function_call"
         | "unexpected_tool_call"
+        | "too_many_tool_calls"
         | "malformed_tool_use"
         | "malformed_model_output" => Finish::MalformedCall,
         "error"
@@ -51,9 +52,22 @@ pub(super) fn read(stop: &str) -> Ending {
         | "schema_enforcement_failed"
         | "malformed_response"
         | "missing_thought_signature"
-        | "too_many_tool_calls"
         | "image_other"
         | "no_image" => return Ending::BrokenOff,
         _ => return Ending::Unknown,
     })
+}
+
+pub(super) fn announces_calls(stop: &str) -> bool {
+    matches!(stop, "tool_calls" | "function_call" | "tool_use")
+}
+
+/// Of the words for two parts of one reply, the one that holds for the whole.
+pub(super) fn graver<'w>(first: &'w str, second: &'w str) -> &'w str {
+    let gravity = |stop: &str| match read(stop) {
+        Ending::Known(Finish::Complete) if stop.is_empty() => 0,
+        Ending::Known(Finish::Complete) => 1 + u8::from(announces_calls(stop)),
+        _ => 3,
+    };
+    if gravity(second) > gravity(first) { second } else { first }
 }

@@ -5,7 +5,10 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-use super::{Decoded, Options, alternating, calls_in, inclusive_usage, nonblank, nonempty, tokens};
+use super::{
+    Decoded, Options, alternating, calls_in, inclusive_usage, nonblank, nonempty, stop_details,
+    tokens,
+};
 use crate::model::Request;
 use crate::record::{Image, Message, Reply, ToolInfo};
 use crate::support::json::{compact, items, text};
@@ -98,7 +101,8 @@ pub(super) fn decode(body: &Value) -> Decoded {
         .filter(|part| **part != json!({"text": ""}))
         .cloned()
         .collect();
-    let blocked = body["promptFeedback"]["blockReason"].as_str().map(|_| "refusal");
+    let feedback = &body["promptFeedback"];
+    let blocked = feedback["blockReason"].as_str().map(|_| "refusal");
     let usage = &body["usageMetadata"];
     let thoughts = tokens(&usage["thoughtsTokenCount"]);
     let output = tokens(&usage["candidatesTokenCount"]).saturating_add(thoughts);
@@ -119,6 +123,10 @@ pub(super) fn decode(body: &Value) -> Decoded {
             .map(|part| text(&part["text"]))
             .collect(),
         stop: blocked.unwrap_or(text(&candidate["finishReason"])).to_owned(),
+        stop_details: match blocked {
+            Some(_) => stop_details(&feedback["blockReason"], &feedback["blockReasonMessage"]),
+            None => stop_details(&candidate["finishReason"], &candidate["finishMessage"]),
+        },
         calls: calls_in(
             &native,
             |part| part["functionCall"].is_object().then_some("/functionCall"),
@@ -126,5 +134,6 @@ pub(super) fn decode(body: &Value) -> Decoded {
         ),
         usage: counted,
         native,
+        ..Decoded::default()
     }
 }

@@ -2,8 +2,8 @@
 
 mod anthropic;
 mod chat;
+mod choices;
 mod converse;
-#[cfg(feature = "gateway")]
 pub(crate) mod custom;
 mod finish;
 mod gemini;
@@ -11,13 +11,15 @@ mod options;
 mod responses;
 #[cfg(feature = "gateway")]
 pub(super) mod stream;
+mod thinking;
 
 use std::sync::Arc;
 
 use serde_json::{Value, json};
 
+pub(crate) use choices::wants_alternatives;
 use finish::Ending;
-pub(super) use options::Options;
+pub(super) use options::{ImagePlace, Options};
 
 use super::vendor::Route;
 use super::{Asking, Request, adapt};
@@ -25,6 +27,7 @@ use crate::record::{
     Call, Failure, Finish, Message, Native, Recorder, Reply, ToolInfo, ToolResult, Usage,
 };
 use crate::support::json::{self, items};
+use crate::support::text::regex;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Wire {
@@ -43,21 +46,30 @@ impl Route {
 }
 
 /// A reply as a format reads it, before its calls are mended.
+#[derive(Default)]
 struct Decoded {
     text: String,
+    thinking: String,
+    commentary: String,
     /// Each call, with the JSON pointers to its id, name and arguments in `native`.
     calls: Vec<(Call, [String; 3])>,
     usage: Option<Usage>,
     /// The provider's own word for why it stopped.
     stop: String,
+    stop_details: String,
     native: Value,
 }
 
 impl Decoded {
-    fn reply(&self, recorder: &Recorder) -> Result<Reply, Failure> {
+    fn reply(&self, asking: Asking<'_>) -> Result<Reply, Failure> {
+        let Asking { request, recorder, .. } = asking;
         let stop = &self.stop;
         let usage = self.usage;
         let finish = match finish::read(stop) {
+            _ if finish::announces_calls(stop) && self.calls.is_empty() => {
+                recorder.note(format!("a reply ended with {stop:?}, but held no tool call"));
+                Finish::MalformedCall
+            }
             Ending::Known(finish) => finish,
             Ending::BrokenOff => {
                 let message = format!("the provider broke the reply off ({stop})");
@@ -71,8 +83,28 @@ impl Decoded {
             }
         };
         let calls: Vec<Call> = self.calls.iter().map(|(call, _)| call.clone()).collect();
-        let reply = Reply { text: self.text.clone(), calls, usage, finish, native: None };
-        if usage.is_none() && !adapt::says_nothing(&reply) {
+        let mut reply = Reply {
+            text: self.text.clone(),
+            thinking: self.thinking.clone(),
+            commentary: self.commentary.clone(),
+            calls,
+            usage,
+            finish,
+            ..Reply::default()
+        };
+        if let Some((thinking, answer)) = thinking::split(&self.text, |tag| request.names_tag(tag))
+        {
+            reply.raw_text = Some(std::mem::replace(&mut reply.text, answer));
+            reply.thinking += &thinking;
+        }
+        match finish {
+            Finish::Refused => reply.stop_details = self.stop_details.clone(),
+            Finish::Complete if reply.says_nothing() && !reply.commentary.is_empty() => {
+                reply.finish = Finish::Paused;
+            }
+            _ => {}
+        }
+        if usage.is_none() && !reply.says_nothing() {
             recorder.note("the provider reported no usage, so tokens and cost are unknown");
         }
         Ok(reply)
@@ -111,7 +143,12 @@ impl Wire {
         }
     }
 
-    fn parts(self, body: &Value) -> Decoded {
+    fn parts(self, body: &Value, wants_alternatives: bool, recorder: &Recorder) -> Decoded {
+        let joined = choices::joined(body).filter(|_| !wants_alternatives);
+        if joined.is_some() {
+            recorder.note("a reply came spread over several choices, which were read as one");
+        }
+        let body = &custom::with_function_calls(joined.unwrap_or_else(|| body.clone()));
         match self {
             Self::Chat => chat::decode(body),
             Self::Responses => responses::decode(body),
@@ -123,8 +160,13 @@ impl Wire {
 
     /// The reply just as it came, for a conversation that someone else carries on.
     #[cfg(feature = "gateway")]
-    pub(super) fn overhear(self, body: &Value, recorder: &Recorder) -> Result<Reply, Failure> {
-        self.parts(&custom::with_function_calls(body.clone())).reply(recorder)
+    pub(super) fn overhear(
+        self,
+        body: &Value,
+        wants_alternatives: bool,
+        asking: Asking<'_>,
+    ) -> Result<Reply, Failure> {
+        self.parts(body, wants_alternatives, asking.recorder).reply(asking)
     }
 
     /// The reply, mended so that it can be sent back.
@@ -132,10 +174,17 @@ impl Wire {
         self,
         body: &Value,
         route: &Route,
+        wants_alternatives: bool,
         asking: Asking<'_>,
     ) -> Result<Reply, Failure> {
-        let decoded = self.parts(body);
-        let mut reply = decoded.reply(asking.recorder)?;
+        let decoded = self.parts(body, wants_alternatives, asking.recorder);
+        let mut reply = Reply { raw_text: None, ..decoded.reply(asking)? };
+        let has_tools = !asking.request.tools.is_empty();
+        let is_answer = reply.finish == Finish::Complete && reply.calls.is_empty();
+        if has_tools && is_answer && holds_unparsed_call(&reply.text) {
+            asking.recorder.note("the model wrote a tool call that its host left in the text");
+            reply.finish = Finish::MalformedCall;
+        }
         let Decoded { calls, mut native, .. } = decoded;
         asking.request.assign_ids(&mut reply);
 
@@ -175,6 +224,15 @@ impl Wire {
         reply.native = Some(Native { origin: route.origin(), data: native });
         Ok(reply)
     }
+}
+
+/// Whether a line begins with the markup that some model's chat template has for a call.
+fn holds_unparsed_call(text: &str) -> bool {
+    let markup = regex!(
+        r"(?m)^\s*(<tool_call>|\[TOOL_CALLS\]|<function=|<\|(tool_call|python_tag)|<｜tool▁call)"
+    );
+    let mut outside_code = text.split("```").step_by(2);
+    outside_code.any(|part| part.contains(['<', '[']) && markup.is_match(part))
 }
 
 /// Sets the field at `pointer`, if the object that should hold it exists.
@@ -228,6 +286,12 @@ fn inclusive_usage(
 fn flagged_text(result: &ToolResult) -> String {
     let unmarked = result.is_error && !result.text.starts_with("Error");
     format!("{}{}", if unmarked { "Error: " } else { "" }, result.text)
+}
+
+/// A provider's reason for a refusal, as `kind: words`.
+fn stop_details(kind: &Value, words: &Value) -> String {
+    let given = [kind, words].into_iter().filter_map(|part| nonblank(json::text(part)));
+    given.collect::<Vec<_>>().join(": ")
 }
 
 fn nonempty<T>(list: Vec<T>) -> Option<Vec<T>> {

@@ -8,7 +8,7 @@ use super::{
     Decoded, Options, calls_in, flagged_text, inclusive_usage, nonblank, nonempty, tokens,
 };
 use crate::model::Request;
-use crate::record::{Image, Message, Reply, ToolInfo};
+use crate::record::{Image, Message, Reply, ToolInfo, chat_text};
 use crate::support::json::{self, items, text};
 
 pub(super) fn frame(request: &Request, tools: &[ToolInfo], options: &Options) -> Value {
@@ -81,30 +81,34 @@ fn content(words: &str, images: &[Image]) -> Value {
 
 pub(super) fn decode(body: &Value) -> Decoded {
     let native: Value = items(&body["output"]).iter().cloned().map(json::compact).collect();
-    let parts = || {
-        items(&native)
-            .iter()
-            .filter(|item| item["type"] == "message")
-            .flat_map(|item| items(&item["content"]))
-    };
-    let refusal = parts().find_map(|part| part["refusal"].as_str());
+    let calls = calls_in(
+        &native,
+        |item| (item["type"] == "function_call").then_some(""),
+        ["call_id", "name", "arguments"],
+    );
+    let messages = || items(&native).iter().filter(|item| item["type"] == "message");
+    let refusal = messages()
+        .flat_map(|item| items(&item["content"]))
+        .find_map(|part| part["refusal"].as_str());
+    // Words beside calls are no answer in any format, so there a phase changes nothing.
+    let (remarks, said): (Vec<_>, Vec<_>) =
+        messages().partition(|item| item["phase"] == "commentary" && calls.is_empty());
+    let words = |item: &Value| chat_text(&item["content"]);
+    let is_cut = items(&native).iter().any(|item| item["status"] == "incomplete");
     let stop = match body["incomplete_details"]["reason"].as_str() {
         _ if refusal.is_some() => "refusal",
         Some("content_filter") => "content_filter",
         Some(_) => "incomplete",
+        None if is_cut && body["status"] == "completed" => "incomplete",
         None => text(&body["status"]),
     };
     let usage = &body["usage"];
     let details = &usage["input_tokens_details"];
     Decoded {
-        text: refusal
-            .map_or_else(|| parts().map(|part| text(&part["text"])).collect(), str::to_owned),
+        text: refusal.map_or_else(|| said.into_iter().map(words).collect(), str::to_owned),
+        commentary: remarks.into_iter().map(words).collect::<Vec<_>>().join("\n"),
         stop: stop.to_owned(),
-        calls: calls_in(
-            &native,
-            |item| (item["type"] == "function_call").then_some(""),
-            ["call_id", "name", "arguments"],
-        ),
+        calls,
         usage: inclusive_usage(
             &usage["input_tokens"],
             tokens(&details["cached_tokens"]),
@@ -113,5 +117,6 @@ pub(super) fn decode(body: &Value) -> Decoded {
             tokens(&usage["output_tokens_details"]["reasoning_tokens"]),
         ),
         native,
+        ..Decoded::default()
     }
 }

@@ -2,11 +2,13 @@
 
 use serde_json::{Value, json};
 
+use super::{finish, nonblank};
 use crate::model::forward::Format;
 use crate::support::json::{self, Object, items, text};
 
 pub(in crate::model) struct Assembly {
     format: Format,
+    wants_alternatives: bool,
     /// The start of a line whose end has not come yet.
     unread: Vec<u8>,
     /// The `data` lines of the event that is being read.
@@ -22,9 +24,10 @@ pub(in crate::model) struct Assembly {
 }
 
 impl Assembly {
-    pub(in crate::model) fn new(format: Format) -> Self {
+    pub(in crate::model) fn new(format: Format, wants_alternatives: bool) -> Self {
         Self {
             format,
+            wants_alternatives,
             unread: Vec::new(),
             data: String::new(),
             fields: Object::new(),
@@ -107,14 +110,21 @@ impl Assembly {
             &mut self.fields,
             &json!({"id": chunk["id"], "model": chunk["model"], "usage": chunk["usage"]}),
         );
-        let is_first = |choice: &&Value| choice["index"].as_u64().unwrap_or(0) == 0;
-        let Some(choice) = items(&chunk["choices"]).iter().find(is_first) else { return };
+        for choice in items(&chunk["choices"]) {
+            let place = choice["index"].as_u64().unwrap_or(0);
+            if place == 0 || !self.wants_alternatives {
+                self.take_choice(place, choice);
+            }
+        }
+    }
+
+    fn take_choice(&mut self, place: u64, choice: &Value) {
         let delta = &choice["delta"];
         append(&mut self.message, "content", &delta["content"]);
         append(&mut self.message, "refusal", &delta["refusal"]);
         for fragment in items(&delta["tool_calls"]) {
             // Some hosts give every call the same index, or none, and tell them apart by id alone.
-            let index = &fragment["index"];
+            let index = &json!([place, fragment["index"]]);
             let id = text(&fragment["id"]);
             let call = self.part(index);
             if !id.is_empty() && call.get("id").is_some_and(|known| known != id) {
@@ -131,8 +141,9 @@ impl Assembly {
             append(call, "arguments", &function["arguments"]);
             append(call, "input", &function["input"]);
         }
-        if !text(&choice["finish_reason"]).is_empty() {
-            self.fields.insert("finish_reason".into(), choice["finish_reason"].clone());
+        if let Some(stop) = nonblank(text(&choice["finish_reason"])) {
+            let so_far = self.fields.entry("finish_reason").or_insert(Value::Null);
+            *so_far = json!(finish::graver(text(so_far), stop));
             self.concluded = true;
         }
     }

@@ -154,7 +154,9 @@ function timeline(run) {
     model: (step) => {
       const said = step.error != null ? h("div.toned.bad", block(step.error, "bare")) : block(step.text, "prose");
       const who = step.error != null ? "model" : step === lastReply && !step.calls ? "answer" : "agent";
-      return stepRow(who, h("div.said", said, step.source !== run.source && sourceBadge(step.source), took(step)));
+      const asides = [["thinks", step.thinking], ["aside", step.commentary]].filter(([, words]) => words);
+      const before = asides.map(([label, words]) => h("div.muted", badge(label), block(words, "prose")));
+      return stepRow(who, ...before, h("div.said", said, step.source !== run.source && sourceBadge(step.source), took(step)));
     },
     call: (step) => stepRow("tool", callStep(step.call)),
     pending: ({ call }) => stepRow("tool", h("div.row", h("code", brief(signature(call), 2000)), badge("waits for confirmation", "warn"))),
@@ -163,7 +165,7 @@ function timeline(run) {
     elicitation: (step) => stepRow("question", block(`${step.server}: ${step.message}`, "prose"), block(step.answer == null ? "declined" : JSON.stringify(step.answer))),
     clarification: (step) => stepRow("judge", h("div", step.asked ? badge("asked instead of acting", "warn") : badge("asked no question")), block(step.reasoning, "prose")),
   };
-  const isSilent = (step) => step.type === "model" && step.error == null && !step.text && step.calls > 0;
+  const isSilent = (step) => step.type === "model" && step.error == null && !step.text && !step.thinking && step.calls > 0;
   return run.timeline.filter((step) => draws[step.type] && !isSilent(step)).map((step) => () => draws[step.type](step));
 }
 

@@ -1,9 +1,10 @@
 //! The cost of one request: from `pricing.toml`, else from the bundled table, else unknown.
 
+mod bundled;
+
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use genai_prices::{PriceRequest, UsageKey};
 use serde::Deserialize;
 
 use super::vendor::Route;
@@ -84,19 +85,10 @@ impl Prices {
                 buckets.iter().map(|(tokens, rate)| *tokens as f64 * rate).sum::<f64>() / 1e6,
             );
         }
-        if route.vendor.prices.is_empty() {
-            return None;
-        }
-        let counts = genai_prices::Usage::from([
-            (UsageKey::INPUT_TOKENS, usage.prompt() as f64),
-            (UsageKey::CACHE_READ_TOKENS, usage.cache_read as f64),
-            (UsageKey::CACHE_WRITE_TOKENS, usage.cache_write as f64),
-            (UsageKey::OUTPUT_TOKENS, usage.output as f64),
-        ]);
         // The reply's name comes first: a deployment may be named after a model that it no longer runs.
-        answered_as.into_iter().chain([&*route.model]).find_map(|name| {
-            let request = PriceRequest::new(name, &counts).with_provider_id(route.vendor.prices);
-            genai_prices::calculate(&request).ok().map(|price| price.total_price)
+        let mut names = answered_as.into_iter().chain([&*route.model]);
+        names.find_map(|name| {
+            bundled::cost(route.vendor.prices, name, usage, jiff::Timestamp::now())
         })
     }
 }
