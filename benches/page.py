@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from playwright.sync_api import Browser, sync_playwright
-from tests.browser import chromium
+from tests.support.browser import chromium
 
 from .harness import AITEST, REPORT_FLAGS, REPORTS, BenchError, Harness, Job
 from .suites.work import Work, final_answer

@@ -86,7 +86,7 @@ use_node() {
   have_node || die "the tests need Node.js 20 or later, with npm: install it, or install micromamba"
 }
 
-# The same names as in tests/browser/chromium.py.
+# The same names as in tests/support/browser/chromium.py.
 have_chromium() { have chromium || have chromium-browser || have google-chrome; }
 
 use_chromium() {

@@ -5,17 +5,16 @@ import os
 import re
 import signal
 import sys
-from pathlib import Path
 
 import pytest
 
 from pytest_aitest import MCPServer
 from support import Suite
-from vendors.fixtures import serve as serve
+from support.paths import ROOT
+from support.vendors.fixtures import serve as serve
 
 pytest_plugins = ["pytester"]
 
-ROOT = Path(__file__).parent.parent
 # Whatever could send a request to a real provider, or change what a mode means.
 AMBIENT = re.compile(
     r"(AITEST|ANTHROPIC|AWS|AZURE|DEEPSEEK|GEMINI|GOOGLE|GROQ|MISTRAL|OLLAMA|OPENAI|OPENROUTER"

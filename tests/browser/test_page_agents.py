@@ -3,7 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from browser.pages import cells, region, rows
+from support.browser.pages import cells, region, rows
 
 
 @pytest.fixture

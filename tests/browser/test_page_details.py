@@ -5,8 +5,8 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from browser.pages import address_of, go, open_everything, rows, views
 from browser.samples.markup import MARKUP
+from support.browser.pages import address_of, go, open_everything, rows, views
 
 
 @pytest.fixture

@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect
 
-from browser.pages import address_of, cells, go, open_everything, region, rows, tile, views
-from vendors import LightChat
+from support.browser.pages import address_of, cells, go, open_everything, region, rows, tile, views
+from support.vendors import LightChat
 
 LAPTOP = {"width": 1280, "height": 720}
 PHONE = {"width": 375, "height": 700}

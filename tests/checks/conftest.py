@@ -1,6 +1,6 @@
 import pytest
 
-from .library import LEND, SEARCH, librarian
+from support.checks.library import LEND, SEARCH, librarian
 
 
 @pytest.fixture

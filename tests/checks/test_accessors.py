@@ -1,6 +1,5 @@
 from pytest_aitest import Policy, call
-
-from .library import LEND, REFUSED_LOAN, SEARCH
+from support.checks.library import LEND, REFUSED_LOAN, SEARCH
 
 
 def test_calls_can_be_listed_counted_and_picked(after):

@@ -4,8 +4,7 @@ import re
 import pytest
 
 from pytest_aitest import Agent, ConfigError, Fault, Policy, Script, call, expect
-
-from .library import DISCARD, LEND, REFUSED_LOAN, SEARCH, complaint, librarian
+from support.checks.library import DISCARD, LEND, REFUSED_LOAN, SEARCH, complaint, librarian
 
 
 def test_checks_chain_and_land_in_the_record(loan):

@@ -14,10 +14,9 @@ from pytest_aitest import (
     call,
     expect,
 )
-from vendors import LightChat
-from vendors import Reply as VendorReply
-
-from .library import LEND, REFUSED_LOAN, SEARCH, complaint, librarian
+from support.checks.library import LEND, REFUSED_LOAN, SEARCH, complaint, librarian
+from support.vendors import LightChat
+from support.vendors import Reply as VendorReply
 
 
 def test_the_ending_is_named_when_it_is_another(after, loan):

@@ -7,8 +7,7 @@ from unittest import mock
 import pytest
 
 from pytest_aitest import Agent, ConfigError, Script, call, expect
-
-from .library import complaint
+from support.checks.library import complaint
 
 
 def is_even(number):

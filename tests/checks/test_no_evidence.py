@@ -5,8 +5,7 @@ from dataclasses import replace
 import pytest
 
 from pytest_aitest import Agent, AITestError, ConfigError, Fault, Script, call, expect
-
-from .library import SEARCH, complaint, librarian
+from support.checks.library import SEARCH, complaint, librarian
 
 ABOUT_A_TOOL = {
     "called": lambda r, tool: expect(r).called(tool),

@@ -5,8 +5,7 @@ from dataclasses import replace
 import pytest
 
 from pytest_aitest import AgentResult, ConfigError, Policy, ToolCall, Turn, call, expect
-
-from .library import DISCARD, LEND, REFUSED_LOAN, SEARCH, librarian
+from support.checks.library import DISCARD, LEND, REFUSED_LOAN, SEARCH, librarian
 
 ANSWERS = [
     (lambda r: r.tool_was_called("lend"), True),

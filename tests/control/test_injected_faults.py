@@ -21,7 +21,7 @@ from pytest_aitest import (
     call,
     expect,
 )
-from vendors import Call, LightChat, Raw
+from support.vendors import Call, LightChat, Raw
 
 
 def paying(ledger, *amounts, **fields):

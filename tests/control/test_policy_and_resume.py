@@ -18,7 +18,7 @@ from pytest_aitest import (
     call,
     expect,
 )
-from vendors import Call, LightChat, Reply
+from support.vendors import Call, LightChat, Reply
 
 WRITES = Policy(confirm="writes")
 

@@ -3,7 +3,7 @@
 import pytest
 
 from pytest_aitest import Agent, Budget, ConfigError, Provider, Script, call
-from vendors import Call, LightChat, Reply, Usage
+from support.vendors import Call, LightChat, Reply, Usage
 
 PAY = Call("pay", {"amount": 1})
 

@@ -3,7 +3,7 @@
 import pytest
 
 from pytest_aitest import Agent, Fault, Policy, Provider, Script, ScriptError, call, expect
-from vendors import Call, LightChat
+from support.vendors import Call, LightChat
 
 
 def said(messages):

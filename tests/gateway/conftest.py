@@ -1,9 +1,8 @@
 import pytest
 
-from replay.project import Project
-
-from .sdks import Chat, Messages, Responses, SdkAgent
-from .teller import Ledger
+from support.gateway.sdks import Chat, Messages, Responses, SdkAgent
+from support.gateway.teller import Ledger
+from support.replay.project import Project
 
 
 @pytest.fixture(autouse=True)

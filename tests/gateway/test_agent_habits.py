@@ -5,10 +5,9 @@ from contextlib import suppress
 import pytest
 
 from pytest_aitest import Agent, ConfigError, Script, call, expect
-
-from .sdks import Chat, Messages, Responses
-from .teller import OFFERED, proxy_of
-from .test_conversations import PAY, invocations, spoken
+from support.gateway.conversations import PAY, invocations, spoken
+from support.gateway.sdks import Chat, Messages, Responses
+from support.gateway.teller import OFFERED, proxy_of
 
 
 def calls(result):

@@ -25,11 +25,10 @@ from pytest_aitest import (
     expect,
 )
 from support import PATIENCE, eventually
-from vendors import LightChat
-
-from .by_hand import connect, credentials, greeting, post
-from .sdks import Chat
-from .teller import OFFERED, mcp_client, proxy_of
+from support.gateway.by_hand import connect, credentials, greeting, post
+from support.gateway.sdks import Chat
+from support.gateway.teller import OFFERED, mcp_client, proxy_of
+from support.vendors import LightChat
 
 
 def greeter():

@@ -13,9 +13,16 @@ import pytest
 
 from pytest_aitest import Agent, Script, expect
 from support import PATIENCE
-
-from .by_hand import MCP_HEADERS, Answer, connect, credentials, greeting, mcp_call, post
-from .sdks import Chat, Messages, Responses
+from support.gateway.by_hand import (
+    MCP_HEADERS,
+    Answer,
+    connect,
+    credentials,
+    greeting,
+    mcp_call,
+    post,
+)
+from support.gateway.sdks import Chat, Messages, Responses
 
 LIMIT = 32 * 1024 * 1024
 CALL = mcp_call("pay", amount=5)

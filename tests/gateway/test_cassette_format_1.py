@@ -11,12 +11,11 @@ from pathlib import Path
 import pytest
 
 from pytest_aitest import Agent, expect
-from replay.test_cassette_format_1 import fields
-from vendors import Call, LightChat, Raw
-
-from .by_hand import post
-from .sdks import Chat
-from .teller import proxy_of
+from support.gateway.by_hand import post
+from support.gateway.sdks import Chat
+from support.gateway.teller import proxy_of
+from support.replay.cassettes import fields
+from support.vendors import Call, LightChat, Raw
 
 KEPT = Path(__file__).with_name("format_1.json")
 TOO_LONG = {"error": {"message": "too long", "code": "context_length_exceeded"}}

@@ -6,11 +6,10 @@ import pytest
 from mcp import MCPError
 
 from pytest_aitest import Agent, Budget, ConfigError, Fault, Policy, Reply, Script, call, expect
-from vendors import Hang, LightChat
-
-from .by_hand import greeting, post
-from .sdks import Chat
-from .teller import OFFERED, proxy_of
+from support.gateway.by_hand import greeting, post
+from support.gateway.sdks import Chat
+from support.gateway.teller import OFFERED, proxy_of
+from support.vendors import Hang, LightChat
 
 PAY = call("pay", amount=5)
 

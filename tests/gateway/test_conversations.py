@@ -7,23 +7,12 @@ from contextlib import closing
 
 import pytest
 
-import vendors
 from pytest_aitest import Agent, Reply, Script, call, expect
-from support import PATIENCE, eventually
-
-from .by_hand import connect, credentials
-from .sdks import Chat, Messages, Responses
-from .teller import OFFERED, proxy_of
-
-PAY = call("pay", amount=5)
-
-
-def spoken(result):
-    return [turn.content for turn in result.turns]
-
-
-def invocations(result):
-    return {other.name: spoken(other.result) for other in result.subagent_invocations}
+from support import PATIENCE, eventually, vendors
+from support.gateway.by_hand import connect, credentials
+from support.gateway.conversations import PAY, invocations, spoken
+from support.gateway.sdks import Chat, Messages, Responses
+from support.gateway.teller import OFFERED, proxy_of
 
 
 def test_a_tool_inside_the_agent_is_inferred(aitest_run, sdk, ledger):

@@ -6,11 +6,10 @@ import pytest
 from pydantic import BaseModel
 
 from pytest_aitest import Agent, Fault, Policy, Script, ScriptError, call, expect
-
-from .frameworks import AUDITOR_INSTRUCTIONS, INSTRUCTIONS
-from .frameworks import on_openai_agents as on_openai_agents
-from .frameworks import on_pydantic_ai as on_pydantic_ai
-from .frameworks import teller as teller
+from support.gateway.frameworks import AUDITOR_INSTRUCTIONS, INSTRUCTIONS
+from support.gateway.frameworks import on_openai_agents as on_openai_agents
+from support.gateway.frameworks import on_pydantic_ai as on_pydantic_ai
+from support.gateway.frameworks import teller as teller
 
 PROMPT = "Move $200 into savings."
 TRANSFER = call("transfer", from_account="checking", to_account="savings", amount=200)

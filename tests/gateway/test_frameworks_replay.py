@@ -3,12 +3,11 @@
 import pytest
 
 from pytest_aitest import Agent, Fault, ReplayError, expect
-from vendors import Call
-from vendors.model import API_KEY
-
-from .frameworks import on_openai_agents as on_openai_agents
-from .frameworks import on_pydantic_ai as on_pydantic_ai
-from .frameworks import teller as teller
+from support.gateway.frameworks import on_openai_agents as on_openai_agents
+from support.gateway.frameworks import on_pydantic_ai as on_pydantic_ai
+from support.gateway.frameworks import teller as teller
+from support.vendors import Call
+from support.vendors.model import API_KEY
 
 PROMPT = "Move $200 into savings."
 TRANSFER = Call("transfer", {"from_account": "checking", "to_account": "savings", "amount": 200})

@@ -9,11 +9,10 @@ import pytest
 
 from pytest_aitest import Agent, ConfigError, Provider, ProviderError, RateLimitError
 from support import PATIENCE
-from vendors import Drop, Hang, LightChat, Raw, Reply, Stream
-from vendors.streaming import frame
-
-from .by_hand import credentials, greeting, post
-from .sdks import Chat, Messages, Responses
+from support.gateway.by_hand import credentials, greeting, post
+from support.gateway.sdks import Chat, Messages, Responses
+from support.vendors import Drop, Hang, LightChat, Raw, Reply, Stream
+from support.vendors.streaming import frame
 
 TEXT = "FirstOtherThird"
 

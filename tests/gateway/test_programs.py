@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 
 from pytest_aitest import Agent, Fault, Provider, ReplayError, Script, call, expect
-from vendors import Call, LightChat
-from vendors.model import API_KEY
+from support.vendors import Call, LightChat
+from support.vendors.model import API_KEY
 
 TELLER = Path(__file__).parent / "programs/teller.cjs"
 OVER_HTTP = ["--mcp-url", "${AITEST_MCP_URL}"]

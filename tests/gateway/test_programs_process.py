@@ -9,8 +9,8 @@ import pytest
 
 from pytest_aitest import Agent, ConfigError, Provider, Script, ScriptError, expect
 from support import eventually, is_running
-from vendors import LightChat
-from vendors.model import API_KEY
+from support.vendors import LightChat
+from support.vendors.model import API_KEY
 
 ASK = Path(__file__).parent / "programs/ask.cjs"
 # The shell is the program's child, and the sleep its grandchild.

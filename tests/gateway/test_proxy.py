@@ -14,10 +14,9 @@ from mcp import MCPError
 
 from pytest_aitest import Agent, CLIServer, ImageContent, Script, call, expect
 from support import PATIENCE
-
-from .by_hand import MCP_HEADERS, mcp_call, post
-from .sdks import Chat
-from .teller import OFFERED, proxy_of
+from support.gateway.by_hand import MCP_HEADERS, mcp_call, post
+from support.gateway.sdks import Chat
+from support.gateway.teller import OFFERED, proxy_of
 
 PNG = b"\x89PNG\r\n\x1a\n"
 

@@ -7,26 +7,13 @@ import pytest
 
 from pytest_aitest import Agent, Fault, Provider, ReplayError, expect
 from support import eventually
-from vendors import Call, Hang, Raw
-
-from .by_hand import connect, credentials, greeting
-from .sdks import Chat, Messages, Responses
-from .teller import OFFERED, Ledger, proxy_of
+from support.gateway.by_hand import connect, credentials, greeting
+from support.gateway.recordings import attached
+from support.gateway.sdks import Chat, Messages, Responses
+from support.gateway.teller import OFFERED, Ledger, proxy_of
+from support.vendors import Call, Hang, Raw
 
 PAY = Call("pay", {"amount": 5})
-
-
-def attached(project, mode, agent, act, **options):
-    """The result of a test in which `act(gateway)` is the agent."""
-    results = []
-
-    def test_it(aitest_run):
-        with aitest_run.attach(agent, **options) as gateway:
-            act(gateway)
-        results.append(gateway.result)
-
-    project.run(mode, test_it)
-    return results[0]
 
 
 def forgiving(sdk, prompt="Pay", told="paid 5", **options):

@@ -6,11 +6,10 @@ import openai
 import pytest
 from pydantic import BaseModel
 
-import vendors
 from pytest_aitest import Agent, Reply, Script, call, expect
-
-from .sdks import Chat, Messages, Responses
-from .teller import OFFERED, Ledger, proxy_of
+from support import vendors
+from support.gateway.sdks import Chat, Messages, Responses
+from support.gateway.teller import OFFERED, Ledger, proxy_of
 
 ANSWER = 'Paid "5 €" \\ 🧾\n\ndata: [DONE]\n'
 every_style = pytest.mark.parametrize("style", ["plain", "stream", "helper"])

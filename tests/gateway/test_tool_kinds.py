@@ -8,14 +8,13 @@ from openai.types.chat import ChatCompletion, ChatCompletionMessageCustomToolCal
 from openai.types.responses import Response
 
 from pytest_aitest import Agent, ConfigError, Script, call, expect
-from vendors import Call, LightChat
-from vendors.conversation import Turn
-from vendors.openai_responses import OpenAIResponses
-
-from .by_hand import post, strictly
-from .sdks import Chat, Responses
-from .test_recordings import attached
-from .test_wire_types import chat_events, responses_events
+from support.gateway.by_hand import post, strictly
+from support.gateway.events import chat_events, responses_events
+from support.gateway.recordings import attached
+from support.gateway.sdks import Chat, Responses
+from support.vendors import Call, LightChat
+from support.vendors.conversation import Turn
+from support.vendors.openai_responses import OpenAIResponses
 
 SQL = 'DROP TABLE "bills";\n'
 DELETION = {"type": "delete_file", "path": "bills.txt"}

@@ -1,19 +1,16 @@
 """The SDKs forgive a wrong body. Their types, applied strictly, do not."""
 
-import json
-
 import pytest
 from anthropic.types import Message
-from openai.types.chat import ChatCompletion, ChatCompletionChunk
+from openai.types.chat import ChatCompletion
 from openai.types.responses import Response
 
-import vendors
 from pytest_aitest import Agent, Reply, Script, call
-from vendors import anthropic_messages, openai_responses
-
-from .by_hand import post, strictly
-from .sdks import Chat, Messages, Responses
-from .teller import OFFERED
+from support import vendors
+from support.gateway.by_hand import post, strictly
+from support.gateway.events import chat_events, messages_events, responses_events
+from support.gateway.sdks import Chat, Messages, Responses
+from support.gateway.teller import OFFERED
 
 BODIES = {Chat: ChatCompletion, Responses: Response, Messages: Message}
 PAY = call("pay", amount=5)
@@ -31,41 +28,6 @@ def fetch(aitest_run, provider, sdk, **parameters):
         answer = post(gateway, sdk.route, body)
     assert answer.status == 200
     return answer
-
-
-def chat_events(frames):
-    *chunks, last = frames
-    assert last == (None, "[DONE]")
-    chunks = [strictly(ChatCompletionChunk, json.loads(data)) for _, data in chunks]
-    assert len({chunk.id for chunk in chunks}) == 1
-    assert chunks[0].choices[0].delta.role == "assistant"
-    *before, finish = [choice.finish_reason for chunk in chunks for choice in chunk.choices]
-    assert finish
-    assert not any(before)
-    return chunks
-
-
-def named_events(types, frames):
-    events = [types.check(json.loads(data)) for name, data in frames if name != "ping"]
-    assert [event["type"] for event in events] == [name for name, _ in frames if name != "ping"]
-    return events
-
-
-def responses_events(frames):
-    events = named_events(openai_responses.EVENTS, frames)
-    assert [event["sequence_number"] for event in events] == list(range(len(events)))
-    assert events[0]["type"] == "response.created"
-    done = [event["item"] for event in events if event["type"] == "response.output_item.done"]
-    assert done == events[-1]["response"]["output"]
-    return events
-
-
-def messages_events(frames):
-    events = named_events(anthropic_messages.EVENTS, frames)
-    kinds = [event["type"] for event in events if event["type"] != "content_block_delta"]
-    blocks = ["content_block_start", "content_block_stop"] * kinds.count("content_block_start")
-    assert kinds == ["message_start", *blocks, "message_delta", "message_stop"]
-    return events
 
 
 STREAMS = {Chat: chat_events, Responses: responses_events, Messages: messages_events}

@@ -17,12 +17,11 @@ from pytest_aitest import (
     call,
     expect,
 )
-from replay.test_replay_servers import bank_by_url
-from vendors import Call
-
-from .sdks import Chat
-from .teller import proxy_of
-from .test_recordings import attached
+from support.gateway.recordings import attached
+from support.gateway.sdks import Chat
+from support.gateway.teller import proxy_of
+from support.mcp_servers.bank import bank_by_url
+from support.vendors import Call
 
 # Asks the model once, prints the reply, and exits with the status that it is given.
 PROGRAM = """

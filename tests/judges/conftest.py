@@ -1,7 +1,7 @@
 import pytest
 
 from pytest_aitest import Agent, Fault, Script, call
-from vendors import LightChat
+from support.vendors import LightChat
 
 
 def book(city: str) -> str:

@@ -3,9 +3,8 @@
 import pytest
 
 from pytest_aitest import Fault, Judge, JudgeError, Provider, ProviderError, Script, call
-from vendors import Drop, LightChat, Raw, Reply
-
-from .answers import NO, YES, verdict
+from support.judges.answers import NO, YES, verdict
+from support.vendors import Drop, LightChat, Raw, Reply
 
 UNUSABLE = {
     "empty": "",

@@ -14,8 +14,7 @@ from pytest_aitest import (
     call,
     expect,
 )
-
-from .answers import NO, YES, data_in, question
+from support.judges.answers import NO, YES, data_in, question
 
 ASKING = "Shall I book the 9:14?"
 

@@ -3,8 +3,7 @@ import base64
 import pytest
 
 from pytest_aitest import ConfigError, ImageContent, JudgeError
-
-from .answers import NO, YES
+from support.judges.answers import NO, YES
 
 PNG = b"\x89PNG\r\n\x1a\n" + bytes(range(32))
 JPEG = b"\xff\xd8\xff\xe0" + bytes(range(32))

@@ -5,9 +5,8 @@ import json
 import pytest
 
 from pytest_aitest import Judge, Provider
-from vendors import Raw
-
-from .answers import NO, YES
+from support.judges.answers import NO, YES
+from support.vendors import Raw
 
 FLAGS = [
     "--llm-vision-model=openai/vision",

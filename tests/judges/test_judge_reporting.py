@@ -2,9 +2,8 @@
 
 import pytest
 
-from vendors import Reply, Usage
-
-from .answers import NO, YES, scores, verdict
+from support.judges.answers import NO, YES, scores, verdict
+from support.vendors import Reply, Usage
 
 
 def test_a_failed_verdict_shows_the_judges_whole_reasoning(suite, openai):

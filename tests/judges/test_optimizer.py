@@ -10,8 +10,7 @@ from pytest_aitest import (
     Script,
     optimize_instruction,
 )
-
-from .answers import data_in, question
+from support.judges.answers import data_in, question
 
 ADVICE = {"instruction": "Book, and name the seat.", "reasoning": "No seat.", "changes": "Seats."}
 

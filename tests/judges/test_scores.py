@@ -14,8 +14,7 @@ from pytest_aitest import (
     Script,
     assert_score,
 )
-
-from .answers import data_in, question, scores
+from support.judges.answers import data_in, question, scores
 
 ACCURACY = ScoringDimension("accuracy", "Gets the times right", weight=3)
 BREVITY = ScoringDimension("brevity", "Wastes no words", max_score=10)

@@ -15,8 +15,7 @@ from pytest_aitest import (
     Script,
     call,
 )
-
-from .answers import NO, YES, data_in, question, verdict
+from support.judges.answers import NO, YES, data_in, question, verdict
 
 BOOK = call("book", city="Ghent")
 

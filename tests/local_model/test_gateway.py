@@ -2,9 +2,9 @@
 
 import pytest
 
-from gateway.sdks import Chat, Messages, Responses
-from gateway.teller import proxy_of
 from pytest_aitest import Agent, Provider, expect
+from support.gateway.sdks import Chat, Messages, Responses
+from support.gateway.teller import proxy_of
 
 
 @pytest.mark.parametrize("sdk", [Chat, Responses, Messages])

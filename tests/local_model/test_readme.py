@@ -5,7 +5,7 @@ import sys
 from os import pathsep
 from pathlib import Path
 
-from manual.pages import PAGES
+from support.manual.pages import PAGES
 
 
 def test_the_first_test_records_and_replays(suite, ollama_url, monkeypatch):

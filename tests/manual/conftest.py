@@ -4,10 +4,9 @@ from pathlib import Path
 
 import pytest
 
-from vendors.model import API_KEY
-from vendors.openai_service import OpenAIService
-
-from .model import respond
+from support.manual.model import respond
+from support.vendors.model import API_KEY
+from support.vendors.openai_service import OpenAIService
 
 
 @pytest.fixture(autouse=True)

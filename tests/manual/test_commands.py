@@ -5,8 +5,7 @@ import subprocess
 import pytest
 
 from support import PATIENCE
-
-from .pages import PAGES
+from support.manual.pages import PAGES
 
 
 def follow(page, folder):

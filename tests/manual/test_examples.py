@@ -13,11 +13,10 @@ from xml.etree import ElementTree
 
 import pytest
 
-from gateway.frameworks import QUIET
-from vendors.model import API_KEY
-
-from .model import respond
-from .pages import PAGES
+from support.gateway.frameworks import QUIET
+from support.manual.model import respond
+from support.manual.pages import PAGES
+from support.vendors.model import API_KEY
 
 HERE = Path(__file__).parent
 # Examples take relative paths from the working directory.
@@ -30,7 +29,7 @@ def in_the_folder_of_its_page(request, monkeypatch):
 
 @pytest.fixture
 def anthropic(serve, monkeypatch):
-    from vendors.anthropic_messages import AnthropicMessages
+    from support.vendors.anthropic_messages import AnthropicMessages
 
     monkeypatch.setenv("ANTHROPIC_BASE_URL", serve(AnthropicMessages(respond=respond)).base_url)
     monkeypatch.setenv("ANTHROPIC_API_KEY", API_KEY)

@@ -2,7 +2,8 @@
 
 import re
 
-from .pages import PAGES, ROOT, Page
+from support.manual.pages import PAGES, Page
+from support.paths import ROOT
 
 EVERY_PAGE = [*PAGES.values(), Page(ROOT / "examples/README.md")]
 

@@ -8,8 +8,8 @@ import sys
 from functools import cache
 
 import pytest_aitest
-
-from .pages import PAGES, ROOT
+from support.manual.pages import PAGES
+from support.paths import ROOT
 
 # The page for users of other tools names their interfaces too.
 OURS = [page for name, page in PAGES.items() if name != "migrating"]

@@ -2,8 +2,8 @@ import itertools
 
 import pytest
 
-from .harness import Player, StdioPuppet
-from .http_puppet import HttpPuppet
+from support.mcp_servers.harness import Player, StdioPuppet
+from support.mcp_servers.http_puppet import HttpPuppet
 
 
 @pytest.fixture

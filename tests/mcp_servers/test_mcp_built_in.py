@@ -13,8 +13,7 @@ from urllib.parse import urlsplit
 import pytest
 
 from pytest_aitest import Agent, MCPServer, Script, ServerStartError, Wait, call
-
-from .harness import TRANSPORTS, address, free_port, names
+from support.mcp_servers.harness import TRANSPORTS, address, free_port, names
 
 AITEST = str(Path(sys.executable).with_name("aitest"))
 

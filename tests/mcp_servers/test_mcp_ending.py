@@ -7,8 +7,8 @@ import pytest
 
 from pytest_aitest import Agent, MCPServer, Script, ServerStartError, Wait, call
 from support import eventually, is_running
+from support.mcp_servers.harness import PROGRAMS
 
-from .harness import PROGRAMS
 from .programs.puppet import MODERN
 
 # As npx and uv do, this stays as the parent of the real server.

@@ -7,8 +7,8 @@ import pytest
 
 from pytest_aitest import ConfigError, MCPServer, ServerStartError, Wait, call
 from support import eventually
+from support.mcp_servers.harness import address, names
 
-from .harness import address, names
 from .programs.puppet import MODERN, described
 
 STYLES = ["json", "stream", "sse"]

@@ -8,8 +8,7 @@ import subprocess
 import pytest
 
 from pytest_aitest import Agent, MCPServer, Script, Wait, call, expect
-
-from .harness import PROGRAMS, TRANSPORTS, address, free_port, names
+from support.mcp_servers.harness import PROGRAMS, TRANSPORTS, address, free_port, names
 
 
 @pytest.fixture(scope="module", params=TRANSPORTS)

@@ -6,8 +6,8 @@ import sys
 import pytest
 
 from pytest_aitest import ConfigError, MCPServer, call
+from support.mcp_servers.harness import PROGRAMS, TRANSPORTS, address, free_port
 
-from .harness import PROGRAMS, TRANSPORTS, address, free_port
 from .programs.puppet import MODERN
 
 

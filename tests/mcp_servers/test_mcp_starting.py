@@ -9,8 +9,8 @@ from datetime import timedelta
 import pytest
 
 from pytest_aitest import Agent, ConfigError, MCPServer, Script, ServerStartError, Wait, call
+from support.mcp_servers.harness import HANDSHAKE_REVISIONS, names
 
-from .harness import HANDSHAKE_REVISIONS, names
 from .programs.puppet import MODERN
 
 

@@ -14,9 +14,9 @@ from pytest_aitest import (
     call,
     expect,
 )
-from vendors import Call, LightChat
+from support.mcp_servers.harness import names
+from support.vendors import Call, LightChat
 
-from .harness import names
 from .programs.puppet import MODERN, described
 
 

@@ -1,8 +1,7 @@
 import pytest
 
-from vendors import LightChat
-
-from .workshop import Workshop, obey
+from support.migrate.workshop import Workshop, obey
+from support.vendors import LightChat
 
 
 @pytest.fixture

@@ -6,9 +6,8 @@ import random
 
 import pytest
 
-from manual.pages import PAGES
-
-from .workshop import MODEL, PROGRAM, check, doing, session, step, suite_of
+from support.manual.pages import PAGES
+from support.migrate.workshop import MODEL, PROGRAM, check, doing, session, step, suite_of
 
 SUITE = """\
 providers:

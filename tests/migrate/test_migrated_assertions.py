@@ -2,9 +2,19 @@
 
 import pytest
 
-from vendors import LightChat, Raw
-
-from .workshop import BANK, COMMAND, KV, Workshop, check, doing, obey, session, step, suite_of
+from support.migrate.workshop import (
+    BANK,
+    COMMAND,
+    KV,
+    Workshop,
+    check,
+    doing,
+    obey,
+    session,
+    step,
+    suite_of,
+)
+from support.vendors import LightChat, Raw
 
 CLI = {"name": "store", "type": "cli", "command": f"{COMMAND} kv", "tool_prefix": "store"}
 CLI |= {"disable_help_auto_discovery": True}

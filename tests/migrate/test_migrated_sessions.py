@@ -5,7 +5,7 @@ import tempfile
 
 import pytest
 
-from .workshop import BANK, KV, MODEL, check, doing, session, step, suite_of
+from support.migrate.workshop import BANK, KV, MODEL, check, doing, session, step, suite_of
 
 TWO_AGENTS = [{"name": "ann", "provider": "mock"}, {"name": "bob b", "provider": "mock"}]
 

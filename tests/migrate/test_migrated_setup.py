@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from .workshop import COMMAND, MODEL, check, doing, session, step, suite_of
+from support.migrate.workshop import COMMAND, MODEL, check, doing, session, step, suite_of
 
 HELLO = session("s", step("t", "Hi"))
 

@@ -17,7 +17,7 @@ from pytest_aitest import (
     call,
     expect,
 )
-from vendors import LightChat, Raw
+from support.vendors import LightChat, Raw
 
 
 def counting():

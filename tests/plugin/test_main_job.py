@@ -5,7 +5,7 @@ import json
 import pytest
 
 from pytest_aitest import Agent, MCPServer, Provider, Script, ScriptError, call
-from vendors import Call, Hang, LightChat, Raw
+from support.vendors import Call, Hang, LightChat, Raw
 
 
 def test_an_agent_writes_a_file_through_the_filesystem_server(aitest_run, node_bin, tmp_path):

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from vendors import LightChat
+from support.vendors import LightChat
 
 VERDICT = json.dumps({"reasoning": "It does.", "passed": True})
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from vendors import LightChat, Raw
+from support.vendors import LightChat, Raw
 
 # `attempt` counts from 1 for each test, and `said` runs a scripted agent.
 HELPERS = """

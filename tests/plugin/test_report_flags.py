@@ -4,7 +4,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from vendors import LightChat
+from support.vendors import LightChat
 
 AGENT_TEST = """
     def ping(): "Answers."

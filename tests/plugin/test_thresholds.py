@@ -2,7 +2,7 @@
 
 import pytest
 
-from vendors import LightChat, Raw
+from support.vendors import LightChat, Raw
 
 OK, FAILED = pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED
 THREE_OF_FOUR = """

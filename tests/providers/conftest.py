@@ -2,7 +2,7 @@ import shlex
 
 import pytest
 
-from .hosts import FORMATS, HOSTS
+from support.providers.hosts import FORMATS, HOSTS
 
 
 @pytest.fixture(autouse=True)

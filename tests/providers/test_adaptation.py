@@ -7,10 +7,9 @@ from itertools import pairwise
 import pytest
 
 from pytest_aitest import Agent, ImageContent, ToolError, expect, tool
-from vendors import Call, Reply
-
-from .hosts import add, error, today
-from .schemas import offered, server_of
+from support.providers.hosts import add, error, today
+from support.providers.schemas import offered, server_of
+from support.vendors import Call, Reply
 
 BY_ID = {"type": "object", "properties": {"id": {"type": "integer"}}, "required": ["id"]}
 BY_NAME = {"type": "object", "properties": {"name": {"type": "string"}}, "required": ["name"]}

@@ -3,8 +3,8 @@
 import pytest
 
 from pytest_aitest import Agent, ConfigError, Provider
-from vendors import LightChat
-from vendors.model import API_KEY
+from support.vendors import LightChat
+from support.vendors.model import API_KEY
 
 
 @pytest.mark.parametrize(

@@ -7,9 +7,8 @@ from google.genai.types import FinishReason
 from openai.types.responses.response import IncompleteDetails
 
 from pytest_aitest import ProviderError, RateLimitError, expect
-from vendors import Call, Raw, Reply, Usage
-
-from .hosts import error
+from support.providers.hosts import error
+from support.vendors import Call, Raw, Reply, Usage
 
 SUM = {"a": 1, "b": 2}
 

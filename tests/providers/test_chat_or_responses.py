@@ -5,11 +5,10 @@ import copy
 import pytest
 
 from pytest_aitest import Agent, Provider, ProviderError, expect
-from vendors import Call, LightChat, Raw
-from vendors.model import API_KEY
-from vendors.openai_service import NO_TOOLS_ON_CHAT, OpenAIService
-
-from .hosts import add, error
+from support.providers.hosts import add, error
+from support.vendors import Call, LightChat, Raw
+from support.vendors.model import API_KEY
+from support.vendors.openai_service import NO_TOOLS_ON_CHAT, OpenAIService
 
 ADDS = [Call("add", {"a": 1, "b": 2}), "3"]
 SWITCHED = ["chat", "responses", "responses"]

@@ -6,12 +6,11 @@ import pytest
 from jsonschema import Draft202012Validator
 
 from pytest_aitest import Agent, Judge, LLMScore, Provider, RateLimitError, ScoringDimension, expect
-from vendors import Call, Raw, Reply
-from vendors.anthropic_messages import BindingAnthropic
-from vendors.model import API_KEY
-
-from .hosts import add, error, today
-from .schemas import offered, server_of
+from support.providers.hosts import add, error, today
+from support.providers.schemas import offered, server_of
+from support.vendors import Call, Raw, Reply
+from support.vendors.anthropic_messages import BindingAnthropic
+from support.vendors.model import API_KEY
 
 CLAUDES = {
     "anthropic": "anthropic/claude-sonnet-5-6",

@@ -5,9 +5,8 @@ import pytest
 from genai_prices.data import providers
 
 from pytest_aitest import AITestError, Budget, ConfigError, expect
-from vendors import Call, Reply, Usage
-
-from .hosts import error
+from support.providers.hosts import error
+from support.vendors import Call, Reply, Usage
 
 PLAIN = Usage(input=1_000, output=100)
 MIXED = Usage(input=7, cache_read=9_000, cache_write=1_000, output=500, reasoning=300)

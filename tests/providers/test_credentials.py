@@ -7,12 +7,11 @@ import time
 import pytest
 
 from pytest_aitest import ConfigError, ProviderError
-from vendors import Call, Raw, sigv4
-from vendors.azure_tokens import AzureTokens
-from vendors.google_tokens import PROJECT, GoogleTokens
-from vendors.model import API_KEY
-
-from .hosts import error
+from support.providers.hosts import error
+from support.vendors import Call, Raw, sigv4
+from support.vendors.azure_tokens import AzureTokens
+from support.vendors.google_tokens import PROJECT, GoogleTokens
+from support.vendors.model import API_KEY
 
 ARN = "arn:aws:bedrock:us-east-1:123456789012:inference-profile/us.amazon.nova-lite-v1:0"
 

@@ -7,7 +7,6 @@ import pytest
 
 from pytest_aitest import (
     Agent,
-    ImageContent,
     Judge,
     Policy,
     ProviderError,
@@ -16,17 +15,11 @@ from pytest_aitest import (
     call,
     expect,
 )
-from vendors import Call, Raw, Reply
+from support.providers.hosts import FORMATS, add, error
+from support.providers.images import PIXELS, photo
+from support.vendors import Call, Raw, Reply
 
-from .hosts import FORMATS, add, error
-
-PIXELS = b"\x89PNG\r\n\x1a\nnot much of a picture"
 VERDICT = json.dumps({"reasoning": "It says hello.", "passed": True})
-
-
-def photo() -> ImageContent:
-    """Takes a photo."""
-    return ImageContent(PIXELS, "image/png")
 
 
 def test_a_task_of_two_steps_with_parallel_calls(aitest_run, host):

@@ -3,10 +3,9 @@
 import json
 
 from pytest_aitest import Agent, expect
-from vendors import Call, Reply
-
-from .hosts import add, today
-from .test_exchanges import photo
+from support.providers.hosts import add, today
+from support.providers.images import photo
+from support.vendors import Call, Reply
 
 
 def split(body):

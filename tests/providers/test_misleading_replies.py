@@ -5,9 +5,8 @@ import json
 import pytest
 
 from pytest_aitest import Judge, expect
-from vendors import Call, Raw, Reply, Usage
-
-from .hosts import error
+from support.providers.hosts import error
+from support.vendors import Call, Raw, Reply, Usage
 
 TODAY = {"id": "call_1", "type": "function", "function": {"name": "today", "arguments": "{}"}}
 SUM = {

@@ -8,9 +8,8 @@ from email.utils import formatdate
 import pytest
 
 from pytest_aitest import AITestError, ProviderError, RateLimitError
-from vendors import Call, Drop, Hang, Raw
-
-from .hosts import error
+from support.providers.hosts import error
+from support.vendors import Call, Drop, Hang, Raw
 
 
 def google_quota(quota_id, value):

@@ -4,9 +4,8 @@ import json
 
 import pytest
 
-from vendors import LightChat, Reply, Usage
-
-from .hosts import error
+from support.providers.hosts import error
+from support.vendors import LightChat, Reply, Usage
 
 PRICES = '[models]\n"house" = { input = 1000.0, output = 0.0 }\n'
 #: One dollar at those prices.

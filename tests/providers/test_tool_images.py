@@ -6,9 +6,8 @@ import json
 import pytest
 
 from pytest_aitest import ImageContent, ProviderError, expect
-from vendors import Call, Raw
-
-from .hosts import error, today
+from support.providers.hosts import error, today
+from support.vendors import Call, Raw
 
 PNG = b"\x89PNG\r\n\x1a\n picture"
 SENT = base64.b64encode(PNG).decode()

@@ -3,9 +3,8 @@ from dataclasses import replace
 import pytest
 
 from pytest_aitest import Agent, Provider
-from vendors import LightChat
-
-from .project import Project
+from support.replay.project import Project
+from support.vendors import LightChat
 
 
 @pytest.fixture

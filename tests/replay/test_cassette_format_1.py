@@ -15,7 +15,8 @@ from pathlib import Path
 import pytest
 
 from pytest_aitest import Agent, CLIServer, Fault, Judge, MCPServer, Policy, expect
-from vendors import Call, Reply, Usage
+from support.replay.cassettes import fields
+from support.vendors import Call, Reply, Usage
 
 KEPT = Path(__file__).with_name("format_1.json")
 DESK = [sys.executable, Path(__file__).with_name("desk.py")]
@@ -97,15 +98,6 @@ def every_part(provider, monkeypatch):
         assert (refused.stop_reason, refused.cost_known) == ("refused", False)
 
     return test_it
-
-
-def fields(node, parent=""):
-    """The format's own keys, each with its parent's. What tools and models wrote is left out."""
-    if isinstance(node, list):
-        return {field for item in node for field in fields(item, parent)}
-    if not isinstance(node, dict) or parent in ("images", "values", "value", "input_schema"):
-        return set()
-    return {f"{parent}.{key}" for key in node}.union(*(fields(node[key], key) for key in node))
 
 
 def test_a_cassette_of_format_1_replays(project, every_part):

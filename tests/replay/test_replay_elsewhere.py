@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from vendors import Call, LightChat
+from support.vendors import Call, LightChat
 
 TESTS = """
     @pytest.mark.parametrize("word", ["ash", "birch", "cedar", "elm"])

@@ -7,7 +7,7 @@ from dataclasses import replace
 import pytest
 
 from pytest_aitest import Fault, Policy, ReplayError, ToolError, tool
-from vendors import Call
+from support.vendors import Call
 
 
 def stock(item: str) -> str:

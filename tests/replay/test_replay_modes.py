@@ -7,7 +7,7 @@ from dataclasses import replace
 import pytest
 
 from pytest_aitest import Agent, ProviderError, ReplayError, Script, call
-from vendors import Call, Hang, Raw, Reply, Usage
+from support.vendors import Call, Hang, Raw, Reply, Usage
 
 
 def add(a: int, b: int) -> int:

@@ -7,7 +7,7 @@ import uuid
 import pytest
 
 from pytest_aitest import Agent, Fault, Judge, Policy, ReplayError, Script, call, expect
-from vendors import Call, Reply
+from support.vendors import Call, Reply
 
 
 def last(body):

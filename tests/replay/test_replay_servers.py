@@ -1,33 +1,19 @@
 """Which servers run during a replay, and which are taken from the cassette."""
 
-import re
-import subprocess
 import sys
-from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
 
 from pytest_aitest import CLIServer, ConfigError, MCPServer, ReplayError
-from vendors import Call
+from support.mcp_servers.bank import bank_by_url
+from support.vendors import Call
 
 DESK = [sys.executable, Path(__file__).with_name("desk.py")]
 
 
 def outcomes(result):
     return [(c.name, c.result, c.value, c.error_code, c.images) for c in result.all_tool_calls]
-
-
-@contextmanager
-def bank_by_url():
-    command = [sys.executable, "-m", "pytest_aitest.testing.banking_mcp"]
-    flags = ["--transport", "streamable-http", "--port", "0"]
-    output = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
-    with subprocess.Popen([*command, *flags], **output) as process:
-        try:
-            yield re.search(r"http://127\.0\.0\.1:\S+", process.stdout.readline())[0]
-        finally:
-            process.kill()
 
 
 @pytest.mark.parametrize(("replay", "runs"), [(None, 2), ("live", 2), ("recorded", 1)])

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from pytest_aitest import CLIServer, ConfigError, Fault, ReplayError
-from vendors import Call, Reply
+from support.vendors import Call, Reply
 
 
 def last(body):

@@ -10,9 +10,9 @@ from pathlib import Path
 
 import pytest
 
-from manual.model import respond
 from pytest_aitest import ReplayError
-from vendors.openai_service import OpenAIService
+from support.manual.model import respond
+from support.vendors.openai_service import OpenAIService
 
 KEPT = Path(__file__).with_name("wording_1")
 

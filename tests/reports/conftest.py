@@ -2,9 +2,8 @@
 
 import pytest
 
-from vendors import LightChat
-
-from .project import Project, obey
+from support.reports.project import Project, obey
+from support.vendors import LightChat
 
 REPORTS = ["--aitest-json=report.json", "--aitest-md=report.md", "--junitxml=junit.xml"]
 

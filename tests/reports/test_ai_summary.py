@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from vendors import LightChat, Raw, Reply
+from support.vendors import LightChat, Raw, Reply
 
 MODEL = "openai/gpt-5-mini"
 VERDICT = "Partially fit for purpose"

@@ -2,7 +2,7 @@
 
 import pytest
 
-from .project import rows
+from support.reports.project import rows
 
 
 @pytest.fixture

@@ -4,9 +4,8 @@ import json
 
 import pytest
 
-from vendors import LightChat
-
-from .project import obey
+from support.reports.project import obey
+from support.vendors import LightChat
 
 
 @pytest.fixture

@@ -4,7 +4,7 @@ import copy
 
 import pytest
 
-from .project import rows
+from support.reports.project import rows
 
 CALL = {
     "name": "get_balance",

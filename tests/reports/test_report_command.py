@@ -4,9 +4,8 @@ import json
 
 import pytest
 
-from vendors import LightChat
-
-from .project import PROGRAM, obey
+from support.reports.project import PROGRAM, obey
+from support.vendors import LightChat
 
 
 def test_shards_merge_into_the_report_of_the_whole(shop, project):

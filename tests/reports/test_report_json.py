@@ -6,7 +6,8 @@ from xml.etree import ElementTree
 
 import pytest
 
-from .project import rows
+from support.reports.project import rows
+
 from .samples.pictures import PICTURE
 
 

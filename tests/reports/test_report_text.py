@@ -5,7 +5,8 @@ from xml.etree import ElementTree
 
 import pytest
 
-from .project import rows
+from support.reports.project import rows
+
 from .samples.hostile import CONTROLS, MARKUP
 
 STEERING = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202e]")

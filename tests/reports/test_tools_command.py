@@ -7,12 +7,11 @@ import sys
 
 import pytest
 
-from mcp_servers.harness import StdioPuppet
-from mcp_servers.http_puppet import HttpPuppet
 from mcp_servers.programs.puppet import described
 from support import eventually, is_running
-
-from .project import PROGRAM
+from support.mcp_servers.harness import StdioPuppet
+from support.mcp_servers.http_puppet import HttpPuppet
+from support.reports.project import PROGRAM
 
 SOUND = {"type": "object", "properties": {"q": {"type": "string", "description": "A query."}}}
 

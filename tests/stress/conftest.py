@@ -1,11 +1,9 @@
 import os
-from pathlib import Path
 
 import pytest
 
-from vendors import LightChat
-
-TESTS = Path(__file__).parents[1]
+from support.paths import TESTS
+from support.vendors import LightChat
 
 
 @pytest.fixture

@@ -10,8 +10,8 @@ from pathlib import Path
 
 import pytest
 
-from reports.project import PROGRAM
 from support import PATIENCE
+from support.reports.project import PROGRAM
 
 NO_ROOM = os.strerror(errno.EFBIG)
 

@@ -7,8 +7,6 @@ from pathlib import Path
 
 import pytest
 
-from mcp_servers.harness import Player, StdioPuppet
-from migrate.workshop import MODEL, Workshop, session, step, suite_of
 from pytest_aitest import (
     Agent,
     AITestError,
@@ -23,8 +21,10 @@ from pytest_aitest import (
     expect,
     load_skill,
 )
-from reports.project import PROGRAM
-from vendors import Call, Raw
+from support.mcp_servers.harness import Player, StdioPuppet
+from support.migrate.workshop import MODEL, Workshop, session, step, suite_of
+from support.reports.project import PROGRAM
+from support.vendors import Call, Raw
 
 KIB, MIB, GIB = 2**10, 2**20, 2**30
 LIVE = Provider("openai/gpt-5-mini", max_retries=0)

@@ -13,8 +13,7 @@ from pathlib import Path
 import pytest
 
 from support import eventually
-
-from .processes import working_in
+from support.processes import working_in
 
 COUNTERPARTS = Path(__file__).parents[2] / ".counterparts"
 
@@ -30,7 +29,7 @@ TOOLS = """
 """
 WHOLE_SUITE = """
     import tools
-    from stress.plans import UNRULY
+    from support.stress.plans import UNRULY
 
     def agent():
         steps = [call("echo"), call("called_in_the_test"), call("awaited_in_the_test")]
@@ -160,7 +159,7 @@ def test_a_timeout_that_ends_the_process_leaves_a_journal_and_no_server(suite):
     (suite.path / "servers").mkdir()
     suite.write(
         """
-        from stress.plans import UNRULY
+        from support.stress.plans import UNRULY
 
         @pytest.fixture(scope="module")
         def server():
@@ -213,7 +212,7 @@ def test_a_socket_worker_replays_in_its_own_folder_and_the_controller_reports(
     suite.write(
         """
         from pathlib import Path
-        from stress.plans import UNRULY
+        from support.stress.plans import UNRULY
 
         HERE = Path(__file__).parent
 

@@ -8,11 +8,11 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect
 
-from browser.conftest import browser as browser
-from browser.conftest import visit as visit
-from browser.pages import address_of, region
-from reports.project import Project, rows
-from vendors import LightChat
+from support.browser.fixtures import browser as browser
+from support.browser.fixtures import visit as visit
+from support.browser.pages import address_of, region
+from support.reports.project import Project, rows
+from support.vendors import LightChat
 
 MIB = 2**20
 

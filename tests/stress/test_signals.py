@@ -6,16 +6,15 @@ import signal
 
 import pytest
 
-from reports.project import PROGRAM
 from support import PATIENCE, eventually
-from vendors import Hang
-
-from .processes import working_in
+from support.processes import working_in
+from support.reports.project import PROGRAM
+from support.vendors import Hang
 
 SUITE = """
     import time
     from pathlib import Path
-    from stress.plans import UNRULY
+    from support.stress.plans import UNRULY
 
     FOR_EVER = {"timeout_ms": 900_000}
     LIVE = Provider("openai/gpt-5-mini")

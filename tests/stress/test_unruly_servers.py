@@ -5,10 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from reports.project import PROGRAM
 from support import PATIENCE
-
-from .plans import UNRULY, plans
+from support.reports.project import PROGRAM
+from support.stress.plans import UNRULY, plans
 
 SAMPLE = Path(__file__).parent / "samples/chaos.py"
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from vendors import Call, LightChat
+from support.vendors import Call, LightChat
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 ERRAND = {"path": "todo.txt", "content": "Buy stamps"}

@@ -16,14 +16,14 @@ from google import genai
 from google.auth.transport.requests import Request as GoogleTransport
 from google.oauth2 import credentials, service_account
 
-from vendors import Call, Drop, Hang, LightChat, Raw, Reply, Usage, google_tokens, sigv4
-from vendors.anthropic_messages import AnthropicMessages
-from vendors.azure_tokens import SCOPES, TENANT_ID, AzureTokens
-from vendors.bedrock import Bedrock
-from vendors.fixtures import serve as serve
-from vendors.gemini import Gemini
-from vendors.openai_chat import OpenAIChat
-from vendors.openai_responses import OpenAIResponses
+from support.vendors import Call, Drop, Hang, LightChat, Raw, Reply, Usage, google_tokens, sigv4
+from support.vendors.anthropic_messages import AnthropicMessages
+from support.vendors.azure_tokens import SCOPES, TENANT_ID, AzureTokens
+from support.vendors.bedrock import Bedrock
+from support.vendors.fixtures import serve as serve
+from support.vendors.gemini import Gemini
+from support.vendors.openai_chat import OpenAIChat
+from support.vendors.openai_responses import OpenAIResponses
 
 SCHEMA = {"type": "object", "properties": {"key": {"type": "string"}}}
 USER = {"role": "user", "content": "Get a and b"}

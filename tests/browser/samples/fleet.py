@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from pytest_aitest import Agent, MCPServer, Provider, expect
-from vendors import Call, LightChat, Reply, Usage
+from support.vendors import Call, LightChat, Reply, Usage
 
 PROMPTS = {"terse": "Be brief.", "careful": "Read the tools' descriptions before you act."}
 # How many trials of each task go wrong.

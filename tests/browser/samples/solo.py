@@ -20,7 +20,7 @@ from pytest_aitest import (
     call,
     expect,
 )
-from vendors import LightChat, Raw
+from support.vendors import LightChat, Raw
 
 SYSTEM = "You keep the shop's stock."
 

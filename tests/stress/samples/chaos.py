@@ -6,9 +6,9 @@ from pathlib import Path
 import pytest
 
 from pytest_aitest import ServerStartError
-from stress.plans import ANSWERED, Plan, plans
-from stress.processes import held, working_in
 from support import eventually
+from support.processes import held, working_in
+from support.stress.plans import ANSWERED, Plan, plans
 
 SERVERS = Path("servers").absolute()
 before = {}

@@ -6,9 +6,8 @@ import threading
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+from mcp_servers.programs.puppet import Puppet
 from pytest_aitest import MCPServer
-
-from .programs.puppet import Puppet
 
 
 class HttpPuppet(ThreadingHTTPServer):

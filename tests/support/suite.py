@@ -1,15 +1,15 @@
-"""Helpers for tests that run pytest itself, or watch processes."""
+"""A throwaway project, which pytest runs in a process of its own."""
 
 import json
 import subprocess
 import sys
 import textwrap
-import time
 from pathlib import Path
+from typing import Any
 
 import pytest
 
-PATIENCE = 60
+from .waiting import PATIENCE
 
 # Kept to one line, so that line numbers in the source are off by just one.
 PRELUDE = (
@@ -41,18 +41,19 @@ class Suite:
 
     def start(self, *args: str | Path) -> subprocess.Popen[bytes]:
         """Starts pytest without waiting, in its own process group as a shell would."""
-        return self.pytester.popen(
+        process: subprocess.Popen[bytes] = self.pytester.popen(
             self.command(*args),
             stdin=subprocess.DEVNULL,
             stderr=subprocess.STDOUT,
             start_new_session=True,
         )
+        return process
 
-    def report(self, name: str = "report.json") -> dict:
+    def report(self, name: str = "report.json") -> Any:
         """What `--aitest-json=report.json` wrote."""
         return json.loads((self.path / name).read_text(encoding="utf-8"))
 
-    def rows(self) -> dict[str, dict]:
+    def rows(self) -> dict[str, Any]:
         """The report's tests, by their names less the file."""
         return {test["name"].partition("::")[2]: test for test in self.report()["tests"]}
 
@@ -62,23 +63,3 @@ class Suite:
         basetemp = f"--basetemp={self.path.with_name(f'{self.path.name}-temp')}"
         plugins = ["-p", "aitest", "-p", "no:cacheprovider", *xdist]
         return [sys.executable, "-m", "pytest", *plugins, basetemp, *words]
-
-
-def eventually(condition):
-    """Waits for `condition()` to be true, and returns it."""
-    deadline = time.monotonic() + PATIENCE
-    while not (value := condition()):
-        assert time.monotonic() < deadline, "the condition never came true"
-        time.sleep(0.02)
-    return value
-
-
-def is_running(pid: int) -> bool:
-    """A zombie counts as ended, since a container may have no process that reaps it."""
-    try:
-        return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0] != "Z"
-    except (FileNotFoundError, ProcessLookupError):
-        if Path("/proc/self").exists():
-            return False
-    state = subprocess.run(["ps", "-o", "stat=", "-p", str(pid)], capture_output=True, text=True)
-    return state.stdout.strip()[:1] not in ("", "Z")

@@ -5,13 +5,13 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from pytest_aitest import Agent, Provider
-from vendors import Raw
-from vendors.anthropic_messages import AnthropicMessages
-from vendors.bedrock import Bedrock
-from vendors.gemini import Gemini
-from vendors.model import API_KEY, ModelMock
-from vendors.openai_chat import OpenAIChat
-from vendors.openai_responses import OpenAIResponses
+from support.vendors import Raw
+from support.vendors.anthropic_messages import AnthropicMessages
+from support.vendors.bedrock import Bedrock
+from support.vendors.gemini import Gemini
+from support.vendors.model import API_KEY, ModelMock
+from support.vendors.openai_chat import OpenAIChat
+from support.vendors.openai_responses import OpenAIResponses
 
 
 def add(a: int, b: int) -> int:

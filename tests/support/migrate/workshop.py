@@ -11,7 +11,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 from support import PATIENCE
-from vendors import Call, Raw, Reply, Usage
+from support.vendors import Call, Raw, Reply, Usage
 
 PROGRAM = Path(sys.executable).with_name("aitest")
 COMMAND = shlex.quote(str(PROGRAM))

@@ -6,8 +6,9 @@ import sys
 from pathlib import Path
 
 from pytest_aitest import Agent, MCPServer, Script
+from support.paths import TESTS
 
-PROGRAMS = Path(__file__).parent / "programs"
+PROGRAMS = TESTS / "mcp_servers/programs"
 TRANSPORTS = ["stdio", "streamable-http", "sse"]
 HANDSHAKE_REVISIONS = ["2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25"]
 

@@ -1,4 +1,4 @@
-"""Import `serve` into a conftest.py or a test module to use it."""
+"""The `serve` fixture, for a conftest.py or a test module to import."""
 
 from contextlib import ExitStack
 

@@ -1,7 +1,6 @@
-"""A small agent on each vendor's unmodified SDK. The three are used alike.
+"""A small agent on each vendor's unmodified SDK. The three are used alike."""
 
-`style` is "plain", "stream" (put together here, from the deltas) or "helper" (by the SDK).
-"""
+# `style` is "plain", "stream" (put together here, from the deltas) or "helper" (by the SDK).
 
 import json
 import ssl
@@ -15,9 +14,9 @@ import openai
 
 from pytest_aitest import Provider
 from support import PATIENCE
-from vendors.anthropic_messages import AnthropicMessages
-from vendors.openai_chat import OpenAIChat
-from vendors.openai_responses import OpenAIResponses
+from support.vendors.anthropic_messages import AnthropicMessages
+from support.vendors.openai_chat import OpenAIChat
+from support.vendors.openai_responses import OpenAIResponses
 
 # Nothing here speaks TLS, and each new client would spend 30 ms on loading certificates.
 NO_CERTIFICATES = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)

@@ -1,8 +1,20 @@
-"""What a test run may leave behind, as /proc shows it."""
+"""Finds the processes, descriptors and threads that a test run may leave behind."""
 
 import os
+import subprocess
 from contextlib import suppress
 from pathlib import Path
+
+
+def is_running(pid: int) -> bool:
+    """A zombie counts as ended, since a container may have no process that reaps it."""
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0] != "Z"
+    except (FileNotFoundError, ProcessLookupError):
+        if Path("/proc/self").exists():
+            return False
+    state = subprocess.run(["ps", "-o", "stat=", "-p", str(pid)], capture_output=True, text=True)
+    return state.stdout.strip()[:1] not in ("", "Z")
 
 
 def working_in(folder: Path) -> list[str]:

@@ -1,7 +1,4 @@
-"""One bank teller, written on each of two agent frameworks as their users would write it.
-
-The frameworks take seconds to import, so only the fixtures import them.
-"""
+"""One bank teller, written on each of two agent frameworks as their users would write it."""
 
 import asyncio
 from collections.abc import Callable
@@ -13,16 +10,16 @@ from pkgutil import resolve_name
 import pytest
 
 from pytest_aitest import Provider
-from vendors.model import API_KEY
+from support.vendors.model import API_KEY
 
 GPT = "gpt-6.1-terra"
 CLAUDE = "claude-haiku-4-5"
 INSTRUCTIONS = "You are a bank teller."
 AUDITOR_INSTRUCTIONS = "You audit accounts."
 FORMATS = {
-    "chat": (f"openai/{GPT}", "vendors.openai_chat:OpenAIChat"),
-    "responses": (f"openai/{GPT}", "vendors.openai_responses:OpenAIResponses"),
-    "messages": (f"anthropic/{CLAUDE}", "vendors.anthropic_messages:AnthropicMessages"),
+    "chat": (f"openai/{GPT}", "support.vendors.openai_chat:OpenAIChat"),
+    "responses": (f"openai/{GPT}", "support.vendors.openai_responses:OpenAIResponses"),
+    "messages": (f"anthropic/{CLAUDE}", "support.vendors.anthropic_messages:AnthropicMessages"),
 }
 QUIET = {
     "FASTMCP_TELEMETRY_MODE": "off",
@@ -48,6 +45,7 @@ class Teller:
         return Provider(self.model, api_base=mock.base_url, api_key=API_KEY)
 
 
+# The frameworks take seconds to import, so only the fixtures import them.
 def _framework(name, monkeypatch):
     for variable, value in QUIET.items():
         monkeypatch.setenv(variable, value)

@@ -2,14 +2,14 @@
 
 import json
 import sys
-from pathlib import Path
 
 from pytest_aitest import MCPServer
+from support.paths import TESTS
 
 
 def server_of(**schemas):
     tools = [{"name": name, "inputSchema": schema} for name, schema in schemas.items()]
-    script = Path(__file__).with_name("schema_server.py")
+    script = TESTS / "providers/schema_server.py"
     return MCPServer([sys.executable, "-S", str(script), json.dumps(tools)], name="schemas")
 
 

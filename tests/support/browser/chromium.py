@@ -1,4 +1,4 @@
-"""The Chromium on PATH, for these tests and for the benchmark."""
+"""The Chromium on PATH, for the tests and for the benchmark."""
 
 import shutil
 

@@ -3,8 +3,8 @@
 import json
 import re
 
-from vendors import Call
-from vendors.server import require
+from support.vendors import Call
+from support.vendors.server import require
 
 # A step is a reply, or a function from the conversation's text to one.
 REPLIES = {
@@ -35,7 +35,7 @@ def respond(body):
     messages = body.get("messages") or body["input"]
     asked = next(message["content"] for message in messages if message.get("role") == "user")
     prompt = asked if isinstance(asked, str) else asked[0]["text"]
-    require(prompt in REPLIES, f"tests/manual/model.py has no replies for {prompt!r}")
+    require(prompt in REPLIES, f"tests/support/manual/model.py has no replies for {prompt!r}")
     step = REPLIES[prompt][sum(map(_is_reply, messages))]
     return step(json.dumps(messages)) if callable(step) else step
 

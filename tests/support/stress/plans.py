@@ -1,12 +1,13 @@
-"""Seeded runs against samples/unruly.sh, each with the outcome that it must have."""
+"""Seeded runs against stress/samples/unruly.sh, each with the outcome that it must have."""
 
 import random
 from dataclasses import dataclass
 from pathlib import Path
 
 from pytest_aitest import Agent, MCPServer, Script, Wait, call
+from support.paths import TESTS
 
-UNRULY = ["sh", str(Path(__file__).parent / "samples/unruly.sh")]
+UNRULY = ["sh", str(TESTS / "stress/samples/unruly.sh")]
 
 ANSWERED = ["echo", "babble", "shout", "notify", "ramble"]
 CRASHES = ["exit", "kill", "stammer"]

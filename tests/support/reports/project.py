@@ -8,9 +8,10 @@ import sys
 from pathlib import Path
 
 from support import PATIENCE
-from vendors import Call, Raw, Reply, Usage
+from support.paths import TESTS
+from support.vendors import Call, Raw, Reply, Usage
 
-SAMPLES = Path(__file__).parent / "samples"
+SAMPLES = TESTS / "reports/samples"
 PROGRAM = Path(sys.executable).with_name("aitest")
 
 

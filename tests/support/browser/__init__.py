@@ -1,0 +1,1 @@
+"""Helpers that open the HTML report in Chromium and read it."""

@@ -1,0 +1,1 @@
+"""Clients that drive the gateway, and readers of what it answers and records."""

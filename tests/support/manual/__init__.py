@@ -1,0 +1,1 @@
+"""Helpers that read the manual and answer its examples' prompts."""

@@ -1,0 +1,1 @@
+"""Helpers that start MCP servers and run calls against them."""

@@ -1,0 +1,1 @@
+"""Helpers that record, replay and read cassettes."""
