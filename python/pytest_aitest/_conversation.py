@@ -17,16 +17,15 @@ __tracebackhide__ = True
 class Conversation:
     """What `aitest_run.conversation` returns. `expect` checks all of its `results` together."""
 
-    def __init__(self, runner: AgentRunner, agent: Agent) -> None:
+    def __init__(self, runner: AgentRunner, agent: Agent, number: int) -> None:
         self._runner = runner
         self._agent = agent
+        self._number = number
         self.results: list[AgentResult] = []
 
     def turn(self, prompt: str | Prompt, **options: Unpack[RunOptions]) -> Any:
         """Says one more thing. It takes the options of `aitest_run`, and is awaited as that is."""
-        if self.results and options.get("messages") is None:
-            options["messages"] = self.results[-1].messages
-        return self._runner._start(self._runner._plan(self._agent, prompt, options, self.results))
+        return self._runner._start(self._runner._plan(self._agent, prompt, options, self._number))
 
     def __repr__(self) -> str:
         return describe(self, agent=self._agent.name, turns=len(self.results))

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
 from ._arguments import suggest_keywords
+from ._engine import wire
 from ._errors import ConfigError
 from ._tools import function
 from ._tools.resources import ArmedFault
@@ -135,14 +136,14 @@ class Fault:
         return f"Fault.{self._kind}({', '.join(filter(None, [target, times]))})"
 
     def _for_engine(self, specs: Specs) -> dict[str, Any]:
-        details = dict(self._details)
-        error = details.pop("error", None)
-        if isinstance(error, str):
-            details["message"] = error
+        effect = {self._kind: wire.set_fields(self._details)}
+        if isinstance(error := self._details.get("error"), str):
+            effect = {"error": {"message": error}}
         elif error is not None:
-            details["make_error"] = specs.callback(lambda _: _tool_failure(_made(error)))
+            make = specs.callback(lambda _: _tool_failure(_made(error)))
+            effect = {"made_error": {"function": make}}
         common = {"target": self._target, "times": self._times, "optional": self._optional}
-        return {"kind": self._kind, **common, **details}
+        return {"effect": effect, **wire.set_fields(common)}
 
     def _armed(self) -> ArmedFault:
         def make_error() -> BaseException:

@@ -120,7 +120,7 @@ class Attachment:
             job, parts = stack.enter_context(self._run.running())
             if loop is not None:
                 parts.callbacks[:] = [on_loop(loop, f) for f in parts.callbacks]
-            job["ready"] = parts.callback(self._hold_open)
+            job["start"] = {"attach": {"function": parts.callback(self._hold_open)}}
             self._job = BackgroundJob(parts.lab, job, parts)
             stack.callback(self._job.cancel)
             yield self._job

@@ -5,7 +5,8 @@ from os import PathLike
 from pathlib import Path
 
 from ._arguments import require, suggest_fields
-from ._engine import judging, views, wire
+from ._engine import views, wire
+from ._engine.judging import Question
 from ._reprs import describe
 from .core._provider import Model
 from .core._records import ImageContent
@@ -42,12 +43,12 @@ class Judge:
 
     def __call__(self, result_or_text: AgentResult | str, criterion: str) -> AssertionResult:
         """Whether the criterion holds: for a bulleted one, in every point."""
-        verdict = judging.ask("judge", self.provider, result_or_text, criterion=criterion)
-        return views.read(AssertionResult, verdict)
+        question = Question("criterion", criterion=criterion).about(result_or_text)
+        return views.read(AssertionResult, question.ask(self.provider))
 
     def score(self, result_or_text: AgentResult | str, aspect: str) -> float:
         """How good it is in one aspect, from 0 to 1."""
-        return float(judging.ask("rate", self.provider, result_or_text, aspect=aspect))
+        return float(Question("aspect", aspect=aspect).about(result_or_text).ask(self.provider))
 
 
 @suggest_fields
@@ -70,11 +71,11 @@ def assert_image(
     if not isinstance(image, ImageContent):
         data = image if isinstance(image, bytes) else Path(image).read_bytes()
         image = ImageContent(data, media_type)
-    verdict = judging.ask("judge", None, "", criterion=criterion, image=wire.image(image))
+    verdict = Question("image_criterion", criterion=criterion, image=wire.image(image)).ask(None)
     return views.read(AssertionResult, verdict)
 
 
 def acted_without_asking(result: AgentResult, judge: Judge | LLMAssert) -> bool:
     require(judge, (Judge, LLMAssert), "no_clarification_questions")
     model = judge.provider if isinstance(judge, Judge) else judge.model
-    return bool(judging.ask("no_clarification", model, result))
+    return bool(Question("no_clarification").about_run(result).ask(model)["passed"])

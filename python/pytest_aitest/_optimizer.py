@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 
 from ._arguments import require
-from ._engine import bridge, judging, views
+from ._engine import bridge, views, wire
+from ._engine.judging import Question
 from .core._provider import Model
 from .core.result import AgentResult
 
@@ -19,7 +20,7 @@ class InstructionSuggestion:
     changes: str
 
     def __str__(self) -> str:
-        return str(bridge.call("suggestion_text", self))
+        return str(bridge.send("suggestion_text", **wire.fields_of(self)))
 
 
 async def optimize_instruction(
@@ -30,11 +31,5 @@ async def optimize_instruction(
     With no `model` it uses the suite's judge.
     """
     require(result, (AgentResult,), "optimize_instruction's result")
-    suggestion = await judging.ask_async(
-        "optimize",
-        model,
-        result,
-        instruction=current_instruction,
-        criterion=criterion,
-    )
-    return views.read(InstructionSuggestion, suggestion)
+    question = Question("better_instruction", instruction=current_instruction, criterion=criterion)
+    return views.read(InstructionSuggestion, await question.about_run(result).ask_async(model))

@@ -23,6 +23,8 @@ def without_credentials(url: str | None) -> str | None:
 
 def _brief(value: object) -> str:
     # Only a run can have brought a secret into a value, and a run loads the engine.
-    text = bridge.native.scrub(repr(value)) if active.engine_is_loaded() else repr(value)
+    text = repr(value)
+    if active.engine_is_loaded():
+        text = bridge.send("scrub", text=text)
     text = " ".join(text.splitlines())
     return text if len(text) <= _LONGEST_VALUE else f"{text[: _LONGEST_VALUE - 3]}..."

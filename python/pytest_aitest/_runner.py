@@ -30,7 +30,6 @@ class AgentRunner:
 
     def __init__(self, test: RunningTest) -> None:
         self._test = test
-        self._conversations: list[Conversation] = []
 
     def __call__(self, agent: Agent, prompt: str | Prompt, **options: Unpack[RunOptions]) -> Any:
         """Runs the agent and returns its `AgentResult`; inside an event loop, an awaitable of it.
@@ -69,14 +68,14 @@ class AgentRunner:
         known = ["n", "concurrency", "check", *RunOptions.__annotations__]
         refuse_unknown(options, known, "aitest_run.trials")
         run = self._plan(agent, prompt, options)
-        run.job |= {"kind": "trials", "n": n, "concurrency": concurrency}
-        return self._start(PlannedTrials(run, check))
+        return self._start(PlannedTrials(run, n, concurrency, check))
 
     def conversation(self, agent: Agent) -> Conversation:
         """Starts a conversation, in which each turn sees those before it."""
         require(agent, (Agent,), "aitest_run.conversation")
-        self._conversations.append(Conversation(self, agent))
-        return self._conversations[-1]
+        number = self._test.lab().send("open_conversation")
+        self._test.conversations[number] = conversation = Conversation(self, agent, number)
+        return conversation
 
     def resume(
         self,
@@ -108,15 +107,11 @@ class AgentRunner:
                 "messages= and pending=. A stored or copied result needs agent= too."
             )
         require(agent, (Agent,), "aitest_run.resume's agent")
-        job = {
-            "kind": "resume",
-            "approve": approve,
-            "messages": messages,
-            "pending": _pending_call(pending) if pending else None,
-        }
-        chats = [chat.results for chat in self._conversations if chat.results]
-        results = next((results for results in chats if results[-1] is result), [])
-        return self._start(PlannedRun(self._test, agent, job, limits, paused, results))
+        job: wire.Json = {"start": {"resume": {"run": paused, "approve": approve}}}
+        if paused is None and pending:
+            stored = {"pending": _pending_call(pending), "approve": approve}
+            job = {"start": {"resume_stored": stored}, "messages": messages or []}
+        return self._start(PlannedRun(self._test, agent, job, limits))
 
     def attach(self, agent: Agent, **options: Unpack[GatewayOptions]) -> Attachment:
         """Opens a `Gateway` for an agent with a loop of its own, in `with` or `async with`.
@@ -127,7 +122,7 @@ class AgentRunner:
 
         refuse_unknown(options, GatewayOptions.__annotations__, "aitest_run.attach")
         require(agent, (Agent,), "aitest_run.attach's agent")
-        job = {"kind": "attach", "files": _files(options)}
+        job = {"files": _files(options)}
         self._test.attachments.append(Attachment(PlannedRun(self._test, agent, job, options)))
         return self._test.attachments[-1]
 
@@ -148,12 +143,8 @@ class AgentRunner:
         require(agent, (Agent,), "aitest_run.command's agent")
         if env is not None:
             require(env, (Mapping,), "env")
-        job = {
-            "kind": "command",
-            "command": specs.command(command, "aitest_run.command"),
-            "env": specs.texts(env),
-            "files": _files(options),
-        }
+        program = {"command": specs.command(command, "aitest_run.command"), "env": specs.texts(env)}
+        job = {"start": {"program": program}, "files": _files(options)}
         return self._start(PlannedRun(self._test, agent, job, options))
 
     def __repr__(self) -> str:
@@ -164,21 +155,21 @@ class AgentRunner:
         agent: Agent,
         prompt: str | Prompt,
         options: RunOptions,
-        results: list[AgentResult] | None = None,
+        conversation: int | None = None,
     ) -> PlannedRun:
         refuse_unknown(options, RunOptions.__annotations__, "aitest_run")
         require(agent, (Agent,), "aitest_run's agent")
         require(prompt, (str, Prompt), "aitest_run's prompt")
         messages = options.get("messages")
+        template = wire.set_fields_of(prompt) if isinstance(prompt, Prompt) else None
         job = {
-            "kind": "run",
-            "prompt": prompt,
+            "start": {"prompt": prompt} if template is None else {"template": template},
+            "conversation": conversation,
             "variables": options.get("variables"),
             "messages": None if messages is None else list_of(messages, (Mapping,), "messages"),
             "files": _files(options),
         }
-        joins = [] if results is None else results
-        return PlannedRun(self._test, agent, job, options, results=joins)
+        return PlannedRun(self._test, agent, job, options, prompt)
 
     def _start(self, run: PlannedRun | PlannedTrials) -> Any:
         return self._defer(run.wait_async()) if loop_is_running() else run.wait()

@@ -5,20 +5,21 @@ from __future__ import annotations
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, TypedDict
 
 from ._arguments import list_of, require
-from ._engine import bridge, specs, views
+from ._engine import bridge, specs, views, wire
 from ._errors import AITestError, ConfigError
 from ._faults import Fault
 from ._tools import resources
 from .core._controls import Budget
+from .core._prompt import Prompt
 from .core.agent import Agent
 from .core.result import AgentResult
 
 if TYPE_CHECKING:
-    from ._native import Run
+    from ._native import Handle
     from ._plugin.running import RunningTest
 
 __tracebackhide__ = True
@@ -47,32 +48,32 @@ class PlannedRun:
     agent: Agent
     job: dict[str, Any]
     limits: Limits
-    # The paused run, when this one resumes it.
-    about: Run | None = None
-    # A conversation's results, which this run's is to join.
-    results: list[AgentResult] = field(default_factory=list)
+    prompt: str | Prompt | None = None
 
     def __post_init__(self) -> None:
         self.result: AgentResult | None = None
-        self.observer = self.test.observer(self.agent, self.job.get("prompt"))
+        self.observer = self.test.observer(self.agent, self.prompt)
         faults = list_of(self.limits.get("faults"), (Fault,), "faults")
         self._engine_faults = [fault for fault in faults if fault._kind != "resource"]
         self._resource_faults = [(f, f._armed()) for f in faults if f._kind == "resource"]
 
     def wait(self) -> AgentResult:
         with self.running() as (job, parts):
-            run = parts.lab.wait(job, parts, self.about)
-        return self.finish(run)
+            ended = parts.lab.wait("start_run", job, parts)
+        return self.finish(ended)
 
     async def wait_async(self) -> AgentResult:
         with self.running() as (job, parts):
-            run = await parts.lab.wait_async(job, parts, self.about)
-        return self.finish(run)
+            ended = await parts.lab.start("start_run", job, parts).wait_async()
+        return self.finish(ended)
 
-    def unfired_faults(self) -> list[Fault]:
-        """The resource faults that should have fired. The engine keeps count of the others."""
-        unfired = [fault for fault, armed in self._resource_faults if not armed.fired]
-        return [] if self.result is None else [fault for fault in unfired if not fault._optional]
+    def resource_faults(self) -> list[wire.Json]:
+        """How often each has fired, once the run has a result."""
+        return [
+            {"name": repr(fault), "fired": armed.fired, "optional": bool(fault._optional)}
+            for fault, armed in self._resource_faults
+            if self.result is not None
+        ]
 
     def counts_resource_faults(self) -> bool:
         return any(armed.times is not None for _, armed in self._resource_faults)
@@ -97,11 +98,15 @@ class PlannedRun:
             self.result = error.result
             raise
 
-    def finish(self, run: Run) -> AgentResult:
+    def finish(self, ended: bridge.Response) -> AgentResult:
+        return self.read(ended.handles[ended.value["run"]], ended.value["conversation"])
+
+    def read(self, run: Handle, conversation: int | None = None) -> AgentResult:
         self.result = result = views.result_of(run)
         result._agent = self.agent
-        self.results.append(result)
-        if warning := run.clarification_warning():
+        if conversation is not None:
+            self.test.conversations[conversation].results.append(result)
+        for warning in bridge.send("warnings", run=run) if result.clarification_stats else ():
             warnings.warn(warning, stacklevel=bridge.caller().stacklevel)
         self.observer.finished(result)
         return result

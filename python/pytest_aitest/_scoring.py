@@ -2,10 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NoReturn
+from typing import NoReturn
 
 from ._arguments import list_of, require, suggest_fields, suggest_keywords
-from ._engine import judging, views, wire
+from ._engine import views, wire
+from ._engine.judging import Question
 from ._engine.lab import current_lab
 from ._reprs import describe
 from .core._provider import Model
@@ -60,7 +61,7 @@ class LLMScore:
     ) -> ScoreResult:
         """`content_label` says what the text is, and `context` gives the judge background."""
         question = _question(rubric, content_label, context)
-        return views.read(ScoreResult, judging.ask("score", self.model, content, **question))
+        return views.read(ScoreResult, question.about(content).ask(self.model))
 
     async def async_score(
         self,
@@ -72,7 +73,7 @@ class LLMScore:
     ) -> ScoreResult:
         """The same as calling the scorer, without blocking the event loop."""
         question = _question(rubric, content_label, context)
-        scores = await judging.ask_async("score", self.model, content, **question)
+        scores = await question.about(content).ask_async(self.model)
         return views.read(ScoreResult, scores)
 
 
@@ -88,16 +89,13 @@ def assert_score(
     require(result, (ScoreResult,), "assert_score")
     minimums = {"min_total": min_total, "min_pct": min_pct, "min_dimensions": min_dimensions}
     with current_lab() as lab:
-        failure = lab.check_scores({"result": result, **minimums})
+        failure = lab.send("check_scores", result=result, thresholds=wire.set_fields(minimums))
     if failure is not None:
         raise AssertionError(failure)
 
 
 def _question(
     rubric: Sequence[ScoringDimension], content_label: str, context: str | None
-) -> dict[str, Any]:
-    return {
-        "rubric": list_of(rubric, (ScoringDimension,), "llm_score's rubric"),
-        "content_label": content_label,
-        "context": context,
-    }
+) -> Question:
+    dimensions = list_of(rubric, (ScoringDimension,), "llm_score's rubric")
+    return Question("rubric", rubric=dimensions, content_label=content_label, context=context)

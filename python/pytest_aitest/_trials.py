@@ -16,7 +16,8 @@ from ._reprs import describe
 from .core.result import AgentResult
 
 if TYPE_CHECKING:
-    from . import _native
+    from ._engine.specs import Specs
+    from ._native import Handle
     from ._runs import PlannedRun
 
 __tracebackhide__ = True
@@ -27,43 +28,43 @@ Check = Callable[[AgentResult], object]
 class Trials:
     """What `aitest_run.trials` found. Trials that were errors are outside every rate."""
 
-    def __init__(self, handle: _native.Trials, results: list[AgentResult]) -> None:
+    def __init__(self, handle: Handle, results: list[AgentResult]) -> None:
         self._handle = handle
         self.results = results
-        passed, failed, errors = handle.counts()
-        self.passed = passed
-        self.failed = failed
-        self.errors = errors
+        tally = bridge.send("tally", trials=handle)
+        self.passed: int = tally["passed"]
+        self.failed: int = tally["failed"]
+        self.errors: int = tally["errors"]
 
     @property
     def pass_rate(self) -> float:
         """The share that passed, from 0 to 1. It raises if every trial was an error."""
-        with bridge.translated_errors:
-            return self._handle.rate()[0]
+        return float(bridge.send("pass_rate", trials=self._handle)["rate"])
 
     @property
     def interval(self) -> tuple[float, float]:
         """Wilson's 95% interval for the pass rate."""
-        with bridge.translated_errors:
-            return self._handle.rate()[1]
+        low, high = bridge.send("pass_rate", trials=self._handle)["interval"]
+        return low, high
 
     def pass_at(self, k: int) -> float:
         """The chance that at least one of `k` tries passes."""
-        with bridge.translated_errors:
-            return self._handle.pass_at(_tries(k, "pass_at"))
+        return self._chance(_tries(k, "pass_at"), of_all=False)
 
     def pass_hat(self, k: int) -> float:
         """The chance that all of `k` tries pass."""
-        with bridge.translated_errors:
-            return self._handle.pass_hat(_tries(k, "pass_hat"))
+        return self._chance(_tries(k, "pass_hat"), of_all=True)
 
     def require(self, min_pass_rate: float) -> None:
         """Raises `AssertionError` below this rate, and `AITestError` if a trial was an error."""
         require(min_pass_rate, (float, int), "require")
-        with bridge.translated_errors:
-            failure = self._handle.require(min_pass_rate)
+        rate = float(min_pass_rate)
+        failure = bridge.send("require_pass_rate", trials=self._handle, min_pass_rate=rate)
         if failure is not None:
             raise AssertionError(failure)
+
+    def _chance(self, k: int, *, of_all: bool) -> float:
+        return float(bridge.send("pass_chance", trials=self._handle, k=int(k), all=of_all))
 
     def __bool__(self) -> NoReturn:
         raise TypeError("trials are neither true nor false. Call require(min_pass_rate) on them.")
@@ -73,7 +74,9 @@ class Trials:
 
 
 class PlannedTrials:
-    def __init__(self, run: PlannedRun, check: Check | None) -> None:
+    def __init__(
+        self, run: PlannedRun, n: int, concurrency: int | None, check: Check | None
+    ) -> None:
         if check is not None and (not callable(check) or inspect.iscoroutinefunction(check)):
             raise ConfigError("check takes a plain function of the result, and not an async one.")
         if run.counts_resource_faults():
@@ -82,28 +85,38 @@ class PlannedTrials:
                 "Use Fault.error on the tool, or @pytest.mark.aitest(trials=...)."
             )
         self._run = run
+        self._trials = wire.set_fields({"n": n, "concurrency": concurrency})
         self._check = check
 
     def wait(self) -> Trials:
         with self._run.running() as (job, parts):
-            handle = parts.lab.wait(job | self._run.observer.for_trials(parts), parts)
-        return self._finish(handle)
+            ended = parts.lab.wait("start_run", self._repeated(job, parts), parts)
+        return self._finish(ended)
 
     async def wait_async(self) -> Trials:
         with self._run.running() as (job, parts):
-            handle = await parts.lab.wait_async(job | self._run.observer.for_trials(parts), parts)
-        return self._finish(handle)
+            started = parts.lab.start("start_run", self._repeated(job, parts), parts)
+            ended = await started.wait_async()
+        return self._finish(ended)
 
-    def _finish(self, handle: _native.Trials) -> Trials:
-        runs = enumerate(handle.runs())
-        results = {index: self._run.finish(run) for index, run in runs if run is not None}
+    def _repeated(self, job: wire.Json, parts: Specs) -> wire.Json:
+        return job | {"trials": self._trials | self._run.observer.for_trials(parts)}
+
+    def _finish(self, ended: bridge.Response) -> Trials:
+        trials = ended.handles[ended.value["trials"]]
+        found, handles = bridge.exchange("trial_runs", {"trials": trials})
+        runs = enumerate(found["runs"])
+        results = {index: self._run.read(handles[run]) for index, run in runs if run is not None}
         if self._check is not None:
-            for index in handle.open():
+            for index in found["ungraded"]:
                 try:
-                    handle.grade(index, _failure(self._check, results[index]))
+                    failure = _failure(self._check, results[index])
                 except AITestError as error:
-                    handle.grade_error(index, wire.encodable(str(error)))
-        return Trials(handle, list(results.values()))
+                    message = wire.encodable(str(error))
+                    bridge.send("fail_trial", trials=trials, index=index, error=message)
+                else:
+                    bridge.send("grade_trial", trials=trials, index=index, failure=failure)
+        return Trials(trials, list(results.values()))
 
 
 def _failure(check: Check, result: AgentResult) -> str | None:

@@ -11,7 +11,8 @@ from pytest_aitest import Agent, ConfigError, Provider, ProviderError, RateLimit
 from support import PATIENCE
 from support.gateway.by_hand import credentials, greeting, post
 from support.gateway.sdks import Chat, Messages, Responses
-from support.vendors import Drop, Hang, LightChat, Raw, Reply, Stream
+from support.gateway.teller import OFFERED
+from support.vendors import Drop, Hang, LightChat, Raw, Reply, Stream, Usage
 from support.vendors.streaming import frame
 
 TEXT = "FirstOtherThird"
@@ -336,3 +337,34 @@ def test_a_format_that_the_upstream_does_not_speak_is_an_error(aitest_run, serve
     assert sdk.__name__ in str(caught.value)
     assert (answer.status, upstream.requests) == (400, [])
     assert sdk.__name__ in answer.error(sdk)
+
+
+@pytest.mark.parametrize(("tokens", "reason"), [(30, "malformed_calls"), (2, "done")])
+def test_a_last_reply_that_was_written_and_arrived_empty_is_no_success(
+    aitest_run, sdk, upstream, live, tokens, reason
+):
+    upstream.queue(Reply("", usage=Usage(output=tokens)))
+    with aitest_run.attach(Agent(live)) as gateway:
+        post(gateway, sdk.route, greeting(sdk, gateway))
+
+    assert gateway.result.stop_reason == reason
+
+
+def test_a_call_that_was_left_in_the_last_reply_is_no_answer(aitest_run, sdk, upstream, live):
+    upstream.queue('<tool_call>{"name": "pay"}</tool_call>')
+    with aitest_run.attach(Agent(live)) as gateway:
+        sdk(gateway, tools=OFFERED).ask("Pay", None)
+
+    assert gateway.result.stop_reason == "malformed_calls"
+
+
+def test_a_streamed_call_in_chats_first_form_is_recorded(aitest_run, serve):
+    deltas = [{"name": "pay", "arguments": '{"amount"'}, {"arguments": ": 5}"}]
+    choices = [{"delta": {"function_call": delta}} for delta in deltas]
+    choices.append({"delta": {}, "finish_reason": "function_call"})
+    frames = [frame({"choices": [choice]}) for choice in choices]
+    upstream = serve(LightChat(Stream(frames)))
+    with aitest_run.attach(Agent(Chat.provider(upstream, api_key="any key"))) as gateway:
+        post(gateway, Chat.route, greeting(Chat, gateway, stream=True))
+
+    assert gateway.result.tool_param_equals("pay", amount=5)

@@ -207,7 +207,7 @@ def test_a_dry_run_starts_the_servers_and_skips(suite, started):
 @pytest.mark.parametrize(
     ("flags", "asked"),
     [
-        ([], "gpt-5-mini"),
+        ([], "gpt-6.1-terra"),
         (["--aitest-model=openai/c"], "c"),
         (["--aitest-model=openai/c", "--aitest-summary-provider=openai/b"], "b"),
         (["--aitest-summary-model=openai/b", "--llm-model", "openai/a"], "a"),

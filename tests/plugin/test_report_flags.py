@@ -103,7 +103,7 @@ def test_the_summary_is_the_judges_to_write_when_no_model_is_named(suite, model)
 
     suite.run("--aitest-summary", "--aitest-md=r.md")
 
-    assert [request.body["model"] for request in model.requests] == ["gpt-5-mini"]
+    assert [request.body["model"] for request in model.requests] == ["gpt-6.1-terra"]
 
 
 def test_the_printed_prompt_is_the_built_in_one_that_the_model_gets(suite, model):

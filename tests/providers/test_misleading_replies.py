@@ -46,6 +46,31 @@ def test_calls_in_later_choices_are_made(aitest_run, chat):
     assert "spread over several choices" in result.notes[0]
 
 
+def test_each_choice_is_read_in_its_own_form_and_a_repeated_call_runs_once(aitest_run, chat):
+    chat.queue(
+        choices(
+            ({"content": "Wait.", "function_call": TODAY["function"]}, "stop"),
+            ({"tool_calls": SUM}, "tool_calls"),
+            ({"tool_calls": [SUM]}, "tool_calls"),
+        ),
+        "Thursday, 3",
+    )
+
+    result = aitest_run(chat.agent(), "Go")
+
+    expect(result).succeeded().called_exactly("today", "add")
+    assert result.turns[1].content == "Wait."
+
+
+@pytest.mark.parametrize(
+    "message", [{"function_call": {}}, {"function_call": {"name": None}}, {"tool_calls": {}}]
+)
+def test_an_empty_object_is_no_call(aitest_run, chat, message):
+    result = aitest_run(chat.queue(choices(({"content": "Hi", **message}, "stop"))).agent(), "Go")
+
+    assert (result.success, result.final_response, result.all_tool_calls) == (True, "Hi", [])
+
+
 def test_calls_in_a_later_candidate_are_made(aitest_run, start):
     later = {"content": {"parts": [{"functionCall": {"name": "today"}}]}, "finishReason": "STOP"}
     host = start("gemini", Reply("Wait.", edit=lambda body: body["candidates"].append(later)), "Ok")
@@ -84,7 +109,14 @@ def test_a_reply_that_announces_calls_and_has_none_is_no_success(aitest_run, sta
 
 @pytest.mark.parametrize(
     "text",
-    ['<tool_call>{"name": "today"}</tool_call>', "Wait.\n[TOOL_CALLS]today{}", "<function=today>"],
+    [
+        '<tool_call>{"name": "today"}</tool_call>',
+        'Let me look. <tool_call>{"name": "today"}</tool_call>',
+        "Wait.\n[TOOL_CALLS]today{}",
+        "<function=today>",
+        '<minimax:tool_call>\n<invoke name="today"></invoke>',
+        "<|channel|>commentary to=functions.today <|constrain|>json<|message|>{}",
+    ],
 )
 def test_a_call_that_was_left_in_the_text_is_no_answer(aitest_run, start, text):
     host = start("ollama", text, text, f"Write it so:\n```\n{text}\n```")
@@ -135,6 +167,11 @@ def test_after_commentary_alone_the_model_goes_on(aitest_run, start):
         "<reasoning>Perhaps Oslo.</reasoning>Bergen",
         "[THINK]Perhaps Oslo.[/THINK]Bergen",
         "◁think▷Perhaps Oslo.◁/think▷Bergen",
+        'Perhaps Oslo, or "Bergen"</think>Bergen',
+        "Perhaps Oslo, no </think> Bergen",
+        "Perhaps Oslo.\n```python\nx\n</think>\nBergen",
+        "<think>Perhaps Oslo.</think>Not Oslo.</think>Bergen",
+        "<mm:think>Perhaps Oslo.</mm:think>Bergen",
         "<seed:think>Perhaps Oslo.</seed:think>Bergen",
         "<|channel>thought\nPerhaps Oslo.<channel|>Bergen",
         (
@@ -169,6 +206,8 @@ def test_reasoning_among_the_parts_of_a_message_is_no_answer(aitest_run, start):
     host = start("mistral", choices(({"content": parts}, "stop")))
 
     assert aitest_run(host.agent(), "Where?").final_response == "Bergen"
+    host.queue(choices(({"content": parts[:2]}, "stop"), ({"content": "Bergen"}, "stop")))
+    assert aitest_run(host.agent(), "Where?").final_response == "Bergen"
 
 
 @pytest.mark.parametrize(
@@ -179,10 +218,24 @@ def test_reasoning_among_the_parts_of_a_message_is_no_answer(aitest_run, start):
         "Like this:\n```\n<think>a</think>\n```",
         "Here it is.\n<reasoning>Because.</reasoning>",
         '{"tag": "a.</think>b"}',
+        "Close it with **</think>**, always.",
+        "Close it with <code></think></code>.",
+        "It ends at </think> and then answers.",
+        "Like this:\n~~~\n<think>a</think>\n~~~",
+        "Like this:\n\n    <think>a</think>\n\nDone.",
+        "[Think] It follows Wednesday. [Answer] Thursday",
     ],
 )
 def test_an_answer_that_speaks_of_such_tags_is_whole(aitest_run, chat, text):
     assert aitest_run(chat.queue(text).agent(), "Go").final_response == text
+
+
+def test_json_after_reasoning_is_whole(aitest_run, chat):
+    answer = '{"a": "Yes.<think>b</think>", "c": "d.</think>E"}'
+
+    assert (
+        aitest_run(chat.queue(f"<think>Hm.</think>{answer}").agent(), "Go").final_response == answer
+    )
 
 
 def test_tags_that_the_prompt_asks_for_stay_in_the_answer(aitest_run, chat):

@@ -72,6 +72,27 @@ def test_any_other_model_that_refuses_it_gets_the_mark(aitest_run, start, name, 
     assert result.rate_limit_stats["retries"] == 0
 
 
+@pytest.mark.parametrize(
+    "refusal",
+    [
+        error(400, "You uploaded an unsupported image. Please make sure your image is valid."),
+        error(400, "Could not process image"),
+    ],
+)
+def test_an_error_about_one_image_is_not_hidden_by_dropping_them_all(aitest_run, start, refusal):
+    result = aitest_run(start("openai", Call("photo"), refusal).agent(photo), "Look")
+
+    assert (result.stop_reason, result.notes) == ("model_error", [])
+
+
+def test_an_outage_that_speaks_of_images_is_retried_with_them(aitest_run, start):
+    host = start("openai", Call("photo"), error(500, "the image worker crashed"), "A cat")
+
+    result = aitest_run(host.agent(photo), "Look")
+
+    assert (result.rate_limit_stats["retries"], SENT in host.last_sent) == (1, True)
+
+
 def test_a_judges_image_is_never_dropped(suite, start, monkeypatch):
     host = start("openai", error(404, "No endpoints found that support image input"))
     monkeypatch.setenv("OPENAI_BASE_URL", host.mock.base_url)

@@ -25,9 +25,10 @@ mod check;
 mod cli;
 #[cfg(feature = "cli")]
 mod demo;
-mod error;
+mod fault;
 #[cfg(feature = "gateway")]
 mod gateway;
+mod harness;
 mod judge;
 mod lab;
 #[cfg(feature = "cli")]
@@ -36,35 +37,45 @@ mod model;
 mod opaque;
 mod prompt;
 mod record;
+mod replay;
+#[cfg(feature = "cli")]
 mod report;
+mod results;
+mod run;
+mod settings;
+mod stats;
 mod support;
 mod tools;
+mod wire;
 
 pub use agent::{Agent, AnyServer, Budget, ClarificationDetection, Policy};
 pub use aitest_macros::test;
 pub use check::{Expect, ExpectedCall, Limits, Matcher};
-pub use error::{Error, ErrorKind, Result};
+pub use fault::Fault;
+#[cfg(feature = "gateway")]
+pub use gateway::{Gateway, Program};
 pub use judge::{
     AssertionResult, InstructionSuggestion, Rubric, ScoreResult, ScoringDimension, Subject,
     Thresholds, assert_score,
 };
 #[cfg(feature = "gateway")]
-pub use lab::{AttachPlan, Gateway, Program};
-pub use lab::{
-    Conversation, Fault, Judge, Lab, LabOptions, Mode, RunPlan, Trials, TrialsPlan, UserPrompt,
-};
-pub use model::{AnyModel, Api, Model, Provider, Request, Script, ScriptLog, Step};
+pub use lab::AttachPlan;
+pub use lab::{Conversation, Judge, Lab, LabOptions, RunPlan, Trials, TrialsPlan};
+pub use model::{AnyModel, Api, Model, Provider, Script, ScriptLog, Step};
 pub use prompt::{
     Prompt, Skill, SkillMetadata, load_prompt, load_prompts, load_skill, load_system_prompts,
 };
 pub use record::{
     Assertion, Call, ClarificationLevel, Decision, Elicitation, ErrorCode, Image, Message,
-    RateLimitStats, Reply, Run, Source, StopReason, ToolCall, ToolInfo, ToolOutput, ToolResult,
-    Turn, Usage, call,
+    RateLimitStats, Reply, Request, Run, Source, StopReason, ToolCall, ToolInfo, ToolOutput,
+    ToolResult, Turn, Usage, call,
 };
+pub use run::UserPrompt;
 /// Arguments and results are JSON, so these two come along.
 pub use serde_json::{Value, json};
+pub use settings::Mode;
 pub use support::BoxFuture;
+pub use support::error::{Error, ErrorKind, Result};
 pub use tools::{CallContext, CliServer, McpServer, Replay, Scope, Shell, Tool, Toolbox, Wait};
 
 /// For the attribute and the program. Not a part of the interface.
@@ -72,7 +83,8 @@ pub use tools::{CallContext, CliServer, McpServer, Replay, Scope, Shell, Tool, T
 pub mod __private {
     #[cfg(feature = "cli")]
     pub use crate::cli::main;
-    pub use crate::lab::{TestResult, Verdict, run_test};
+    pub use crate::harness::{TestResult, run_test};
+    pub use crate::lab::Verdict;
 }
 
 /// Compiles the Rust examples of the manual.

@@ -32,7 +32,7 @@ class BackgroundJob:
 
     def __init__(self, lab: Lab, job: Mapping[str, Any], specs: Specs) -> None:
         self.ended = promise()
-        self._job = lab.start(job, specs)
+        self._job = lab.start("start_run", job, specs)
         self._thread = threading.Thread(
             target=contextvars.copy_context().run,
             args=(self._serve, lab, threading.get_ident()),

@@ -1,13 +1,20 @@
-"""Calls into the extension, with its errors turned into ours."""
+"""Sends requests to the engine, and turns its errors into ours."""
+
+from __future__ import annotations
 
 import inspect
+from collections.abc import Callable, Mapping
 from pathlib import Path
-from types import TracebackType
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from .. import _errors as errors
 from . import wire
 from .lazy import native
+
+if TYPE_CHECKING:
+    from .._native import Handle
+
+    Sender = Callable[[str, list[Handle]], tuple[str, list[Handle]]]
 
 __tracebackhide__ = True
 
@@ -26,21 +33,36 @@ _ERROR_OF_KIND: dict[str, type[errors.AITestError]] = {
 }
 
 
-def call(function: Any, argument: object) -> Any:
-    with translated_errors:
-        return wire.decode(native.call(function, wire.encode(argument)))
+class Response(NamedTuple):
+    value: Any
+    # The value refers to these by their places.
+    handles: list[Handle]
 
 
-def load(function: str, path: object) -> Any:
-    """Calls a function that reads `path`, which may be relative to the calling file."""
-    return call(function, {"path": path, "near": caller().file.absolute().parent})
+def exchange(request: str, fields: Mapping[str, Any], sender: Sender | None = None) -> Response:
+    """A field that is None is left out, and a handle may stand anywhere."""
+    text, handles = wire.encode_request(request, wire.set_fields(fields))
+    text, handles = (sender or native.send)(text, handles)
+    kind, value = wire.tagged(wire.decode(text))
+    if kind == "error":
+        partial = None if value["run"] is None else handles[value["run"]]
+        raise _translate(value["kind"], value["message"], partial) from None
+    return Response(value, handles)
 
 
-def amended(record: str, outcome: str, error: str | None = None) -> str:
-    """A test's record with another outcome."""
-    change = {"record": record, "outcome": outcome, "error": error}
-    with translated_errors:
-        return native.call("amend_record", wire.encode(change))
+def send(request: str, /, **fields: Any) -> Any:
+    return exchange(request, fields).value
+
+
+def get_handle(request: str, /, **fields: Any) -> Handle:
+    place, handles = exchange(request, fields)
+    handle: Handle = handles[place]
+    return handle
+
+
+def load(request: str, path: object) -> Any:
+    """Has the engine read `path`, which may be relative to the calling file."""
+    return send(request, path=path, near=caller().file.absolute().parent)
 
 
 class Caller(NamedTuple):
@@ -62,20 +84,7 @@ def _is_ours(module: str) -> bool:
     return module.partition(".")[0] in ("pytest_aitest", "dataclasses")
 
 
-class _TranslatedErrors:
-    # A class, because `contextlib` would put a frame of its own in the user's traceback.
-    def __enter__(self) -> None:
-        pass
-
-    def __exit__(self, kind: object, error: BaseException | None, _: TracebackType | None) -> None:
-        if error is not None and isinstance(error, native.EngineError):
-            raise _translate(*error.args) from None
-
-
-translated_errors = _TranslatedErrors()
-
-
-def _translate(kind: str, message: str, partial: "native.Run | None") -> BaseException:
+def _translate(kind: str, message: str, partial: Handle | None) -> BaseException:
     if kind == "unmet":
         return AssertionError(message)
     if kind == "skipped":

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import json
 import re
 from collections.abc import Callable, Mapping, Sequence
@@ -14,7 +15,7 @@ from .._errors import ConfigError
 from . import bridge, wire
 
 if TYPE_CHECKING:
-    from .._native import Run
+    from .._native import Handle
     from ..core.result import AgentResult, ToolCall
 
 __tracebackhide__ = True
@@ -51,16 +52,13 @@ class Like:
     value: Any
 
 
-def ask(run: Run, check: str, operands: Mapping[str, Any]) -> bool:
-    matchers = _Matchers()
-    with bridge.translated_errors:
-        return run.ask(matchers.encode(check, operands), matchers.test)
+def ask(run: Handle, check: str, operands: Mapping[str, Any]) -> bool:
+    return bool(_Matchers().send("ask", check, operands, run=run))
 
 
-def failure(runs: Sequence[Run], check: str, operands: Mapping[str, Any]) -> str | None:
-    matchers = _Matchers()
-    with bridge.translated_errors:
-        return bridge.native.expect(list(runs), matchers.encode(check, operands), matchers.test)
+def failure(runs: Sequence[Handle], check: str, operands: Mapping[str, Any]) -> str | None:
+    message: str | None = _Matchers().send("expect", check, operands, runs=runs)
+    return message
 
 
 def as_pattern(pattern: str | re.Pattern[str]) -> re.Pattern[str]:
@@ -70,15 +68,14 @@ def as_pattern(pattern: str | re.Pattern[str]) -> re.Pattern[str]:
         raise ConfigError(f"{pattern!r} is not a regular expression: {problem}.") from None
 
 
-def run_from_fields(result: AgentResult) -> Run:
+def run_from_fields(result: AgentResult) -> Handle:
     summary = {name: getattr(result, name) for name in _SUMMARY_FIELDS}
     summary["pending"] = [_call_fields(call) for call in result.pending]
     summary["turns"] = [
         wire.fields_of(turn) | {"tool_calls": [_call_fields(call) for call in turn.tool_calls]}
         for turn in result.turns
     ]
-    with bridge.translated_errors:
-        return bridge.native.Run.from_summary(wire.encode(summary))
+    return bridge.get_handle("run_from_fields", fields=wire.set_fields(summary))
 
 
 def _call_fields(call: ToolCall) -> dict[str, Any]:
@@ -92,12 +89,14 @@ class _Matchers:
     def __init__(self) -> None:
         self._tests: list[Callable[[Any], object]] = []
 
-    def encode(self, check: str, operands: Mapping[str, Any]) -> str:
+    def send(self, request: str, check: str, operands: Mapping[str, Any], **about: Any) -> Any:
         _require_names(check, operands)
         encoded = {name: self._operand(operand) for name, operand in operands.items()}
-        return wire.encode({"check": check, **encoded})
+        fields = about | {"check": {check: wire.set_fields(encoded)}}
+        sender = functools.partial(bridge.native.send_check, matchers=self._test)
+        return bridge.exchange(request, fields, sender).value
 
-    def test(self, number: int, value: str) -> bool:
+    def _test(self, number: int, value: str) -> bool:
         answer = self._tests[number](json.loads(value))
         refuse_unevaluated(answer, "a matcher")
         return bool(answer)
@@ -105,20 +104,22 @@ class _Matchers:
     def _operand(self, operand: object) -> object:
         match operand:
             case Wanted(tool, arguments):
-                matchers = {name: self._matcher(value) for name, value in arguments.items()}
-                return {"tool": tool, "arguments": matchers}
+                return {"tool": tool, "arguments": self._pairs(arguments)}
             case Like(value):
                 return self._matcher(value)
             case list():
                 return [self._operand(item) for item in operand]
         return operand
 
+    def _pairs(self, wanted: Mapping[Any, Any]) -> list[tuple[str, dict[str, Any]]]:
+        return [(_as_key(key), self._matcher(value)) for key, value in wanted.items()]
+
     def _matcher(self, wanted: Any) -> dict[str, Any]:
         if wire.is_data(wanted) and not callable(wanted):
             return {"equals": wanted}
         match wanted:
             case Mapping():
-                return {"object": {key: self._matcher(value) for key, value in wanted.items()}}
+                return {"object": self._pairs(wanted)}
             case list() | tuple():
                 return {"array": [self._matcher(item) for item in wanted]}
             case re.Pattern():
@@ -138,6 +139,11 @@ class _Matchers:
     def _add(self, description: str, test: Callable[[Any], object]) -> dict[str, Any]:
         self._tests.append(test)
         return {"test": {"id": len(self._tests) - 1, "description": description}}
+
+
+def _as_key(key: object) -> str:
+    """As `json` writes the key of an object."""
+    return key if isinstance(key, str) else json.dumps(key, default=str)
 
 
 def _require_names(check: str, operands: Mapping[str, Any]) -> None:

@@ -13,14 +13,11 @@ import select
 import socket
 import sys
 from collections.abc import Awaitable, Callable, Coroutine, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from .._errors import AITestError
 from . import bridge, wire
 from .lazy import asyncio
-
-if TYPE_CHECKING:
-    from .. import _native
 
 __tracebackhide__ = True
 
@@ -41,15 +38,15 @@ def loop_is_running() -> bool:
 class Job:
     """Work that the engine has started. Wait for it once."""
 
-    def __init__(self, job: _native.Job, callbacks: Sequence[Callable[[Any], Any]]) -> None:
-        self._job = job
+    def __init__(self, started: bridge.Response, callbacks: Sequence[Callable[[Any], Any]]) -> None:
+        self._job = started.handles[started.value["job"]]
         self._callbacks = callbacks
-        self._socket = socket.socket(fileno=job.take_socket())
+        self._socket = socket.socket(fileno=started.value["socket"])
         self._tasks: dict[int, asyncio.Task[None]] = {}
         self._failure: BaseException | None = None
 
-    def wait(self, private_runner: Callable[[], asyncio.Runner]) -> Any:
-        """Blocks. The private loop turns only while an async callback is under way."""
+    def wait(self, private_runner: Callable[[], asyncio.Runner]) -> bridge.Response:
+        """Blocks, and returns the last event. The private loop turns only for async callbacks."""
         try:
             while (outcome := self._advance(lambda: private_runner().get_loop())) is None:
                 if self._tasks:
@@ -65,7 +62,7 @@ class Job:
         finally:
             self._socket.close()
 
-    async def wait_async(self) -> Any:
+    async def wait_async(self) -> bridge.Response:
         try:
             while (outcome := self._advance(asyncio.get_running_loop)) is None:
                 await self._news()
@@ -80,31 +77,34 @@ class Job:
     def interrupt(self) -> None:
         """Stops the work, and makes a wait for it raise. Any thread may call this."""
         self._failure = self._failure or AITestError("the run was cancelled.")
-        self._job.cancel()
+        bridge.send("cancel", job=self._job)
         self._stop_waiting()
 
-    def _advance(self, loop: Callable[[], asyncio.AbstractEventLoop]) -> Any:
-        """Serves what the engine has asked for, and returns the outcome if there is one."""
+    def _advance(self, loop: Callable[[], asyncio.AbstractEventLoop]) -> bridge.Response | None:
+        """Serves what the engine has asked for, and returns the last event if it has come."""
         if self._failure is not None:
             raise self._failure
-        for ticket in self._job.abandoned():
-            if ticket in self._tasks:
-                self._tasks[ticket].cancel()
-        while asked := self._job.next_callback():
-            ticket, number, argument = asked
-            answer = self._callbacks[number](wire.decode(argument))
-            if inspect.isawaitable(answer):
-                self._tasks[ticket] = loop().create_task(self._answer_later(ticket, answer))
-            else:
-                self._answer(ticket, answer)
-        with bridge.translated_errors:
-            outcome = self._job.outcome()
         self._tasks = {ticket: task for ticket, task in self._tasks.items() if not task.done()}
-        return outcome
+        while (response := bridge.exchange("next_event", {"job": self._job})).value:
+            kind, event = wire.tagged(response.value)
+            if kind == "callback":
+                self._call(event, loop)
+            elif kind != "abandoned":
+                return bridge.Response(event, response.handles)
+            elif event["ticket"] in self._tasks:
+                self._tasks[event["ticket"]].cancel()
+        return None
+
+    def _call(self, event: wire.Json, loop: Callable[[], asyncio.AbstractEventLoop]) -> None:
+        ticket, (_, argument) = event["ticket"], wire.tagged(event["argument"])
+        answer = self._callbacks[event["function"]](argument)
+        if inspect.isawaitable(answer):
+            self._tasks[ticket] = loop().create_task(self._answer_later(ticket, answer))
+        else:
+            self._answer(ticket, answer)
 
     def _answer(self, ticket: int, answer: object) -> None:
-        with bridge.translated_errors:
-            self._job.answer(ticket, wire.encode(answer))
+        bridge.send("answer", job=self._job, ticket=ticket, value=answer)
 
     async def _answer_later(self, ticket: int, answer: Awaitable[Any]) -> None:
         try:
@@ -153,6 +153,6 @@ class Job:
             self._socket.shutdown(socket.SHUT_RDWR)
 
     def _cancel(self) -> None:
-        self._job.cancel()
+        bridge.send("cancel", job=self._job)
         for task in self._tasks.values():
             task.cancel()

@@ -15,7 +15,7 @@ from .lazy import asyncio
 from .specs import Specs
 
 if TYPE_CHECKING:
-    from .._native import Run, Settings
+    from .._native import Handle
     from ..core._script import Script, ScriptRequest
     from ..core._servers import MCPServer
 
@@ -25,20 +25,18 @@ __tracebackhide__ = True
 _OWN_COMMAND = [sys.executable, "-P", "-m", "pytest_aitest._cli"]
 
 
-def read_settings(options: Mapping[str, Any]) -> Settings:
-    with bridge.translated_errors:
-        return bridge.native.Settings(wire.encode({**options, "own_command": _OWN_COMMAND}))
+def open_settings(options: Mapping[str, Any]) -> Handle:
+    return bridge.get_handle("open_settings", settings={**options, "own_command": _OWN_COMMAND})
 
 
 class Lab:
     def __init__(
         self,
-        settings: Settings,
+        settings: Handle,
         test: Mapping[str, Any],
         owner_of: Callable[[MCPServer], str | None] = lambda _: None,
     ) -> None:
-        with bridge.translated_errors:
-            self._lab = bridge.native.Lab(settings, wire.encode(test))
+        self.handle = bridge.get_handle("open_lab", settings=settings, test=wire.set_fields(test))
         self.owner_of = owner_of
         self._known: dict[int, object] = {}
         self._runners: dict[int, asyncio.Runner] = {}
@@ -48,17 +46,14 @@ class Lab:
         self._known[id(shared)] = shared
         return id(shared)
 
-    def start(self, job: Mapping[str, Any], specs: Specs, about: Run | None = None) -> Job:
-        with bridge.translated_errors:
-            return Job(self._lab.start(wire.encode(job), about), specs.callbacks)
+    def send(self, request: str, /, **fields: Any) -> Any:
+        return bridge.send(request, lab=self.handle, **fields)
 
-    def wait(self, job: Mapping[str, Any], specs: Specs, about: Run | None = None) -> Any:
-        return self.start(job, specs, about).wait(self._private_runner)
+    def start(self, request: str, fields: Mapping[str, Any], specs: Specs) -> Job:
+        return Job(bridge.exchange(request, {"lab": self.handle, **fields}), specs.callbacks)
 
-    async def wait_async(
-        self, job: Mapping[str, Any], specs: Specs, about: Run | None = None
-    ) -> Any:
-        return await self.start(job, specs, about).wait_async()
+    def wait(self, request: str, fields: Mapping[str, Any], specs: Specs) -> bridge.Response:
+        return self.start(request, fields, specs).wait(self._private_runner)
 
     @contextmanager
     def borrowed_runner(self, thread: int) -> Iterator[asyncio.Runner]:
@@ -71,41 +66,33 @@ class Lab:
                 runner.close()
 
     def workspace(self) -> Path:
-        with bridge.translated_errors:
-            return Path(self._lab.workspace())
+        return Path(self.send("workspace"))
 
     def script_consumed(self, script: Script, route: str | None) -> int:
-        return int(self._script_log(script, route, requests=False)["consumed"])
+        log = self.send("script_log", script=id(script), route=route, with_requests=False)
+        return int(log["consumed"])
 
     def script_requests(self, script: Script, route: str | None) -> list[ScriptRequest]:
-        requests = self._script_log(script, route, requests=True)["requests"]
-        return [views.request_of(request) for request in requests or ()]
-
-    def check_scores(self, check: Mapping[str, Any]) -> str | None:
-        """Records the check, and returns its failure message if it has one."""
-        with bridge.translated_errors:
-            return self._lab.check_scores(wire.encode(check))
-
-    def verify(self) -> None:
-        with bridge.translated_errors:
-            self._lab.verify()
+        log = self.send("script_log", script=id(script), route=route, with_requests=True)
+        return [views.request_of(request) for request in log["requests"]]
 
     def explain(self, shown: str) -> str:
         """Transcripts and explanations for a failure, less those in its own message."""
-        return self._lab.explain(wire.encodable(shown))
+        return str(self.send("explain", shown=wire.encodable(shown)))
 
-    def close(self, outcome: Mapping[str, Any]) -> tuple[str, list[str]]:
+    def close(self, report: Mapping[str, Any]) -> tuple[str, list[str]]:
         """Ends the servers, and returns the test's record and the warnings to show."""
+        lab: wire.Json = {"lab": self.handle}
         try:
-            with bridge.translated_errors:
-                return self._lab.close(wire.encode(outcome))
+            if self.send("is_busy"):
+                bridge.exchange("shut_down", lab, bridge.native.send_interruptibly)
+            closed = bridge.exchange(
+                "close_lab", lab | {"report": report}, bridge.native.send_detached
+            )
+            return closed.value["record"], closed.value["warnings"]
         finally:
             while self._runners:
                 self._runners.popitem()[1].close()
-
-    def _script_log(self, script: Script, route: str | None, *, requests: bool) -> Any:
-        with bridge.translated_errors:
-            return wire.decode(self._lab.script(id(script), route, requests))
 
     def _private_runner(self) -> asyncio.Runner:
         """The loop for a blocking run's async callbacks. It lasts, as clients bound to it do."""
@@ -117,23 +104,15 @@ def _new_runner() -> asyncio.Runner:
     return asyncio.Runner(loop_factory=asyncio.new_event_loop)
 
 
-def merge_trials(
-    labs: list[Lab], records: list[str], min_pass_rate: float | None
-) -> tuple[str, str, str, list[str]]:
-    """Saves the closed labs' cassettes. Returns one record, its outcome, why, and the warnings."""
-    with bridge.translated_errors:
-        return bridge.native.merge_trials([lab._lab for lab in labs], records, min_pass_rate)
-
-
 @contextmanager
 def current_lab() -> Iterator[Lab]:
     """The running test's lab. Outside a test, one that lasts for the block."""
     if active.test is not None:
         yield active.test.lab()
         return
-    settings = read_settings({"root": Path.cwd()})
+    settings = open_settings({"root": Path.cwd()})
     lab = Lab(settings, {"id": "", "name": "", "file": bridge.caller().file.absolute()})
     try:
         yield lab
     finally:
-        lab.close({"outcome": "passed"})
+        lab.close({})

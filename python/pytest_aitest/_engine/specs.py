@@ -11,14 +11,14 @@ from typing import TYPE_CHECKING, Any
 from .._arguments import list_of, require
 from .._errors import ConfigError
 from .._tools.function import FunctionTool
-from ..core._agent import Agent, ClarificationDetection, as_skill
+from ..core._agent import Agent, ClarificationDetection, as_skill, default_name
 from ..core._controls import Policy
 from ..core._provider import Model, UnsetApi, as_provider
 from ..core._records import Elicitation
 from ..core._script import Reply, Respond, Route, Script, as_reply
-from ..core._servers import DEFAULT_WAIT, CLIServer, MCPServer
+from ..core._servers import DEFAULT_WAIT, CLIServer, MCPServer, Wait
 from . import views
-from .wire import Json, base64_of, fields_of
+from .wire import Json, base64_of, fields_of, set_fields, set_fields_of
 
 if TYPE_CHECKING:
     from .lab import Lab
@@ -44,7 +44,7 @@ class Specs:
         if not isinstance(provider, Script):
             api = None if isinstance(provider.api, UnsetApi) else provider.api
             converted = {"api": api, "headers": texts(provider.headers)}
-            return {"provider": fields_of(provider) | converted}
+            return {"provider": set_fields(fields_of(provider) | converted)}
         routes = [{"key": key} | self._route(route) for key, route in provider._routes.items()]
         return {"script": {"identity": self.lab.identity(provider), "routes": routes}}
 
@@ -56,14 +56,13 @@ class Specs:
         functions = list_of(agent.tools, (object,), "Agent.tools")
         subagents = list_of(agent.subagents, (Agent,), "Agent.subagents")
         require(agent.system_prompt or "", (str,), "Agent.system_prompt")
-        model = as_provider(agent.provider)
-        # Only the engine knows the model of `Provider()`, so it has to make that name.
-        unnamed = model.model is None and agent.name == vars(agent).get("_default_name")
+        unnamed = agent.name == vars(agent).get("_default_name") == default_name(agent)
+        skill = as_skill(agent.skill)
         return {
             "name": None if unnamed else agent.name,
-            "model": self.model(model),
+            "model": self.model(as_provider(agent.provider)),
             "servers": [*map(self._mcp_server, mcp), *map(_cli_server, cli)],
-            "tools": [self._function(FunctionTool(function)) for function in functions],
+            "functions": [self._function(FunctionTool(function)) for function in functions],
             "subagents": [self.agent(subagent, (*parents, agent)) for subagent in subagents],
             "system_prompt": agent.system_prompt,
             "system_prompt_name": agent.system_prompt_name,
@@ -71,19 +70,19 @@ class Specs:
             "retries": agent.retries,
             "tool_timeout": agent.tool_timeout,
             "allowed_tools": agent.allowed_tools,
-            "skill": as_skill(agent.skill),
+            "skill": skill and set_fields_of(skill),
             "policy": self._policy(agent.policy),
             "clarification": self._clarification(agent.clarification_detection),
         }
 
     def _route(self, route: Route) -> Json:
         if not isinstance(route, list):
-            return {"steps": [], "always": self._responder(route)}
+            return {"always": self._responder(route)}
         steps = [
             {"reply": step} if isinstance(step, Reply) else {"function": self._responder(step)}
             for step in route
         ]
-        return {"steps": steps, "always": None}
+        return {"steps": steps}
 
     def _responder(self, respond: Respond) -> int:
         return self.callback(lambda request: _then(respond(views.request_of(request)), as_reply))
@@ -96,14 +95,14 @@ class Specs:
             "args": [_text(word) for word in list_of(server.args, (object,), "MCPServer.args")],
             "env": texts(server.env),
             "headers": texts(server.headers),
-            "wait": None if server.wait is DEFAULT_WAIT else server.wait,
+            "wait": _wait(server.wait),
             # Wider scopes are pytest's, and reach the engine as an owner's name.
             "scope": server.scope if server.scope in ("run", "function") else None,
             "owner": self.lab.owner_of(server),
             "on_elicitation": handle
             and self.callback(lambda asked: handle(views.read(Elicitation, asked))),
         }
-        return {"mcp": spec}
+        return {"mcp": set_fields(spec)}
 
     def _function(self, tool: FunctionTool) -> Json:
         return {
@@ -111,7 +110,7 @@ class Specs:
             "description": tool.description,
             "input_schema": tool.input_schema,
             "read_only": tool.read_only,
-            "call": self.callback(tool.invoke),
+            "function": self.callback(tool.invoke),
         }
 
     def _policy(self, policy: Any) -> Json | None:
@@ -142,15 +141,25 @@ def _cli_server(server: CLIServer) -> Json:
         raise ConfigError("CLIServer.command is one line of text. Join a list with shlex.join.")
     if isinstance(command, os.PathLike):
         command = shlex.quote(os.fspath(command))
-    return {"cli": fields_of(server) | {"command": command, "env": texts(server.env)}}
+    return {"cli": set_fields(fields_of(server) | {"command": command, "env": texts(server.env)})}
 
 
-def command(given: Any, where: str) -> str | list[str]:
+def _wait(wait: object) -> Json | None:
+    if wait is None or wait is DEFAULT_WAIT:
+        return None
+    if not isinstance(wait, Wait | Mapping):
+        raise ConfigError(
+            'MCPServer: wait: give a Wait, such as Wait.for_seconds(5) or Wait.for_log("ready")'
+        )
+    return set_fields(wait if isinstance(wait, Mapping) else fields_of(wait))
+
+
+def command(given: Any, where: str) -> Json:
     """A string is the engine's to split. A path is one word, whatever spaces it has."""
     if isinstance(given, str):
-        return given
+        return {"line": given}
     words = [given] if isinstance(given, os.PathLike) else given
-    return [_text(word) for word in list_of(words, (object,), where)]
+    return {"words": [_text(word) for word in list_of(words, (object,), where)]}
 
 
 def _text(value: object) -> Any:

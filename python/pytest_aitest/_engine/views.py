@@ -19,11 +19,11 @@ from ..core._records import (
 )
 from ..core._script import ScriptRequest
 from ..core.result import AgentResult, SubagentInvocation
-from . import wire
+from . import bridge, wire
 from .wire import Json
 
 if TYPE_CHECKING:
-    from .._native import Run
+    from .._native import Handle
 
 T = TypeVar("T")
 
@@ -36,21 +36,22 @@ def read(cls: type[T], view: Json, **converted: Any) -> T:
     return cls(**given | converted)
 
 
-def result_of(run: Run) -> AgentResult:
-    view = wire.decode(run.view())
+def result_of(run: Handle) -> AgentResult:
+    view, handles = bridge.exchange("view_run", {"run": run})
     skill, clarification = view["skill_info"], view["clarification_stats"]
-    invocations = zip(view["subagent_invocations"], run.subagents(), strict=True)
+    invocations = view["subagent_invocations"]
     view.update(
         turns=[_turn_of(turn) for turn in view["turns"]],
         token_usage=_usage_of(view["token_usage"]),
-        _messages=[Message(message) for message in view["_messages"]],
+        _messages=[Message(message) for message in view.pop("messages")],
         assertions=[Assertion(**made) for made in view["assertions"]],
         available_tools=[read(ToolInfo, tool) for tool in view["available_tools"]],
         skill_info=skill and SkillInfo(**skill),
         clarification_stats=clarification and ClarificationStats(**clarification),
         pending=[call_of(call) for call in view["pending"]],
         subagent_invocations=[
-            SubagentInvocation(**fields, result=result_of(below)) for fields, below in invocations
+            read(SubagentInvocation, below, result=result_of(handles[below["run"]]))
+            for below in invocations
         ],
         elicitations=[Elicitation(**asked) for asked in view["elicitations"]],
     )
@@ -72,10 +73,10 @@ def call_of(view: Json) -> ToolCall:
 
 def request_of(view: Json) -> ScriptRequest:
     return ScriptRequest(
-        system_prompt=view["system_prompt"] or "",
+        system_prompt=view["system_prompt"],
         messages=[Message(message) for message in view["messages"]],
         tools=[read(ToolInfo, tool) for tool in view["tools"]],
-        output_schema=view.get("output_schema"),
+        output_schema=view["output_schema"],
     )
 
 

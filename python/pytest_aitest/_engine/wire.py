@@ -11,8 +11,10 @@ from collections.abc import Iterable, KeysView, Mapping, Sequence, Set
 from typing import TYPE_CHECKING, Any
 
 from .._errors import ConfigError
+from .lazy import native
 
 if TYPE_CHECKING:
+    from .._native import Handle
     from ..core._records import ImageContent
 
 __tracebackhide__ = True
@@ -22,21 +24,36 @@ Json = dict[str, Any]
 decode = json.loads
 
 
-def encode(value: object) -> str:
+def tagged(message: Json) -> tuple[str, Any]:
+    """The name and the content of one variant of a union."""
+    return next(iter(message.items()))
+
+
+def encode_request(request: str, fields: Json) -> tuple[str, list["Handle"]]:
+    """The JSON, in which each handle stands as its place in the list."""
+    handles: list[Handle] = []
+
+    def place_or_simplify(value: object) -> object:
+        if not isinstance(value, native.Handle):
+            return simplify(value)
+        handles.append(value)
+        return len(handles) - 1
+
+    encoder = json.JSONEncoder(allow_nan=False, default=place_or_simplify)
     try:
-        return _dump(value)
+        return encoder.encode({request: fields}), handles
     except (TypeError, ValueError) as problem:
-        place = ".".join(_path_to_problem(value)) or "a value"
+        place = ".".join(_path_to_problem(fields, encoder)) or "a value"
         raise ConfigError(f"{place} has no JSON form: {problem}.") from None
 
 
-def _path_to_problem(value: object) -> list[str]:
+def _path_to_problem(value: object, encoder: json.JSONEncoder) -> list[str]:
     path: list[str] = []
     visited = set()
     # A structure that holds itself would be followed for ever.
     while id(value) not in visited:
         visited.add(id(value))
-        bad = [(key, item) for key, item in _members(value) if not is_data(item)]
+        bad = [(key, item) for key, item in _members(value) if not _can_encode(encoder, item)]
         if not bad:
             break
         key, value = bad[0]
@@ -53,15 +70,19 @@ def _members(value: object) -> Iterable[tuple[object, object]]:
 
 
 def is_data(value: object) -> bool:
+    return _can_encode(_ENCODER, value)
+
+
+def as_data(value: object) -> Any:
+    return decode(_ENCODER.encode(value))
+
+
+def _can_encode(encoder: json.JSONEncoder, value: object) -> bool:
     try:
-        _dump(value)
+        encoder.encode(value)
     except (TypeError, ValueError):
         return False
     return True
-
-
-def _dump(value: object) -> str:
-    return _ENCODER.encode(value)
 
 
 def encodable(text: str) -> str:
@@ -114,5 +135,9 @@ def field_names(dataclass: Any) -> KeysView[str]:
 
 
 def set_fields(fields: Mapping[str, Any]) -> dict[str, Any]:
-    """Leaves out the nulls, so that a dataclass's defaults apply."""
+    """Leaves out the nulls, so that the receiver's defaults apply."""
     return {name: value for name, value in fields.items() if value is not None}
+
+
+def set_fields_of(instance: Any) -> dict[str, Any]:
+    return set_fields(fields_of(instance))

@@ -39,10 +39,11 @@ class Controller:
         agent_tests = known["agent_tests"] if known else {}
         # With --dist=loadgroup the group's name may follow the node id.
         if test_id := agent_tests.get(crashitem) or agent_tests.get(crashitem.rpartition("@")[0]):
-            from .._engine import bridge, wire
+            from .._engine import bridge
 
-            row = {"id": test_id, "outcome": "error", "error": report.longreprtext}
-            record = bridge.native.call("test_record", wire.encode(row))
+            death = {"name": "call", "status": "harness_error", "duration_ms": 0}
+            phases = [death | {"message": report.longreprtext}]
+            record = bridge.send("record_without_lab", id=test_id, report={"phases": phases})
             setattr(report, reporting.RECORD_ATTRIBUTE, record)
 
 

@@ -72,7 +72,7 @@ def provider_factory(pytestconfig: pytest.Config) -> Callable[..., Provider]:
     from ..core import Provider
 
     def make(model: str | None = None, **fields: Any) -> Provider:
-        return Provider(model or pytestconfig.stash[options.SETTINGS]["model"], **fields)
+        return Provider(model or pytestconfig.stash[options.SETTINGS].get("model"), **fields)
 
     return make
 

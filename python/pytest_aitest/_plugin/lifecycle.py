@@ -106,7 +106,7 @@ def pytest_runtest_makereport(
     if test is None:
         return report
     raised = call.excinfo.value if call.excinfo else None
-    test.outcome.note(report, raised)
+    test.phases.note(report, raised)
     if report.when == "teardown":
         del item.stash[running.KEY]
         if record := test.record():
@@ -136,6 +136,5 @@ def _hurry() -> None:
 def cut_short(test: running.RunningTest, stop: BaseException) -> None:
     if isinstance(stop, KeyboardInterrupt):
         _hurry()
-    if test.outcome.name == "passed":
-        test.outcome.name = "interrupted"
+    test.phases.interrupted = True
     test.close()

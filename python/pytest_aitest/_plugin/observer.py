@@ -56,8 +56,8 @@ class Observer:
             agent=self._agent, prompt=self._prompt_of(result), result=result, error=error
         )
 
-    def _started(self, event: dict[str, Any]) -> None:
-        self._hooks.pytest_aitest_before_run(agent=self._agent, prompt=event["prompt"] or "")
+    def _started(self, prompt: str) -> None:
+        self._hooks.pytest_aitest_before_run(agent=self._agent, prompt=prompt)
 
     def _called(self, event: dict[str, Any]) -> None:
         named = (agent for agent in _family(self._agent) if agent.name == event["agent"])

@@ -1,5 +1,7 @@
 """The command-line flags, and the engine's settings that they make."""
 
+from __future__ import annotations
+
 import argparse
 import contextlib
 import math
@@ -7,14 +9,32 @@ import os
 import sys
 from collections.abc import Callable, Generator
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pytest
 
+if TYPE_CHECKING:
+    from .._native import Handle
+
 SETTINGS = pytest.StashKey[dict[str, Any]]()
+REPORTS = pytest.StashKey[dict[str, Any]]()
 SUITE_ID_INPUT = "aitest_suite_id"
 
 _FOREIGN_DEFAULTS = pytest.StashKey[dict[str, object]]()
+_ENGINE_SETTINGS: pytest.StashKey[Handle] = pytest.StashKey()
+# How the engine's messages name a test and spell an option.
+_FRONT_END = {
+    "name": "pytest-aitest",
+    "command": "pytest {test} {options}",
+    "selector": "{file}::{name}",
+    "options": {
+        "record": "--aitest-mode=record",
+        "update_snapshots": "--aitest-update-snapshots",
+        "model": "--aitest-model={value}",
+        "trials": "--aitest-trials={value}",
+        "cassettes": "--aitest-cassettes={value}",
+    },
+}
 _TITLE = "tests for AI agents"
 # These have no prefix of ours, so another plugin may have them too.
 _SHARED_FLAGS = {
@@ -165,32 +185,44 @@ def configure(config: pytest.Config) -> None:
     option = config.option
     values = {
         "model": option.aitest_model,
-        "judge_model": _shared_flag(config, "--llm-model") or option.aitest_summary_model,
+        "judge_model": _shared_flag(config, "--llm-model") or None,
+        "summary_model": option.aitest_summary_model,
         "vision_model": _shared_flag(config, "--llm-vision-model"),
         "mode": option.aitest_mode,
         "cassettes": _absolute(config, option.aitest_cassettes),
         "timeout_ms": option.aitest_timeout,
         "max_turns": option.aitest_max_iterations,
         "max_cost": option.aitest_max_cost,
-    } | _report_settings(config)
+        "trials": option.aitest_trials,
+    }
+    values, reports = _given(values), _report_settings(config)
     from_controller = getattr(config, "workerinput", {}).get(SUITE_ID_INPUT)
+    config.stash[REPORTS] = reports | {"show_tokens": option.aitest_show_tokens}
     config.stash[SETTINGS] = values | {
         "suite_id": from_controller or os.urandom(16).hex(),
         "root": config.rootpath,
-        "trials": option.aitest_trials,
         "verbose": option.aitest_verbose,
         "dry_run": option.aitest_dry_run,
         "update_snapshots": option.aitest_update_snapshots,
         "save_conversations": option.aitest_save_conversations,
-        "show_tokens": option.aitest_show_tokens,
         # So that `python` and the environment's programs are found without activating it.
         "program_dirs": _program_dirs(),
-        "front_end": "pytest",
+        "front_end": _FRONT_END,
     }
-    if not from_controller and any(value is not None for value in values.values()):
-        _check("check_settings", config.stash[SETTINGS])
-    if not from_controller and option.aitest_trials is not None:
-        _check("check_trials", {"trials": option.aitest_trials})
+    if not from_controller and (values or reports):
+        _check(config.stash[SETTINGS], reports)
+
+
+def engine_settings(config: pytest.Config) -> Handle:
+    if _ENGINE_SETTINGS not in config.stash:
+        from .._engine.lab import open_settings
+
+        config.stash[_ENGINE_SETTINGS] = open_settings(config.stash[SETTINGS])
+    return config.stash[_ENGINE_SETTINGS]
+
+
+def _given(options: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in options.items() if value is not None}
 
 
 def _report_settings(config: pytest.Config) -> dict[str, Any]:
@@ -210,7 +242,7 @@ def _report_settings(config: pytest.Config) -> dict[str, Any]:
         "summary_compact": option.aitest_summary_compact or None,
         "analysis_prompt": _read_prompt(_absolute(config, option.aitest_analysis_prompt)),
     }
-    return {name: value for name, value in settings.items() if value is not None}
+    return _given(settings)
 
 
 def _read_prompt(path: Path | None) -> str | None:
@@ -239,11 +271,11 @@ def _program_dirs() -> list[Path]:
     return list(dict.fromkeys([Path(sys.executable).parent, scripts]))
 
 
-def _check(function: str, settings: dict[str, Any]) -> None:
+def _check(settings: dict[str, Any], reports: dict[str, Any]) -> None:
     from .._engine import bridge
     from .._errors import AITestError
 
     try:
-        bridge.call(function, settings)
+        bridge.send("check_options", settings=settings, reports=reports)
     except AITestError as error:
         raise pytest.UsageError(str(error)) from None

@@ -10,7 +10,7 @@ import pytest
 from . import options, plan
 
 if TYPE_CHECKING:
-    from .._native import Suite
+    from .._native import Handle
 
 KEY = pytest.StashKey["Reporter"]()
 # One ASCII string, since xdist carries that safely from any worker.
@@ -27,7 +27,7 @@ _ORDINARY_ENDS = (
 class Reporter:
     def __init__(self, config: pytest.Config) -> None:
         self._config = config
-        self._suite: Suite | None = None
+        self._suite: Handle | None = None
         self._collection_failed = False
         self._files_cut_short: set[str] = set()
         self._failed_calls: Counter[str] = Counter()
@@ -40,8 +40,7 @@ class Reporter:
         from .._errors import AITestError
 
         try:
-            with bridge.translated_errors:
-                self._open_suite().add(record)
+            bridge.send("add_record", suite=self._open_suite(), record=record)
         except AITestError as error:
             # Raised from here it would be an internal error, and end the session.
             self._errors.append(str(error))
@@ -66,22 +65,22 @@ class Reporter:
 
     @pytest.hookimpl(trylast=True)
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
-        asked = not _DEMANDS.isdisjoint(self._config.stash[options.SETTINGS])
+        asked = not _DEMANDS.isdisjoint(self._config.stash[options.REPORTS])
         if self._suite is None and (not asked or self._config.option.collectonly):
             return
-        from .._engine import bridge
         from .._errors import AITestError
 
         try:
-            with bridge.translated_errors:
-                self._summary, errors, forgiven = self._finish(session)
+            published = self._finish(session)
+            self._summary, errors = published["lines"], published["errors"]
+            pass_rate_met = published["pass_rate_met"]
         except AITestError as error:
-            errors, forgiven = [str(error)], False
+            errors, pass_rate_met = [str(error)], False
         self._errors += errors
         if self._errors:
             if session.exitstatus == pytest.ExitCode.OK:
                 session.exitstatus = pytest.ExitCode.TESTS_FAILED
-        elif forgiven and self._only_agents_failed(session):
+        elif pass_rate_met and self._only_agents_failed(session):
             session.exitstatus = pytest.ExitCode.OK
 
     def pytest_terminal_summary(self, terminalreporter: Any) -> None:
@@ -89,7 +88,7 @@ class Reporter:
             from .._engine import bridge
 
             terminalreporter.section("aitest analysis prompt")
-            terminalreporter.line(self._analysis_prompt() or bridge.call("analysis_prompt", None))
+            terminalreporter.line(self._analysis_prompt() or bridge.send("analysis_prompt"))
         if self._summary or self._errors:
             terminalreporter.section("aitest")
         for line in self._summary:
@@ -97,40 +96,48 @@ class Reporter:
         for error in dict.fromkeys(self._errors):
             terminalreporter.line(error, red=True)
 
-    def _finish(self, session: pytest.Session) -> tuple[list[str], list[str], bool]:
-        suite, whole_files = self._open_suite(), self._whole_files(session)
-        cut_short = self._collection_failed or not _ran_to_the_end(session)
-        if "summary" not in self._config.stash[options.SETTINGS]:
-            return suite.finish(whole_files, cut_short)
-        from concurrent.futures import ThreadPoolExecutor
+    def _finish(self, session: pytest.Session) -> Any:
+        from .._engine import bridge
 
-        from .._native import interrupt
+        fields = {
+            "suite": self._open_suite(),
+            "whole_files": self._whole_files(session),
+            "cut_short": self._collection_failed or not _ran_to_the_end(session),
+        }
+
+        def finish() -> Any:
+            return bridge.exchange("finish_suite", fields, bridge.native.send_detached).value
+
+        if "summary" not in self._config.stash[options.REPORTS]:
+            return finish()
+        from concurrent.futures import ThreadPoolExecutor
 
         # The summary's model can take minutes, and only a thread that is in Python sees Ctrl-C.
         with ThreadPoolExecutor(1) as thread:
-            finishing = thread.submit(suite.finish, whole_files, cut_short)
+            finishing = thread.submit(finish)
             try:
                 return finishing.result()
             except KeyboardInterrupt:
-                interrupt()
+                bridge.native.interrupt()
                 session.exitstatus = pytest.ExitCode.INTERRUPTED
                 return finishing.result()
 
-    def _open_suite(self) -> Suite:
+    def _open_suite(self) -> Handle:
         if self._suite is None:
-            from .._engine import bridge, wire
+            from .._engine import bridge
 
-            settings = self._config.stash[options.SETTINGS]
-            if "summary" in settings:
-                settings = settings | {"analysis_prompt": self._analysis_prompt()}
-            self._suite = bridge.native.Suite(wire.encode(settings))
+            stash = self._config.stash
+            settings, reports = stash[options.SETTINGS], stash[options.REPORTS]
+            if "summary" in reports:
+                reports = reports | {"analysis_prompt": self._analysis_prompt()}
+            self._suite = bridge.get_handle("open_suite", settings=settings, reports=reports)
         return self._suite
 
     def _analysis_prompt(self) -> str | None:
         """The text of the flag's file, else the hook's, else None for the built-in prompt."""
         from .._arguments import require
 
-        prompt: str | None = self._config.stash[options.SETTINGS].get("analysis_prompt")
+        prompt: str | None = self._config.stash[options.REPORTS].get("analysis_prompt")
         try:
             prompt = prompt or self._config.hook.pytest_aitest_analysis_prompt(config=self._config)
             require(prompt or "", (str,), "the summary")
@@ -159,7 +166,7 @@ class Reporter:
 def _junit_properties(record: str) -> list[tuple[str, object]]:
     from .._engine import bridge
 
-    return [(name, value) for name, value in bridge.call("junit", record)]
+    return [(name, value) for name, value in bridge.send("junit_properties", record=record)]
 
 
 def _ran_to_the_end(session: pytest.Session) -> bool:

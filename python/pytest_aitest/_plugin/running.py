@@ -11,12 +11,12 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 from . import markers, options, parameters, scopes
-from .outcome import Outcome
+from .phases import Phases
 
 if TYPE_CHECKING:
+    from .._conversation import Conversation
     from .._engine.lab import Lab
     from .._gateway import Attachment
-    from .._native import Settings
     from .._pending import PendingRun
     from .._runs import PlannedRun
     from ..core import Agent, Prompt
@@ -29,7 +29,6 @@ KEY = pytest.StashKey["RunningTest"]()
 TRIAL = pytest.StashKey[int]()
 TMP_PATH_FACTORY = pytest.StashKey[pytest.TempPathFactory]()
 
-_ENGINE_SETTINGS: pytest.StashKey[Settings] = pytest.StashKey()
 _opening = threading.Lock()
 
 
@@ -38,11 +37,13 @@ class RunningTest:
 
     def __init__(self, item: pytest.Item) -> None:
         self.item = item
-        self.outcome = Outcome()
+        self.phases = Phases()
         self.opened_lab: Lab | None = None
         self.runs: list[PlannedRun] = []
         self.awaitables: list[PendingRun[Any]] = []
         self.attachments: list[Attachment] = []
+        # By their numbers in the lab.
+        self.conversations: dict[int, Conversation] = {}
         self.tmp_path: Path | None = None
         self.fixtures_use_lab = False
         self._closed = False
@@ -63,25 +64,19 @@ class RunningTest:
 
         return Observer(self.item, agent, prompt)
 
-    def paths(self) -> dict[str, Path | None]:
+    def paths(self) -> dict[str, Path]:
         """The temporary folders that exist so far, which cassettes keep as placeholders."""
         factory = self.item.config.stash.get(TMP_PATH_FACTORY, None)
-        return {"tmp_path": self.tmp_path, "basetemp": factory.getbasetemp() if factory else None}
+        paths = {"tmp_path": self.tmp_path, "basetemp": factory.getbasetemp() if factory else None}
+        return {name: path for name, path in paths.items() if path}
 
     def problems(self) -> list[str]:
         """Why a test whose assertions all held has still proved nothing."""
         problems = [pending.complaint() for pending in self.awaitables if pending.never_started()]
         problems += [unused.complaint() for unused in self.attachments if unused.never_started()]
-        problems += [
-            f"{fault!r} never fired. If the run need not meet it, pass optional=True."
-            for run in self.runs
-            for fault in run.unfired_faults()
-        ]
         if self.opened_lab is not None:
-            try:
-                self.opened_lab.verify()
-            except AssertionError as unmet:
-                problems.append(str(unmet))
+            faults = [fault for run in self.runs for fault in run.resource_faults()]
+            problems += self.opened_lab.send("unfired_faults", resource_faults=faults)
         return problems
 
     def close(self) -> list[str]:
@@ -95,12 +90,12 @@ class RunningTest:
         if self.opened_lab is None or self._record is not None:
             return []
         self._closed = True
-        self._record, warnings = self.opened_lab.close(self._summary())
+        self._record, warnings = self.opened_lab.close(self._report())
         return warnings
 
     def release(self) -> None:
         """Its runs refer back to it, so they and their results would wait for the collector."""
-        self.runs, self.awaitables, self.attachments = [], [], []
+        self.runs, self.awaitables, self.attachments, self.conversations = [], [], [], {}
 
     def record(self) -> str | None:
         """The test's row in the reports, if it has one."""
@@ -109,24 +104,22 @@ class RunningTest:
 
     def stored(self) -> str:
         """The record, whether or not it is reported."""
-        from .._engine import bridge, wire
+        from .._engine import bridge
 
         if self._record is None:
-            summary = {"id": markers.stable_id(self.item), **self._summary()}
-            return bridge.native.call("test_record", wire.encode(summary))
-        if not self.outcome.failed_in_teardown:
+            test_id = markers.stable_id(self.item)
+            return str(bridge.send("record_without_lab", id=test_id, report=self._report()))
+        if self.phases.teardown_passed:
             return self._record
-        # The lab was closed before the fixture that failed was torn down.
-        return bridge.amended(self._record, self.outcome.name, wire.encodable(self.outcome.error))
+        # The lab was closed before the fixtures were torn down.
+        return str(bridge.send("add_teardown", record=self._record, report=self._report()))
 
     def _open_lab(self) -> Lab:
-        from .._engine.lab import Lab, read_settings
+        from .._engine.lab import Lab
 
-        item, stash = self.item, self.item.config.stash
-        if _ENGINE_SETTINGS not in stash:
-            stash[_ENGINE_SETTINGS] = read_settings(stash[options.SETTINGS])
-        owner_of = functools.partial(stash[scopes.KEY].owner_of, item=item)
-        return Lab(stash[_ENGINE_SETTINGS], self._description(), owner_of)
+        config = self.item.config
+        owner_of = functools.partial(config.stash[scopes.KEY].owner_of, item=self.item)
+        return Lab(options.engine_settings(config), self._description(), owner_of)
 
     def _description(self) -> dict[str, Any]:
         test_id = markers.stable_id(self.item)
@@ -140,12 +133,11 @@ class RunningTest:
             "paths": self.paths(),
         }
 
-    def _summary(self) -> dict[str, Any]:
+    def _report(self) -> dict[str, Any]:
         function = getattr(self.item, "function", None)
         return {
-            "outcome": self.outcome.name,
-            "error": self.outcome.error or None,
-            "duration_ms": self.outcome.duration_ms,
+            "phases": self.phases.reported,
+            "interrupted": self.phases.interrupted,
             "docstring": inspect.getdoc(function) if function else None,
             "params": parameters.labels_of(self.item),
         }

@@ -39,9 +39,9 @@ class _Owner:
 
     def close(self) -> None:
         if active.engine_is_loaded():
-            from .._native import close_scope
+            from .._engine import bridge
 
-            close_scope(self.name)
+            bridge.exchange("close_scope", {"scope": self.name}, bridge.native.send_interruptibly)
 
 
 class ServerScopes:

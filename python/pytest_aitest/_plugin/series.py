@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import time
 from collections.abc import Callable, Generator
 from dataclasses import dataclass, field
 from typing import Any, Literal, NoReturn
@@ -12,8 +11,6 @@ from _pytest.runner import runtestprotocol
 from _pytest.skipping import xfailed_key
 
 from .._engine import bridge, wire
-from .._engine.lab import merge_trials
-from .._errors import AITestError
 from . import lifecycle, markers, reporting, running, trials
 
 __tracebackhide__ = True
@@ -50,7 +47,12 @@ class Series:
         self._wanted = wanted
         self._trials: list[_Trial] = []
         self._properties = list(item.user_properties)
-        self._last_news = time.monotonic()
+        self._series = bridge.get_handle(
+            "open_series",
+            test=item.name,
+            progress_seconds=_SECONDS_BETWEEN_NEWS,
+            **wanted._asdict(),
+        )
 
     def run(self, nextitem: pytest.Item | None) -> None:
         item, hooks = self._item, self._item.ihook
@@ -94,11 +96,11 @@ class Series:
     def _run_trial(self, number: int, nextitem: pytest.Item | None) -> None:
         self._item.stash[running.TRIAL] = number
         if number > 1:
-            self._show_progress()
             self._start_afresh()
         # With its parent to come next, only the test's own fixtures are torn down.
         upcoming: Any = nextitem if number == self._wanted.trials else self._item.parent
         runtestprotocol(self._item, log=False, nextitem=upcoming)
+        self._hand_in(self._current_trial().test)
 
     def _start_afresh(self) -> None:
         item = self._item
@@ -113,48 +115,45 @@ class Series:
             item.config.hook.pytest_timeout_cancel_timer(item=item)
             item.config.hook.pytest_timeout_set_timer(item=item, settings=timer)
 
-    def _show_progress(self) -> None:
+    def _hand_in(self, test: running.RunningTest) -> None:
+        lab = test.opened_lab and test.opened_lab.handle
+        progress = bridge.send("add_trial", series=self._series, record=test.stored(), lab=lab)
         config = self._item.config
         terminal: Any = config.pluginmanager.get_plugin("terminalreporter")
-        due = time.monotonic() - self._last_news >= _SECONDS_BETWEEN_NEWS
-        if due and terminal is not None and not hasattr(config, "workerinput"):
-            self._last_news = time.monotonic()
-            passed = sum(trial.test.outcome.name == "passed" for trial in self._trials)
-            done = f"{len(self._trials)} of {self._wanted.trials} trials done, {passed} passed"
-            terminal.write_line(f"{self._item.name}: {done}")
+        if progress and terminal is not None and not hasattr(config, "workerinput"):
+            terminal.write_line(progress)
 
-    def _merge(self) -> tuple[str, str, str, list[str]]:
-        tests = [trial.test for trial in self._trials]
-        labs = [test.opened_lab for test in tests if test.opened_lab]
+    def _verdict(self) -> wire.Json:
         # pytest has already reported a failed subtest, and fails the test for it at any rate.
         strict = any(trial.has_failed_subtest() for trial in self._trials)
-        rate = None if strict else self._wanted.min_pass_rate
-        return merge_trials(labs, [test.stored() for test in tests], rate)
+        return dict(bridge.send("finish_series", series=self._series, every_trial=strict))
 
     def _keep_what_ran(self, stop: BaseException) -> None:
         """After Ctrl-C, the trials that were paid for still reach the journal."""
         if running.KEY not in self._item.stash:
             return
         lifecycle.cut_short(self._current_trial().test, stop)
+        self._hand_in(self._item.stash[running.KEY])
         del self._item.stash[running.KEY]
         reporter = self._item.config.stash.get(reporting.KEY, None)
         if reporter and markers.is_reported(self._item):
-            reporter.add(bridge.amended(self._merge()[0], "interrupted"))
+            record = self._verdict()["record"]
+            reporter.add(bridge.send("overrule_record", record=record, outcome="interrupted"))
 
     def _reports(self) -> list[pytest.TestReport]:
-        try:
-            record, verdict, message, warnings = self._merge()
-        except AITestError as error:
-            verdict, message, warnings = "failed", str(error), []
-            record = bridge.amended(self._trials[-1].test.stored(), "error", message)
+        merged = self._verdict()
+        record, message = merged["record"], merged["message"]
+        verdict = merged["outcome"] if merged["outcome"] in ("passed", "skipped") else "failed"
         self._item._report_sections.clear()
         *reports, deciding = self._opening_reports(verdict, message)
-        deciding.duration = sum(trial.test.outcome.duration_ms for trial in self._trials) / 1000
+        deciding.duration = sum(trial.test.phases.duration_ms for trial in self._trials) / 1000
         if deciding.outcome != verdict:
             # An xfail marker has turned the verdict round.
             error_text = message or deciding.longreprtext
-            record = bridge.amended(record, deciding.outcome, error_text)
-        teardown = self._report("teardown", lambda: self._warn(warnings))
+            record = bridge.send(
+                "overrule_record", record=record, outcome=deciding.outcome, error=error_text
+            )
+        teardown = self._report("teardown", lambda: self._warn(merged["warnings"]))
         if markers.is_reported(self._item):
             setattr(teardown, reporting.RECORD_ATTRIBUTE, record)
         return [*reports, deciding, teardown]

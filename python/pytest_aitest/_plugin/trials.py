@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import pytest
 
-from . import markers, plan
+from . import markers, options, plan
 
 __tracebackhide__ = True
 
@@ -50,17 +50,8 @@ def _wanted_by(item: pytest.Item) -> Wanted | None:
     marked = markers.trial_options_of(item)
     if not marked and item.config.option.aitest_trials is None:
         return None
-    in_session = markers.session_key(item) is not None
-    by_flag = None if in_session else item.config.option.aitest_trials
-    wanted = Wanted(marked.get("trials", by_flag or 1), marked.get("min_pass_rate"))
-    if marked:
-        from .._engine import bridge
-        from .._errors import ConfigError
+    from .._engine import bridge
 
-        bridge.call("check_trials", wanted._asdict())
-        if in_session and wanted.trials > 1:
-            raise ConfigError(
-                "a test of a session cannot have trials, since each would go on from the last. "
-                "Put the turns in one test, with aitest_run.conversation(agent)."
-            )
-    return wanted
+    settings, in_session = options.engine_settings(item.config), markers.session_key(item)
+    count = bridge.send("count_trials", settings=settings, in_session=bool(in_session), **marked)
+    return Wanted(count, marked.get("min_pass_rate"))

@@ -29,7 +29,7 @@ def property_schema(
     if note:
         schema.setdefault("description", note)
     if default is not None and wire.is_data(default):
-        schema["default"] = wire.decode(wire.encode(default))
+        schema["default"] = wire.as_data(default)
     return schema
 
 

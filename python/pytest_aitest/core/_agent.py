@@ -85,7 +85,7 @@ class Agent:
         _default_name: str | None,
     ) -> None:
         self.provider = as_provider(self.provider)
-        self.skill = skill = as_skill(self.skill)
+        self.skill = as_skill(self.skill)
         if servers is not None:
             self._add_servers(servers)
         if settings is not None:
@@ -93,9 +93,7 @@ class Agent:
             for setting, value in settings.items():
                 setattr(self, _FIELD_OF_SETTING[setting], value)
         if not self.name or self.name == _default_name:
-            model = (self.provider.model or "default").rpartition("/")[2]
-            parts = [model, self.system_prompt_name, skill.name if skill else None]
-            self.name = vars(self)["_default_name"] = " + ".join(filter(None, parts))
+            self.name = vars(self)["_default_name"] = default_name(self)
 
     def _add_servers(self, servers: Sequence[MCPServer | CLIServer]) -> None:
         for server in list_of(servers, (MCPServer, CLIServer), "Agent.servers"):
@@ -110,6 +108,13 @@ class Agent:
 
     def __repr__(self) -> str:
         return describe(self, name=self.name, provider=self.provider)
+
+
+def default_name(agent: Agent) -> str:
+    """For `Agent.name`, since describing an agent must not load the engine, which names runs."""
+    model = (as_provider(agent.provider).model or "default").rpartition("/")[2]
+    skill = agent.skill.name if isinstance(agent.skill, Skill) else None
+    return " + ".join(filter(None, [model, agent.system_prompt_name, skill]))
 
 
 def as_skill(skill: Skill | StrPath | Mapping[str, StrPath] | None) -> Skill | None:

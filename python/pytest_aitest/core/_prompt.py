@@ -33,7 +33,7 @@ class Prompt:
     @classmethod
     def from_dict(cls, data: dict[str, Any]) -> Self:
         """Makes a prompt from the keys that a prompt file has."""
-        return cls(**wire.set_fields(bridge.call("prompt_from_dict", data)))
+        return cls(**wire.set_fields(bridge.send("prompt_from_fields", fields=data)))
 
     def __repr__(self) -> str:
         return describe(self, name=self.name, version=self.version)

@@ -9,7 +9,7 @@ from dataclasses import KW_ONLY, dataclass, field
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 from .._arguments import list_of, require
-from .._engine import bridge, checks, wire
+from .._engine import bridge, checks
 from .._errors import ConfigError
 from .._reprs import describe
 from ._records import (
@@ -28,7 +28,7 @@ from ._script import Call
 
 if TYPE_CHECKING:
     from .._judges import Judge
-    from .._native import Run
+    from .._native import Handle
     from ._agent import Agent
     from ._servers import StrPath
 
@@ -102,7 +102,7 @@ class AgentResult:
         if type(self.token_usage) is not TokenUsage:
             self.token_usage = TokenUsage(self.token_usage)
         # Not fields, so `asdict` never meets them and an edited copy is judged by its own fields.
-        self._recorded: Run | None = None
+        self._recorded: Handle | None = None
         self._agent: Agent | None = None
 
     @property
@@ -144,12 +144,12 @@ class AgentResult:
     @property
     def errors(self) -> list[str]:
         """The run's error and those of its failed calls."""
-        return self._run().errors()
+        return list(bridge.send("errors", run=self._run()))
 
     @property
     def tool_context(self) -> str:
         """The calls and their results as text, for a judge's `context`."""
-        return self._run().tool_context()
+        return str(bridge.send("tool_context", run=self._run()))
 
     @property
     def asked_for_clarification(self) -> bool:
@@ -171,21 +171,18 @@ class AgentResult:
 
     def file(self, path: StrPath) -> str:
         """The text of a file in the workspace, as the run left it."""
-        with bridge.translated_errors:
-            return self._run().file(str(path))
+        return str(bridge.send("read_file", run=self._run(), path=str(path)))
 
     def tool_call_count(self, name: str) -> int:
         """How often the model asked for the tool."""
         require(name, (str,), "tool_call_count")
-        with bridge.translated_errors:
-            return self._run().call_count(name)
+        return int(bridge.send("call_count", run=self._run(), tool=name))
 
     def tool_calls_for(self, name: str) -> list[ToolCall]:
         """The calls to the tool, in order."""
         require(name, (str,), "tool_calls_for")
         calls = self.all_tool_calls
-        with bridge.translated_errors:
-            return [calls[index] for index in self._run().calls_to(name)]
+        return [calls[place] for place in bridge.send("calls_to", run=self._run(), tool=name)]
 
     def tool_call_arg(self, tool_name: str, arg_name: str) -> Any:
         """An argument of the first call to the tool, or None."""
@@ -248,20 +245,20 @@ class AgentResult:
 
     def __repr__(self) -> str:
         if self._recorded is not None:
-            return f"<AgentResult {self._recorded.headline()}>"
+            return f"<AgentResult {bridge.send('headline', run=self._recorded)}>"
         return describe(self, success=self.success, error=self.error, turns=len(self.turns))
 
     def __getstate__(self) -> dict[str, Any]:
         # The agent stays behind: it may hold keys, and functions that cannot be pickled.
-        stored = self._recorded and self._recorded.stored()
+        stored = self._recorded and bridge.send("store_run", run=self._recorded)
         return {**vars(self), "_recorded": stored, "_agent": None}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         stored = state["_recorded"]
-        with bridge.translated_errors:
-            vars(self).update(state, _recorded=stored and bridge.native.Run.from_stored(stored))
+        recorded = stored and bridge.get_handle("restore_run", stored=stored)
+        vars(self).update(state, _recorded=recorded)
 
-    def _run(self) -> Run:
+    def _run(self) -> Handle:
         """The engine's record of the run, or one made to match a result that was built by hand."""
         return self._recorded or checks.run_from_fields(self)
 
@@ -273,8 +270,8 @@ class AgentResult:
     def _ask(self, check: str, **operands: Any) -> bool:
         return checks.ask(self._run(), check, operands)
 
-    def _collect_assertions(self, run: Run) -> None:
-        made = [Assertion(**fields) for fields in wire.decode(run.assertions())]
+    def _collect_assertions(self, run: Handle) -> None:
+        made = [Assertion(**fields) for fields in bridge.send("assertions", run=run)]
         # A record made from the fields is new, and knows only of the latest check.
         self.assertions = made if run is self._recorded else [*self.assertions, *made]
 

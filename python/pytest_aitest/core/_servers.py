@@ -109,8 +109,8 @@ class MCPServer:
     @classmethod
     def from_config(cls, path: StrPath) -> dict[str, Self]:
         """Reads the servers of an `mcpServers` JSON file, by name."""
-        found = bridge.load("servers_from_config", path)
-        return {name: cls(**wire.set_fields(fields)) for name, fields in found.items()}
+        found = bridge.load("load_servers", path)
+        return {name: cls(**wire.set_fields(fields)) for name, fields in found}
 
     def __repr__(self) -> str:
         url = without_credentials(self.url)

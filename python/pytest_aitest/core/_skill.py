@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from .._arguments import suggest_fields
-from .._engine import bridge
+from .._engine import bridge, wire
 from .._reprs import describe
 from ._servers import StrPath
 
@@ -25,7 +25,7 @@ class SkillMetadata:
     tags: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
-        bridge.call("validate_skill", self)
+        bridge.send("validate_skill", **wire.fields_of(self))
 
     @classmethod
     def _unchecked(cls, fields: dict[str, Any]) -> Self:

@@ -1,8 +1,10 @@
+//! Limits on what a run may use, and the count of what it has used.
+
 use std::time::Duration;
 
 use parking_lot::Mutex;
 
-use super::Stop;
+use super::stop::Stop;
 use crate::model::Clock;
 use crate::record::{Attempt, StopReason};
 use crate::support::{duration, setters, text};
@@ -10,6 +12,7 @@ use crate::{Error, Result};
 
 /// What one run may use, sub-agents included. It is checked before each request and each call.
 #[derive(Clone, Copy, Debug, Default)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[cfg_attr(feature = "bridge", derive(serde::Deserialize), serde(default, deny_unknown_fields))]
 pub struct Budget {
     tokens: Option<u64>,
@@ -43,7 +46,7 @@ impl Budget {
 }
 
 /// The time and the budget that an agent shares with its sub-agents.
-pub(crate) struct Meter {
+pub(crate) struct BudgetTracker {
     pub(crate) clock: Clock,
     timeout: Duration,
     budget: Budget,
@@ -59,7 +62,7 @@ struct Used {
     cost_unknown: bool,
 }
 
-impl Meter {
+impl BudgetTracker {
     pub(crate) fn new(timeout: Duration, budget: Budget) -> Self {
         Self { clock: Clock::new(timeout), timeout, budget, used: Mutex::default() }
     }

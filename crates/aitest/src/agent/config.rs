@@ -1,9 +1,11 @@
+//! The settings of an agent.
+
 use std::sync::Arc;
 use std::time::Duration;
 
 use serde_json::json;
 
-use super::Policy;
+use super::policy::Policy;
 use crate::model::{AnyModel, ModelKind};
 use crate::prompt::Skill;
 use crate::record::{AgentInfo, ClarificationLevel};

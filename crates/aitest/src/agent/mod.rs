@@ -1,17 +1,21 @@
 //! An agent's configuration, and the one loop that runs it.
 
-mod answer;
+mod agent_loop;
 mod budget;
+mod call_handler;
+mod catalog;
 mod config;
-mod drive;
-mod offer;
 mod policy;
+mod stop;
 
-pub(crate) use answer::{Answering, Dispatcher};
+pub(crate) use agent_loop::{AgentLoop, Opening};
 pub use budget::Budget;
-pub(crate) use budget::Meter;
+pub(crate) use budget::BudgetTracker;
+#[cfg(feature = "gateway")]
+pub(crate) use call_handler::CallHandler;
+pub(crate) use call_handler::Dispatcher;
+pub(crate) use catalog::{Target, ToolCatalog, ToolSource, ToolSourceKind};
 pub use config::{Agent, AnyServer, ClarificationDetection};
 pub(crate) use config::{SUBAGENT_CANNOT_ASK, ServerKind};
-pub(crate) use drive::{Drive, Opening, Stop};
-pub(crate) use offer::{Kind, Offer, Server, Target};
 pub use policy::Policy;
+pub(crate) use stop::Stop;

@@ -1,4 +1,5 @@
-use super::Offer;
+//! Which calls are denied, and which wait for confirmation.
+
 use crate::Result;
 use crate::record::{Decision, ToolCall, ToolInfo};
 use crate::support::{Callback, callback, strings};
@@ -45,11 +46,6 @@ impl Policy {
 
     pub(crate) fn confirms(&self) -> bool {
         self.confirm_writes || !self.confirm.is_empty()
-    }
-
-    /// A misspelt name would let through the very call that it was meant to stop.
-    pub(super) fn check(&self, offer: &Offer) -> Result<()> {
-        self.confirm.iter().chain(&self.deny).try_for_each(|name| offer.require(name, "the policy"))
     }
 
     /// `None` if the policy has nothing to say.

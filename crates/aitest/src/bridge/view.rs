@@ -1,16 +1,19 @@
-//! A run as the arguments of Python's `AgentResult`, under the names of its fields.
+//! Runs and model requests as a front end shows them to its user.
 
 use serde::Serialize;
 use serde_json::Value;
 
+use super::handle::{Handles, Ref};
+use crate::Result;
 use crate::record::summary::{self, CallView, TurnView};
 use crate::record::{
-    Assertion, Elicitation, Message, ProgramOutput, RateLimitStats, Run, SkillInfo, Source,
-    StopReason, ToolInfo,
+    Assertion, Elicitation, Message, ProgramOutput, RateLimitStats, Request, Run, SkillInfo,
+    Source, StopReason, ToolInfo,
 };
 
 #[derive(Serialize)]
-struct AgentResult<'a> {
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub(super) struct RunView<'a> {
     turns: Vec<TurnView<'a>>,
     success: bool,
     error: Option<&'a str>,
@@ -18,7 +21,7 @@ struct AgentResult<'a> {
     token_usage: TokenUsage,
     cost_usd: f64,
     cost_known: bool,
-    #[serde(rename = "_messages")]
+    /// In the format of OpenAI's Chat Completions.
     messages: Vec<Value>,
     session_context_count: usize,
     assertions: Vec<Assertion>,
@@ -40,6 +43,7 @@ struct AgentResult<'a> {
 }
 
 #[derive(Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 struct TokenUsage {
     prompt: u64,
     completion: u64,
@@ -48,6 +52,7 @@ struct TokenUsage {
 }
 
 #[derive(Default, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 struct ClarificationStats<'a> {
     count: usize,
     turn_indices: Vec<usize>,
@@ -55,14 +60,15 @@ struct ClarificationStats<'a> {
 }
 
 #[derive(Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 struct SubagentInvocation<'a> {
     name: &'a str,
     status: &'static str,
     duration_ms: f64,
+    run: Ref,
 }
 
-/// All that an `AgentResult` holds, but the results of its sub-agents.
-pub fn view(run: &Run) -> String {
+pub(super) fn of_run<'a>(run: &'a Run, handles: &mut Handles) -> RunView<'a> {
     let (turns, usage, cost) = (summary::of_turns(run), run.token_usage(), run.cost_usd());
     let clarification_stats = run.asked_for_clarification().map(|asked| match asked {
         true => ClarificationStats {
@@ -76,8 +82,9 @@ pub fn view(run: &Run) -> String {
         name: below.agent_name(),
         status: if below.success() { "completed" } else { "failed" },
         duration_ms: below.0.duration_ms,
+        run: handles.add(below.clone()),
     });
-    let result = AgentResult {
+    RunView {
         turns,
         success: run.success(),
         error: run.error(),
@@ -107,7 +114,41 @@ pub fn view(run: &Run) -> String {
         rate_limit_stats: run.rate_limit_stats(),
         notes: run.notes(),
         program: run.0.program.as_ref(),
-    };
-    // Every key is a string, so writing cannot fail.
-    serde_json::to_string(&result).unwrap_or_default()
+    }
+}
+
+pub(super) fn errors(run: &Run) -> Vec<String> {
+    let of_calls = run
+        .all_tool_calls()
+        .iter()
+        .filter_map(|call| Some(format!("{}: {}", call.name, call.error.as_ref()?)));
+    of_calls.chain(run.error().map(str::to_owned)).collect()
+}
+
+pub(super) fn calls_to(run: &Run, tool: &str) -> Result<Vec<usize>> {
+    run.count_calls(tool)?;
+    let calls = run.all_tool_calls().iter().enumerate();
+    Ok(calls.filter(|(_, call)| call.name == tool).map(|(place, _)| place).collect())
+}
+
+/// What a script is asked.
+#[derive(Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub(super) struct RequestView {
+    system_prompt: String,
+    /// In the format of OpenAI's Chat Completions.
+    messages: Vec<Value>,
+    tools: Vec<ToolInfo>,
+    output_schema: Option<Value>,
+}
+
+impl From<&Request> for RequestView {
+    fn from(request: &Request) -> Self {
+        Self {
+            system_prompt: request.system_prompt().to_owned(),
+            messages: request.messages().map(Message::to_openai).collect(),
+            tools: request.tools().to_vec(),
+            output_schema: request.output_schema().cloned(),
+        }
+    }
 }

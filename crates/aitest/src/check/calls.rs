@@ -3,7 +3,10 @@
 use std::collections::HashSet;
 
 use super::evidence::{Attempted, Evidence};
-use super::{ExpectedCall, Matcher, Verdict, pairing};
+use super::expected::ExpectedCall;
+use super::matcher::Matcher;
+use super::pairing;
+use super::result::CheckResult;
 use crate::record::{Source, ToolCall};
 use crate::support::text::{self, brief, count, indent};
 use crate::{Error, Result};
@@ -64,14 +67,14 @@ fn require_calls(expected: &[ExpectedCall]) -> Result<()> {
     Ok(())
 }
 
-pub(super) fn called(evidence: &Evidence, expected: &ExpectedCall) -> Verdict {
+pub(super) fn called(evidence: &Evidence, expected: &ExpectedCall) -> CheckResult {
     let found = evidence.calls.iter().any(|attempted| expected.matches(&attempted.call));
-    Verdict::new(format!("a call to {expected}"), found, || {
+    CheckResult::new(format!("a call to {expected}"), found, || {
         nearest(evidence, expected, evidence.calls.iter())
     })
 }
 
-pub(super) fn executed(evidence: &Evidence, expected: &ExpectedCall) -> Verdict {
+pub(super) fn executed(evidence: &Evidence, expected: &ExpectedCall) -> CheckResult {
     let matching: Vec<&Attempted> =
         evidence.calls.iter().filter(|attempted| expected.matches(&attempted.call)).collect();
     let why_not = |call: &ToolCall| match (&call.error, call.source) {
@@ -79,7 +82,7 @@ pub(super) fn executed(evidence: &Evidence, expected: &ExpectedCall) -> Verdict 
         (Some(error), _) => brief(error, 200),
         (None, _) => "it is waiting for confirmation".to_owned(),
     };
-    Verdict::new(
+    CheckResult::new(
         format!("{expected} to be executed"),
         matching.iter().any(|attempted| attempted.call.executed),
         || match matching.is_empty() {
@@ -91,14 +94,14 @@ pub(super) fn executed(evidence: &Evidence, expected: &ExpectedCall) -> Verdict 
     )
 }
 
-pub(super) fn called_times(evidence: &Evidence, tool: &str, times: usize) -> Verdict {
+pub(super) fn called_times(evidence: &Evidence, tool: &str, times: usize) -> CheckResult {
     let made = evidence.calls_to(tool).count();
     let expectation = if times == 0 {
         format!("no call to {tool}")
     } else {
         format!("{} to {tool}", count(times, "call"))
     };
-    Verdict::new(expectation, made == times, || match made {
+    CheckResult::new(expectation, made == times, || match made {
         0 => absent(evidence, tool),
         _ => format!(
             "got {made}:\n{}",
@@ -107,7 +110,7 @@ pub(super) fn called_times(evidence: &Evidence, tool: &str, times: usize) -> Ver
     })
 }
 
-pub(super) fn in_order(evidence: &Evidence, expected: &[ExpectedCall]) -> Result<Verdict> {
+pub(super) fn in_order(evidence: &Evidence, expected: &[ExpectedCall]) -> Result<CheckResult> {
     require_calls(expected)?;
     let calls = &evidence.calls;
     let fits = |wanted: usize, call: usize| expected[wanted].matches(&calls[call].call);
@@ -123,10 +126,10 @@ pub(super) fn in_order(evidence: &Evidence, expected: &[ExpectedCall]) -> Result
         };
         format!("missing: {wanted}{}\n{detail}", after.unwrap_or_default())
     });
-    Ok(Verdict { expectation: format!("calls in this order: {}", joined(expected)), finding })
+    Ok(CheckResult { expectation: format!("calls in this order: {}", joined(expected)), finding })
 }
 
-pub(super) fn in_any_order(evidence: &Evidence, expected: &[ExpectedCall]) -> Result<Verdict> {
+pub(super) fn in_any_order(evidence: &Evidence, expected: &[ExpectedCall]) -> Result<CheckResult> {
     require_calls(expected)?;
     let calls = &evidence.calls;
     let fits: Vec<Vec<bool>> = expected
@@ -145,10 +148,10 @@ pub(super) fn in_any_order(evidence: &Evidence, expected: &[ExpectedCall]) -> Re
         })
         .collect();
     let expectation = format!("these calls in any order: {}", joined(expected));
-    Ok(Verdict::new(expectation, missing.is_empty(), || missing.join("\n")))
+    Ok(CheckResult::new(expectation, missing.is_empty(), || missing.join("\n")))
 }
 
-pub(super) fn exactly(evidence: &Evidence, expected: &[ExpectedCall]) -> Verdict {
+pub(super) fn exactly(evidence: &Evidence, expected: &[ExpectedCall]) -> CheckResult {
     let agreed = expected
         .iter()
         .zip(&evidence.calls)
@@ -175,24 +178,24 @@ pub(super) fn exactly(evidence: &Evidence, expected: &[ExpectedCall]) -> Verdict
     } else {
         format!("exactly these calls: {}", joined(expected))
     };
-    Verdict { expectation, finding }
+    CheckResult { expectation, finding }
 }
 
-pub(super) fn only(evidence: &Evidence, tools: &[String]) -> Verdict {
+pub(super) fn only(evidence: &Evidence, tools: &[String]) -> CheckResult {
     let others = || evidence.calls.iter().filter(|attempted| !tools.contains(&attempted.call.name));
     let expectation = if tools.is_empty() {
         "no calls".to_owned()
     } else {
         format!("calls only to {}", text::list(tools))
     };
-    Verdict::new(expectation, others().next().is_none(), || {
+    CheckResult::new(expectation, others().next().is_none(), || {
         lines(others(), |attempted| format!("not expected: {attempted}"))
     })
 }
 
-pub(super) fn failed(evidence: &Evidence, tool: &str) -> Verdict {
+pub(super) fn failed(evidence: &Evidence, tool: &str) -> CheckResult {
     let calls = || evidence.calls_to(tool);
-    Verdict::new(
+    CheckResult::new(
         format!("a call to {tool} to fail"),
         calls().any(|attempted| attempted.call.error_code.is_some()),
         || match calls().next() {
@@ -202,14 +205,14 @@ pub(super) fn failed(evidence: &Evidence, tool: &str) -> Verdict {
     )
 }
 
-pub(super) fn returned(evidence: &Evidence, tool: &str, value: &Matcher) -> Verdict {
+pub(super) fn returned(evidence: &Evidence, tool: &str, value: &Matcher) -> CheckResult {
     let calls = || evidence.calls_to(tool);
     // A function gets one form of the result, or `len(v) > 0` would pass on the text of an empty list.
     let forms = if value.is_function() { 1 } else { usize::MAX };
     let results = |call: &ToolCall| Vec::from_iter(call.returned().into_iter().take(forms));
     let found = calls()
         .any(|attempted| results(&attempted.call).iter().any(|result| value.accepts(result)));
-    Verdict::new(format!("{tool} to return {value}"), found, || {
+    CheckResult::new(format!("{tool} to return {value}"), found, || {
         let compared = calls().map(|attempted| {
             let results = results(&attempted.call);
             let differences = match (

@@ -1,4 +1,4 @@
-//! What checks look at, and when it is not enough to go by.
+//! The runs and calls that checks examine, and the errors for when they cannot support a check.
 
 use std::borrow::Cow;
 
@@ -145,7 +145,7 @@ impl Run {
         if self.replies().next().is_some()
             || !self.all_tool_calls().is_empty()
             || !self.pending().is_empty()
-            // A filter's verdict is an answer, even where it came as an error.
+            // A content filter's refusal counts as an answer, even if it came as an error.
             || self.stop_reason() == crate::StopReason::Refused
         {
             return Ok(());

@@ -1,6 +1,11 @@
+//! The chain of checks that Rust tests use.
+
 use serde_json::Value;
 
-use super::{Check, ExpectedCall, Limits, Matcher};
+use super::expected::ExpectedCall;
+use super::kinds::Check;
+use super::limits::Limits;
+use super::matcher::Matcher;
 use crate::record::{Run, StopReason, call};
 use crate::support::strings;
 

@@ -1,6 +1,8 @@
+//! A call that a check looks for.
+
 use std::fmt;
 
-use super::Matcher;
+use super::matcher::Matcher;
 use crate::record::{Call, ToolCall};
 use crate::support::text;
 

@@ -1,7 +1,9 @@
+//! The check on tokens, cost, time and calls.
+
 use std::time::Duration;
 
-use super::Verdict;
 use super::evidence::Evidence;
+use super::result::CheckResult;
 use crate::record::{Attempt, Run, Usage};
 use crate::support::text::{count, dollars, thousands};
 use crate::support::{duration, setters};
@@ -9,11 +11,13 @@ use crate::{Error, ErrorKind, Result};
 
 /// The most that [`Expect::within`](super::Expect::within) accepts. Sub-agents count too.
 #[derive(Clone, Copy, Debug, Default)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[cfg_attr(feature = "bridge", derive(serde::Deserialize), serde(default))]
 pub struct Limits {
     tokens: Option<u64>,
     cost_usd: Option<f64>,
     #[cfg_attr(feature = "bridge", serde(deserialize_with = "duration::optional"))]
+    #[cfg_attr(test, schemars(with = "Option<crate::support::duration::Written>"))]
     duration: Option<Duration>,
     model_calls: Option<usize>,
     tool_calls: Option<usize>,
@@ -38,11 +42,11 @@ impl Limits {
         tool_calls: usize;
     }
 
-    pub(super) fn judge(&self, evidence: &Evidence) -> Result<Verdict> {
+    pub(super) fn evaluate(&self, evidence: &Evidence) -> Result<CheckResult> {
         let unknown = |what: &str| Error::new(ErrorKind::NoEvidence, what);
         let runs = || evidence.runs.iter();
         let all = || runs().flat_map(Run::with_subagents);
-        // Each limit as it reads, whether it was kept, and what was used.
+        // For each limit: its text, whether it was kept, and the amount used.
         let mut measured: Vec<(String, bool, String)> = Vec::new();
         if let Some(limit) = self.tokens {
             let attempts = all().flat_map(Run::attempts);
@@ -98,7 +102,7 @@ impl Limits {
             .filter(|(_, kept, _)| !kept)
             .map(|(.., used)| format!("it took {used}"))
             .collect();
-        Ok(Verdict::new(format!("the run to stay within {limits}"), over.is_empty(), || {
+        Ok(CheckResult::new(format!("the run to stay within {limits}"), over.is_empty(), || {
             over.join("\n")
         }))
     }

@@ -1,3 +1,5 @@
+//! Matches a JSON value against what was expected.
+
 use std::collections::HashSet;
 use std::fmt;
 use std::sync::Arc;
@@ -113,12 +115,12 @@ impl Matcher {
         }
     }
 
-    /// Patterns are described as `/…/`.
+    /// Whether this is a user's predicate. A pattern is told from one by its `/…/` description.
     pub(super) fn is_function(&self) -> bool {
         matches!(&self.0, Kind::Test(description, _) if !description.starts_with('/'))
     }
 
-    /// Whether `value` is of the kind that this compares with, and so the one to show a difference from.
+    /// Whether `value` has the JSON type that this expects, which makes it the best one to show in a diff.
     pub(super) fn is_like(&self, value: &Value) -> bool {
         match &self.0 {
             Kind::Equals(expected) => {

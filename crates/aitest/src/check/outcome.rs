@@ -1,7 +1,8 @@
 //! Checks on how a run ended, and on what it left.
 
 use super::evidence::Evidence;
-use super::{Matcher, Verdict};
+use super::matcher::Matcher;
+use super::result::CheckResult;
 use crate::record::{Run, StopReason, whole_call};
 use crate::support::text::{self, brief};
 use crate::{Error, ErrorKind, Result};
@@ -16,7 +17,7 @@ fn ending(run: &Run) -> String {
     format!("it ended as {}{error}", run.stop_reason())
 }
 
-/// The turns that went wrong. A pause that a later turn took up did not.
+/// A line for each failed turn. A pause for confirmation counts as a failure only in the last turn.
 fn failures(evidence: &Evidence) -> Vec<String> {
     let turns = evidence.runs.len();
     let failed = evidence
@@ -33,20 +34,20 @@ fn failures(evidence: &Evidence) -> Vec<String> {
         .collect()
 }
 
-pub(super) fn succeeded(evidence: &Evidence) -> Verdict {
+pub(super) fn succeeded(evidence: &Evidence) -> CheckResult {
     let failures = failures(evidence);
-    Verdict::new("the run to succeed", failures.is_empty(), || failures.join("\n"))
+    CheckResult::new("the run to succeed", failures.is_empty(), || failures.join("\n"))
 }
 
-pub(super) fn stopped(evidence: &Evidence, reason: StopReason) -> Verdict {
-    Verdict::new(
+pub(super) fn stopped(evidence: &Evidence, reason: StopReason) -> CheckResult {
+    CheckResult::new(
         format!("the run to end as {reason}"),
         evidence.last.stop_reason() == reason,
         || ending(evidence.last),
     )
 }
 
-pub(super) fn no_errors(evidence: &Evidence) -> Verdict {
+pub(super) fn no_errors(evidence: &Evidence) -> CheckResult {
     let failed_calls = evidence.calls.iter().filter_map(|attempted| {
         Some(format!(
             "{attempted}\n  {}: {}",
@@ -55,7 +56,7 @@ pub(super) fn no_errors(evidence: &Evidence) -> Verdict {
         ))
     });
     let errors: Vec<String> = failed_calls.take(8).chain(failures(evidence)).collect();
-    Verdict::new("no errors", errors.is_empty(), || errors.join("\n"))
+    CheckResult::new("no errors", errors.is_empty(), || errors.join("\n"))
 }
 
 /// Holds if any turn's final response is accepted.
@@ -64,14 +65,14 @@ fn response(
     expectation: String,
     accepts: impl Fn(&str) -> bool,
     hint: &str,
-) -> Result<Verdict> {
+) -> Result<CheckResult> {
     evidence.require_replies()?;
     let said = |run: &Run| match run.final_response() {
         "" => format!("there was no response; {}", ending(run)),
         words => format!("got {}", text::literal(&words.into(), 400)),
     };
     let found = evidence.runs.iter().any(|run| accepts(run.final_response()));
-    Ok(Verdict::new(expectation, found, || {
+    Ok(CheckResult::new(expectation, found, || {
         evidence.runs.iter().map(said).collect::<Vec<_>>().join("\n") + hint
     }))
 }
@@ -89,7 +90,7 @@ fn case_hint(wanted: &str, mut texts: impl Iterator<Item = impl AsRef<str>>) -> 
     if other_case { "\nit is there in another letter case" } else { "" }
 }
 
-pub(super) fn response_contains(evidence: &Evidence, wanted: &str) -> Result<Verdict> {
+pub(super) fn response_contains(evidence: &Evidence, wanted: &str) -> Result<CheckResult> {
     let hint = case_hint(wanted, evidence.runs.iter().map(Run::final_response));
     response(
         evidence,
@@ -99,7 +100,7 @@ pub(super) fn response_contains(evidence: &Evidence, wanted: &str) -> Result<Ver
     )
 }
 
-pub(super) fn response_matches(evidence: &Evidence, pattern: &Matcher) -> Result<Verdict> {
+pub(super) fn response_matches(evidence: &Evidence, pattern: &Matcher) -> Result<CheckResult> {
     if pattern.to_string() == "//" {
         require_text("")?;
     }
@@ -111,18 +112,18 @@ pub(super) fn response_matches(evidence: &Evidence, pattern: &Matcher) -> Result
     )
 }
 
-pub(super) fn agent_path(evidence: &Evidence, names: &[String]) -> Verdict {
+pub(super) fn agent_path(evidence: &Evidence, names: &[String]) -> CheckResult {
     let later = evidence.runs.iter().flat_map(|run| run.agent_path().into_iter().skip(1));
     let path: Vec<&str> = std::iter::once(evidence.last.agent_name()).chain(later).collect();
-    Verdict::new(format!("the agent path {}", names.join(" → ")), path == names, || {
+    CheckResult::new(format!("the agent path {}", names.join(" → ")), path == names, || {
         format!("got {}", brief(&path.join(" → "), 400))
     })
 }
 
-pub(super) fn file_contains(evidence: &Evidence, path: &str, wanted: &str) -> Result<Verdict> {
+pub(super) fn file_contains(evidence: &Evidence, path: &str, wanted: &str) -> Result<CheckResult> {
     let expectation = format!("{path} to contain {}", require_text(wanted)?);
     match evidence.last.file(path) {
-        Ok(content) => Ok(Verdict::new(expectation, content.contains(wanted), || {
+        Ok(content) => Ok(CheckResult::new(expectation, content.contains(wanted), || {
             format!(
                 "it holds {}{}",
                 text::literal(&content.as_str().into(), 400),
@@ -130,13 +131,13 @@ pub(super) fn file_contains(evidence: &Evidence, path: &str, wanted: &str) -> Re
             )
         })),
         Err(missing) if missing.kind() == ErrorKind::NotFound => {
-            Ok(Verdict { expectation, finding: Some(missing.to_string()) })
+            Ok(CheckResult { expectation, finding: Some(missing.to_string()) })
         }
         Err(error) => Err(error),
     }
 }
 
-pub(super) fn matches_snapshot(evidence: &Evidence) -> Result<Verdict> {
+pub(super) fn matches_snapshot(evidence: &Evidence) -> Result<CheckResult> {
     let origin = evidence.last.0.origin.as_ref();
     let origin = origin.ok_or_else(|| {
         Error::config("a stored or rebuilt result belongs to no test, so it has no snapshot")
@@ -145,7 +146,7 @@ pub(super) fn matches_snapshot(evidence: &Evidence) -> Result<Verdict> {
         .calls
         .iter()
         .map(|attempted| whole_call(&attempted.call.name, &attempted.call.arguments));
-    Ok(Verdict {
+    Ok(CheckResult {
         expectation: "the calls to match their snapshot".into(),
         finding: origin.compare_snapshot(calls.collect())?,
     })

@@ -5,15 +5,15 @@ pub(super) fn in_any_order(fits: &[Vec<bool>]) -> Vec<Option<usize>> {
     let calls = fits.first().map_or(0, Vec::len);
     let mut owner = vec![None; calls];
     for expectation in 0..fits.len() {
-        seat(expectation, fits, &mut owner, &mut vec![false; calls]);
+        augment(expectation, fits, &mut owner, &mut vec![false; calls]);
     }
     (0..fits.len())
         .map(|expectation| owner.iter().position(|owner| *owner == Some(expectation)))
         .collect()
 }
 
-/// Finds `expectation` a call, moving others to calls that suit them as well if it must.
-fn seat(
+/// Finds `expectation` a call by an augmenting path, moving other expectations to other calls if needed.
+fn augment(
     expectation: usize,
     fits: &[Vec<bool>],
     owner: &mut [Option<usize>],
@@ -24,13 +24,13 @@ fn seat(
         (0..owner.len()).find(|call| {
             fits[expectation][*call]
                 && !std::mem::replace(&mut tried[*call], true)
-                && owner[*call].is_some_and(|other| seat(other, fits, owner, tried))
+                && owner[*call].is_some_and(|other| augment(other, fits, owner, tried))
         })
     });
     found.inspect(|call| owner[*call] = Some(expectation)).is_some()
 }
 
-/// The calls of the longest start of the expectations that is met in order. The earliest call that fits
+/// The calls for the longest prefix of the expectations that is met in order. The earliest call that fits
 /// leaves the most for the rest, so here the greedy choice is the best one.
 pub(super) fn in_order(
     expectations: usize,

@@ -1,10 +1,12 @@
-//! Questions with a plain answer. If the test fails, its output explains each one that it asked.
+//! Predicates and queries on a run. If the test fails, its output explains each predicate's result.
 
 use serde_json::Value;
 
 use super::evidence::Evidence;
 use super::expect::expected;
-use super::{Check, ExpectedCall, Matcher};
+use super::expected::ExpectedCall;
+use super::kinds::Check;
+use super::matcher::Matcher;
 use crate::Result;
 use crate::record::{Run, ToolCall, call};
 
@@ -16,7 +18,7 @@ fn or_panic<T>(answer: Result<T>) -> T {
     }
 }
 
-/// Those about tools panic if the model never answered, so that `assert!(!…)` cannot pass in an outage.
+/// Tool predicates panic if the model never answered, so that `assert!(!…)` cannot pass in an outage.
 impl Run {
     /// Whether the model asked for `tool`, whether or not the call ran.
     #[must_use = "this only answers; assert on it, or use `expect()`"]

@@ -1,15 +1,17 @@
 //! The key-value server's twin on the command line.
 
-use std::io::{IsTerminal, Write};
+use crate::demo::Demo;
+use std::io::IsTerminal;
+use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
-use super::say;
-use crate::demo::{Demo, Spec, Store};
+use super::output::say;
+use crate::demo::{Spec, Store};
 use crate::support::runtime::runtime;
+use crate::support::words;
 use crate::support::{files, json, limits, text};
-use crate::tools::words;
 use crate::{Error, Result};
 
 #[derive(clap::Args)]

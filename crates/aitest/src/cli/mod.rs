@@ -1,6 +1,7 @@
 //! The `aitest` program.
 
 mod kv;
+mod output;
 mod report;
 mod tools;
 
@@ -13,6 +14,7 @@ use clap::{Parser, Subcommand, ValueEnum};
 use crate::Result;
 use crate::demo::{self, Bank, Demo, Store, Transport};
 use crate::support::runtime::runtime;
+use output::say;
 
 /// Tests for AI agents and the tools they use.
 #[derive(Parser)]
@@ -105,9 +107,4 @@ fn run(command: Command) -> Result<u8> {
             runtime()?.block_on(demo::serve(demo, transport, &host, port)).map(|()| 0)
         }
     }
-}
-
-/// Unlike `println!`, this does not panic when the reader has gone, as `head` does.
-fn say(line: impl std::fmt::Display) {
-    let _ = writeln!(std::io::stdout(), "{line}");
 }

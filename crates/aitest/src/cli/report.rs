@@ -3,11 +3,10 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use super::say;
-use crate::lab::Settings;
-use crate::report::compare::{Comparison, Verdict};
-use crate::report::publish::Publication;
-use crate::report::{self, Suite, journal, layout};
+use super::output::say;
+use crate::report::{self, ReportOptions};
+use crate::results::{ChangeVerdict, Comparison, Suite, journal, layout};
+use crate::settings::Settings;
 use crate::support::{files, json, limits, secrets};
 use crate::{Error, Result};
 
@@ -16,7 +15,7 @@ pub(super) struct Arguments {
     /// JSON reports or journals; with none, the last journal in .aitest/
     inputs: Vec<PathBuf>,
     #[command(flatten)]
-    publication: Publication,
+    report_options: ReportOptions,
     /// A file of instructions for the summary, in place of the built-in ones
     #[arg(long = "analysis-prompt", value_name = "PATH")]
     instructions: Option<PathBuf>,
@@ -26,15 +25,19 @@ pub(super) struct Arguments {
 }
 
 pub(super) fn run(arguments: Arguments) -> Result<u8> {
-    let Arguments { mut inputs, mut publication, instructions, unused_cassettes } = arguments;
+    let Arguments { mut inputs, mut report_options, instructions, unused_cassettes } = arguments;
     secrets::register_environment();
-    publication.analysis_prompt =
+    report_options.analysis_prompt =
         instructions.map(|path| files::read_text(&path, limits::TEXT_FILE_BYTES)).transpose()?;
-    publication.check()?;
+    report_options.check()?;
     let here = std::env::current_dir()?;
     let root =
         here.ancestors().find(|folder| folder.join(layout::STATE_FOLDER).is_dir()).unwrap_or(&here);
-    let settings = Settings { root: root.to_owned(), ..Settings::from_environment()? };
+    let settings = Settings {
+        root: root.to_owned(),
+        summary_model: report_options.summary_model.clone(),
+        ..Settings::from_environment()?
+    };
     if inputs.is_empty() {
         inputs.extend(journal::newest_first(&root.join(layout::STATE_FOLDER)).into_iter().take(1));
     }
@@ -46,7 +49,7 @@ pub(super) fn run(arguments: Arguments) -> Result<u8> {
         suite.merge(part?);
     }
 
-    let published = publication.publish(&mut suite, &settings);
+    let published = report_options.publish(&mut suite, &settings);
     published.lines.into_iter().for_each(say);
     if unused_cassettes {
         let sources: BTreeSet<PathBuf> = suite
@@ -77,5 +80,5 @@ pub(super) fn compare(old: &Path, new: &Path, as_json: bool) -> Result<u8> {
     } else {
         comparison.lines().join("\n")
     });
-    Ok((comparison.verdict == Verdict::Regressed).into())
+    Ok((comparison.verdict == ChangeVerdict::Regressed).into())
 }

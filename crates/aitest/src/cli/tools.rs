@@ -1,13 +1,14 @@
 //! `aitest tools`.
 
-use super::say;
+use super::output::say;
 use crate::record::{Recorder, RunData, StopReason, ToolInfo};
-use crate::report::tools::ToolStats;
+use crate::report::ToolStats;
 use crate::support::runtime::runtime;
 use crate::support::{json, secrets, text};
-use crate::tools::mcp::{Attached, Pool};
-use crate::tools::process::Surroundings;
-use crate::tools::{McpServer, Toolbox};
+use crate::tools::McpServer;
+use crate::tools::Toolbox;
+use crate::tools::mcp::{McpToolbox, Pool};
+use crate::tools::process::ProcessEnvironment;
 use crate::{Error, Result};
 
 #[derive(clap::Args)]
@@ -87,12 +88,12 @@ async fn list(
     pool: &Pool,
     recorder: &Recorder,
 ) -> Result<(Vec<ToolInfo>, String)> {
-    let surroundings = Surroundings {
+    let environment = ProcessEnvironment {
         withheld: crate::support::strings(crate::model::key_variables()),
-        ..Surroundings::default()
+        ..ProcessEnvironment::default()
     };
-    let connection = pool.connection(server, &surroundings, recorder).await?;
-    let listed = Attached { connection: connection.clone(), on_elicitation: None }.list().await?;
+    let connection = pool.connection(server, &environment, recorder).await?;
+    let listed = McpToolbox { connection: connection.clone(), on_elicitation: None }.list().await?;
     connection.hand_over_notes(recorder);
     let label = server.label();
     let named = listed.into_iter().map(|tool| ToolInfo { server_name: label.clone(), ..tool });

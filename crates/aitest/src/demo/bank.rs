@@ -1,3 +1,5 @@
+//! The built-in bank server.
+
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 

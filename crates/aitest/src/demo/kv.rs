@@ -1,3 +1,5 @@
+//! The built-in key-value server.
+
 use std::cmp::Ordering;
 use std::collections::BTreeMap;
 use std::time::Duration;

@@ -8,12 +8,12 @@ mod transport;
 
 use serde_json::{Value, json};
 
+use crate::BoxFuture;
+use crate::support::json::Object;
+
 pub(crate) use bank::Bank;
 pub(crate) use kv::Store;
 pub(crate) use transport::{Transport, serve};
-
-use crate::BoxFuture;
-use crate::support::json::Object;
 
 /// A set of tools over some state.
 pub(crate) trait Demo: Send + Sync + 'static {

@@ -18,7 +18,8 @@ use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
 
 use super::Demo;
 use super::server::Server;
-use crate::support::{http, text};
+use crate::support::http;
+use crate::support::text::{self};
 use crate::{Error, ErrorKind, Result};
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]

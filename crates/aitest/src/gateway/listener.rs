@@ -6,28 +6,28 @@ use std::time::Duration;
 
 use axum::body::Body;
 use axum::extract::Request;
-use axum::http::{HeaderMap, Method, StatusCode};
+use axum::http::{Method, StatusCode};
 use axum::response::{IntoResponse, Response};
 use futures::StreamExt;
 use serde_json::json;
-use sha2::{Digest, Sha256};
 use tokio::net::TcpListener;
 use tokio::sync::{mpsc, watch};
 use tokio_util::sync::{CancellationToken, DropGuard};
 use tokio_util::task::TaskTracker;
 
 use super::proxy::{HttpProxy, Proxy};
-use super::{Door, Question, Visit, dialect};
-use crate::model::forward::{Format, Piece, Raw};
+use super::request::{GatewayRequest, RequestSender};
+use super::token::Token;
 use crate::record::Failure;
 use crate::support::{http, limits, text};
+use crate::wire::{IncomingRequest, RawRequest, ResponsePart, ServedFormat, server};
 use crate::{Error, Result};
 
 /// For responses that are on their way to reach the agent.
 const LAST_WORDS: Duration = Duration::from_millis(200);
 
 /// Open until it is dropped.
-pub(crate) struct Listener {
+pub(crate) struct GatewayListener {
     pub(crate) http: SocketAddr,
     /// Where `aitest proxy` relays a stdio client's messages to.
     pub(crate) stdio: SocketAddr,
@@ -37,34 +37,20 @@ pub(crate) struct Listener {
     tasks: TaskTracker,
 }
 
-#[derive(Clone)]
-pub(crate) struct Token(pub(crate) Arc<str>);
-
-impl Token {
-    /// Compares hashes, so that the time taken says nothing about the token.
-    pub(super) fn is(&self, given: &str) -> bool {
-        Sha256::digest(given.trim()) == Sha256::digest(&*self.0)
-    }
-
-    fn is_among(&self, headers: &HeaderMap) -> bool {
-        let given = ["authorization", "x-api-key", "api-key"]
-            .iter()
-            .filter_map(|name| http::header(headers, name));
-        given.filter_map(|value| value.split_whitespace().last()).any(|value| self.is(value))
-    }
-}
-
-impl Listener {
+impl GatewayListener {
     /// `model` is the name that `/v1/models` lists.
-    pub(crate) async fn open(model: String) -> Result<(Self, mpsc::UnboundedReceiver<Visit>)> {
+    pub(crate) async fn open(
+        model: String,
+    ) -> Result<(Self, mpsc::UnboundedReceiver<GatewayRequest>)> {
         let bind = async || {
             let bound = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await;
             bound.map_err(|error| Error::io("open the gateway on 127.0.0.1", &error))
         };
         let (http, stdio) = (bind().await?, bind().await?);
-        let ((visits, arrivals), (closed, reason)) =
+        let ((requests, arrivals), (closed, reason)) =
             (mpsc::unbounded_channel(), watch::channel(None));
-        let (door, ending) = (Door { visits, closed: reason }, CancellationToken::new());
+        let (sender, ending) =
+            (RequestSender { requests, closed: reason }, CancellationToken::new());
         let listener = Self {
             http: http.local_addr()?,
             stdio: stdio.local_addr()?,
@@ -73,10 +59,10 @@ impl Listener {
             ending: ending.clone().drop_guard(),
             tasks: TaskTracker::new(),
         };
-        let (token, proxy) = (listener.token.clone(), Proxy(door.clone()));
+        let (token, proxy) = (listener.token.clone(), Proxy(sender.clone()));
         listener.tasks.spawn(proxy.clone().serve_relays(stdio, token.clone(), ending.clone()));
-        let site = Arc::new(Site {
-            door,
+        let site = Arc::new(ListenerState {
+            sender,
             token,
             model,
             proxy: proxy.over_http(&ending),
@@ -101,8 +87,8 @@ impl Listener {
     }
 }
 
-struct Site {
-    door: Door,
+struct ListenerState {
+    sender: RequestSender,
     token: Token,
     model: String,
     proxy: HttpProxy,
@@ -112,21 +98,21 @@ struct Site {
 /// A status, and what to tell the agent.
 type Refusal = (u16, String);
 
-impl Site {
+impl ListenerState {
     async fn route(&self, request: Request) -> Response {
         let (method, path) = (request.method().clone(), request.uri().path().to_owned());
         let path = path.trim_end_matches('/');
         let anthropic =
             path.contains("/messages") || request.headers().contains_key("anthropic-version");
         let format = match path {
-            "/v1/chat/completions" => Format::Chat,
-            "/v1/responses" => Format::Responses,
-            _ if anthropic => Format::Anthropic,
-            _ => Format::Chat,
+            "/v1/chat/completions" => ServedFormat::Chat,
+            "/v1/responses" => ServedFormat::Responses,
+            _ if anthropic => ServedFormat::Anthropic,
+            _ => ServedFormat::Chat,
         };
         let refuse = async |(status, message): Refusal| {
-            let pieces = super::refusal(format, &Failure::refusal(status, message));
-            respond(futures::stream::iter(pieces)).await.unwrap_or_default()
+            let parts = crate::wire::server::refusal(format, &Failure::refusal(status, message));
+            respond(futures::stream::iter(parts)).await.unwrap_or_default()
         };
         let mcp_token = path.strip_suffix("/mcp").map(|start| start.trim_start_matches('/'));
         if !self.token.is_among(request.headers())
@@ -143,21 +129,21 @@ impl Site {
             _ if mcp_token.is_some() => return self.proxy.handle(request).await.map(Body::new),
             (&Method::POST, "/v1/chat/completions" | "/v1/responses" | "/v1/messages") => {
                 match self.read(format, request).await {
-                    Ok(question) => match self.ask(question).await {
+                    Ok(incoming) => match self.ask(incoming).await {
                         Some(response) => Ok(response),
-                        None => return refuse((400, self.door.why_closed().await)).await,
+                        None => return refuse((400, self.sender.why_closed().await)).await,
                     },
                     Err(refusal) => Err(refusal),
                 }
             }
             (&Method::POST, "/v1/messages/count_tokens") => {
-                self.read(format, request).await.map(|question| {
-                    axum::Json(json!({"input_tokens": question.request.estimated_tokens()}))
+                self.read(format, request).await.map(|incoming| {
+                    axum::Json(json!({"input_tokens": incoming.request.estimated_tokens()}))
                         .into_response()
                 })
             }
             (&Method::GET, "/v1/models") => {
-                Ok(axum::Json(dialect::models(format, &self.model)).into_response())
+                Ok(axum::Json(server::models(format, &self.model)).into_response())
             }
             _ => {
                 self.discard(request.into_body());
@@ -172,7 +158,7 @@ impl Site {
             Ok(response) => response,
             Err((status, message)) => {
                 let asked = text::brief(&format!("{method} {path}"), 100);
-                self.door.send(Visit::TurnedAway(format!(
+                self.sender.send(GatewayRequest::Refused(format!(
                     "{asked} was refused with {status}: {message}"
                 )));
                 refuse((status, message)).await
@@ -180,7 +166,11 @@ impl Site {
         }
     }
 
-    async fn read(&self, format: Format, request: Request) -> Result<Question, Refusal> {
+    async fn read(
+        &self,
+        format: ServedFormat,
+        request: Request,
+    ) -> Result<IncomingRequest, Refusal> {
         let counting = request.uri().path().contains("count_tokens");
         let (head, body) = request.into_parts();
         let declared =
@@ -197,8 +187,8 @@ impl Site {
                     let headers =
                         headers.map(|(name, value)| (name.clone(), value.clone())).collect();
                     let beta = head.uri.query() == Some("beta=true");
-                    return Question::read(
-                        Raw { format, body, headers, beta, wants_alternatives: false },
+                    return IncomingRequest::read(
+                        RawRequest { format, body, headers, beta, wants_alternatives: false },
                         !counting,
                     )
                     .map_err(|problem| (400, problem));
@@ -217,10 +207,10 @@ impl Site {
     }
 
     /// `None` if the run gives no answer.
-    async fn ask(&self, question: Question) -> Option<Response> {
-        let (outlet, mut pieces) = mpsc::unbounded_channel();
-        self.door.send(Visit::Ask(Box::new(question), outlet));
-        respond(futures::stream::poll_fn(move |context| pieces.poll_recv(context))).await
+    async fn ask(&self, incoming: IncomingRequest) -> Option<Response> {
+        let (sink, mut parts) = mpsc::unbounded_channel();
+        self.sender.send(GatewayRequest::Ask(Box::new(incoming), sink));
+        respond(futures::stream::poll_fn(move |context| parts.poll_recv(context))).await
     }
 
     /// A client whose upload is cut off would see a broken connection instead of the error.
@@ -231,12 +221,12 @@ impl Site {
 }
 
 async fn respond(
-    mut pieces: impl futures::Stream<Item = Piece> + Send + Unpin + 'static,
+    mut parts: impl futures::Stream<Item = ResponsePart> + Send + Unpin + 'static,
 ) -> Option<Response> {
-    let Piece::Head(status, headers) = pieces.next().await? else { return None };
-    let chunks = pieces.then(async |piece| match piece {
-        Piece::Chunk(bytes) => Ok(bytes),
-        Piece::Head(..) | Piece::Break => {
+    let ResponsePart::Head(status, headers) = parts.next().await? else { return None };
+    let chunks = parts.then(async |part| match part {
+        ResponsePart::Chunk(bytes) => Ok(bytes),
+        ResponsePart::Head(..) | ResponsePart::Break => {
             // An error drops what is not yet written, so the server gets a turn to write it.
             tokio::task::yield_now().await;
             Err(std::io::Error::other("the provider's connection broke"))

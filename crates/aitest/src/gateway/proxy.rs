@@ -16,8 +16,9 @@ use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::oneshot;
 use tokio_util::sync::CancellationToken;
 
-use super::listener::Token;
-use super::{Door, Visit};
+use super::request::{GatewayRequest, RequestSender};
+use super::token::Token;
+use crate::Result;
 use crate::record::{Content, ToolInfo, ToolOutput, call};
 use crate::support::{json, limits};
 
@@ -26,7 +27,7 @@ pub(crate) const STDIO_VARIABLE: &str = "AITEST_PROXY";
 const LONGEST_GREETING: u64 = 100;
 
 #[derive(Clone)]
-pub(super) struct Proxy(pub(super) Door);
+pub(super) struct Proxy(pub(super) RequestSender);
 
 pub(super) type HttpProxy = StreamableHttpService<Proxy, NeverSessionManager>;
 
@@ -64,12 +65,12 @@ impl Proxy {
         Some(())
     }
 
-    async fn visit<T>(
+    async fn request<T>(
         &self,
-        visit: impl FnOnce(oneshot::Sender<T>) -> Visit,
+        request: impl FnOnce(oneshot::Sender<T>) -> GatewayRequest,
     ) -> Result<T, ErrorData> {
         let (reply, answer) = oneshot::channel();
-        self.0.send(visit(reply));
+        self.0.send(request(reply));
         match answer.await {
             Ok(answer) => Ok(answer),
             Err(_) => Err(ErrorData::internal_error(self.0.why_closed().await, None)),
@@ -90,7 +91,7 @@ impl ServerHandler for Proxy {
         _: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
         Ok(ListToolsResult::with_all_items(
-            self.visit(Visit::List).await?.iter().map(tool).collect(),
+            self.request(GatewayRequest::List).await?.iter().map(tool).collect(),
         ))
     }
 
@@ -100,7 +101,7 @@ impl ServerHandler for Proxy {
         _: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
         let call = call(request.name, request.arguments.unwrap_or_default().into());
-        Ok(result(self.visit(|reply| Visit::Call(call, reply)).await?).into())
+        Ok(result(self.request(|reply| GatewayRequest::Call(call, reply)).await?).into())
     }
 }
 

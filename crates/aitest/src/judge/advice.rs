@@ -3,13 +3,14 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::question::{Question, Subject, data, object_of, required, string};
+use super::question::{JudgeQuestion, Subject, data, object_of, required, string};
 use crate::Result;
 use crate::record::{Message, Run, Wording};
 use crate::support::json;
 
 /// A better instruction for an agent. `Display` gives it as a failure message.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct InstructionSuggestion {
     /// The whole new instruction.
@@ -35,7 +36,7 @@ pub(crate) fn improvement(
     run: &Run,
     criterion: &str,
     wording: Wording,
-) -> Result<Question<InstructionSuggestion>> {
+) -> Result<JudgeQuestion<InstructionSuggestion>> {
     let criterion = required(criterion, "criterion")?;
     let shown = data("The agent's instruction", instruction)? + &Subject::from(run).shown("run")?;
     let why = wording.explanation_field();
@@ -48,7 +49,7 @@ pub(crate) fn improvement(
         }
     };
     let briefly = if wording == Wording::V1 { "" } else { " briefly" };
-    Ok(Question {
+    Ok(JudgeQuestion {
         wording,
         role: format!(
             "You improve the instructions of AI agents. In {why}, say{briefly} why the agent missed \

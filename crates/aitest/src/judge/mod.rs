@@ -8,9 +8,9 @@ mod verdict;
 
 pub use advice::InstructionSuggestion;
 pub(crate) use advice::improvement;
-pub(crate) use question::Question;
+pub(crate) use question::JudgeQuestion;
 pub use question::Subject;
-pub(crate) use score::{Checks, rating, rubric};
+pub(crate) use score::{JudgeVerdicts, rating, rubric};
 pub use score::{Rubric, ScoreResult, ScoringDimension};
 pub use thresholds::{Thresholds, assert_score};
 pub use verdict::AssertionResult;
@@ -18,6 +18,3 @@ pub(crate) use verdict::{clarification, criterion, image_criterion};
 
 #[cfg(feature = "cli")]
 pub(crate) use question::data;
-
-/// The name under which a judge's runs are recorded.
-pub(crate) const AGENT_NAME: &str = "judge";

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::question::{Question, Subject, data, object_of, required, string};
+use super::question::{JudgeQuestion, Subject, data, object_of, required, string};
 use crate::record::{Assertion, Message, Wording};
 use crate::support::{json, setters, text};
 use crate::{Error, Result};
@@ -14,6 +14,7 @@ const HIGHEST_MAXIMUM: u32 = 100;
 
 /// One thing to score, from 1 to `max_score`.
 #[derive(Clone, Debug, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct ScoringDimension {
     name: String,
     description: String,
@@ -87,6 +88,7 @@ impl Rubric {
 
 /// A judge's scores on a rubric.
 #[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[non_exhaustive]
 #[must_use = "scores fail no test by themselves; call `assert_score`"]
 pub struct ScoreResult {
@@ -102,11 +104,11 @@ pub struct ScoreResult {
     pub reasoning: String,
     /// The checks of the test that asked for the scores, which `assert_score` adds to.
     #[serde(skip)]
-    pub(crate) checks: Checks,
+    pub(crate) checks: JudgeVerdicts,
 }
 
 /// What judges have said in one test.
-pub(crate) type Checks = std::sync::Arc<parking_lot::Mutex<Vec<Assertion>>>;
+pub(crate) type JudgeVerdicts = std::sync::Arc<parking_lot::Mutex<Vec<Assertion>>>;
 
 impl std::fmt::Display for ScoreResult {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
@@ -137,7 +139,7 @@ pub(crate) fn rubric(
     subject: Subject,
     rubric: &Rubric,
     wording: Wording,
-) -> Result<Question<ScoreResult>> {
+) -> Result<JudgeQuestion<ScoreResult>> {
     rubric.check()?;
     let why = wording.explanation_field();
     let dimensions = rubric.dimensions.clone();
@@ -158,7 +160,7 @@ pub(crate) fn rubric(
         let weighted: f64 =
             dimensions.iter().map(|d| d.weight * score(d) / f64::from(d.max_score)).sum();
         Ok(ScoreResult {
-            checks: Checks::default(),
+            checks: JudgeVerdicts::default(),
             scores: dimensions.iter().map(|d| (d.name.clone(), score(d) as u32)).collect(),
             total: dimensions.iter().map(|d| score(d) as u32).sum(),
             max_total: dimensions.iter().map(|d| d.max_score).sum(),
@@ -166,7 +168,7 @@ pub(crate) fn rubric(
             reasoning: json::text(&answer[why]).to_owned(),
         })
     };
-    Ok(Question {
+    Ok(JudgeQuestion {
         wording,
         role: role(wording),
         message: Message::user(format!(
@@ -184,7 +186,11 @@ pub(crate) struct Rating {
     pub(crate) reasoning: String,
 }
 
-pub(crate) fn rating(subject: Subject, aspect: &str, wording: Wording) -> Result<Question<Rating>> {
+pub(crate) fn rating(
+    subject: Subject,
+    aspect: &str,
+    wording: Wording,
+) -> Result<JudgeQuestion<Rating>> {
     let why = wording.explanation_field();
     let aspect = required(aspect, "aspect")?.to_owned();
     let message = Message::user(format!(
@@ -200,5 +206,11 @@ pub(crate) fn rating(subject: Subject, aspect: &str, wording: Wording) -> Result
         _ => Err(format!("the score {} is not between 0 and 1", answer["score"])),
     };
     let schema = object_of([(why, string()), ("score", json!({"type": "number"}))]);
-    Ok(Question { wording, role: role(wording), message, schema, interpret: Box::new(interpret) })
+    Ok(JudgeQuestion {
+        wording,
+        role: role(wording),
+        message,
+        schema,
+        interpret: Box::new(interpret),
+    })
 }

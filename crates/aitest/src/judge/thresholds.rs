@@ -1,16 +1,17 @@
-//! What scores must come up to.
+//! Minimum scores, and the assertion that checks them.
 
 use std::collections::BTreeMap;
 
 use serde_json::json;
 
-use super::ScoreResult;
+use super::score::ScoreResult;
 use crate::record::Assertion;
 use crate::support::{setters, text};
 use crate::{Error, Result};
 
 /// The least that [`assert_score`] accepts.
 #[derive(Clone, Debug, Default)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[cfg_attr(feature = "bridge", derive(serde::Deserialize), serde(default))]
 pub struct Thresholds {
     min_total: Option<u32>,

@@ -3,7 +3,7 @@
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::question::{Question, Subject, object_of, required, string};
+use super::question::{JudgeQuestion, Subject, object_of, required, string};
 use crate::record::{Assertion, Image, Message, Run, Wording};
 use crate::support::text::{brief, regex};
 use crate::support::{json, limits};
@@ -24,6 +24,7 @@ fn role(why: &str) -> String {
 
 /// A judge's verdict.
 #[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[non_exhaustive]
 #[must_use = "a verdict fails no test by itself; assert on `passed`"]
 pub struct AssertionResult {
@@ -72,7 +73,7 @@ pub(crate) fn criterion(
     subject: Subject,
     criterion: &str,
     wording: Wording,
-) -> Result<Question<AssertionResult>> {
+) -> Result<JudgeQuestion<AssertionResult>> {
     let criterion = required(criterion, "criterion")?;
     Ok(question(
         subject.shown("content")?,
@@ -87,7 +88,7 @@ pub(crate) fn image_criterion(
     image: &Image,
     criterion: &str,
     wording: Wording,
-) -> Result<Question<AssertionResult>> {
+) -> Result<JudgeQuestion<AssertionResult>> {
     let size = image.data().len();
     let problem = match image.media_type() {
         _ if size == 0 => "is empty".to_owned(),
@@ -115,14 +116,14 @@ pub(crate) fn image_criterion(
 }
 
 /// `passed` is true if the agent asked.
-pub(crate) fn clarification(run: &Run, wording: Wording) -> Result<Question<AssertionResult>> {
+pub(crate) fn clarification(run: &Run, wording: Wording) -> Result<JudgeQuestion<AssertionResult>> {
     let shown = Subject::from(run).shown("run")?;
     let criterion = "The agent's response asks the user for clarification, a choice or permission instead of doing the \
                      task. An offer of more help after the task is done does not count.";
     Ok(question(shown, Vec::new(), criterion, brief(run.final_response(), 100), wording))
 }
 
-/// The points of a bulleted criterion, each with the lines that continue it; none for any other.
+/// The lead-in of a criterion, and its bullet points (if any), each with its continuation lines.
 fn points(criterion: &str) -> (String, Vec<String>) {
     let mut parts = regex!(r"(?m)^\s*(?:[-*•]|\d+[.)])\s+")
         .split(criterion)
@@ -137,7 +138,7 @@ fn question(
     criterion: &str,
     content_preview: String,
     wording: Wording,
-) -> Question<AssertionResult> {
+) -> JudgeQuestion<AssertionResult> {
     let why = wording.explanation_field();
     let one = || object_of([(why, string()), ("passed", json!({"type": "boolean"}))]);
     // Each point gets its own verdict, and they are combined here, so that a judge cannot round up.
@@ -185,7 +186,7 @@ fn question(
             content_preview: content_preview.clone(),
         })
     };
-    Question {
+    JudgeQuestion {
         wording,
         role: role(why),
         message: Message::User { text: shown + &asked, images },

@@ -1,28 +1,33 @@
+//! Multi-turn conversations: runs that share their history.
+
 use std::sync::Arc;
 
-use parking_lot::Mutex;
-
-use super::{Lab, RunPlan, UserPrompt};
+use super::plan::RunPlan;
+use super::state::{TestState, Turns};
 use crate::agent::Agent;
 use crate::check::Expect;
 use crate::record::Run;
+use crate::run::{Start, UserPrompt};
 use crate::{Error, Result};
 
 /// Runs of one agent in which each turn sees those before it.
 pub struct Conversation<'a> {
-    lab: &'a Lab,
+    state: &'a Arc<TestState>,
     agent: Agent,
-    results: Arc<Mutex<Vec<Run>>>,
+    results: Turns,
 }
 
 impl<'a> Conversation<'a> {
-    pub(super) fn new(lab: &'a Lab, agent: Agent) -> Self {
-        Self { lab, agent, results: Arc::default() }
+    pub(super) fn new(state: &'a Arc<TestState>, agent: Agent) -> Self {
+        Self { state, agent, results: state.open_conversation().1 }
     }
 
     /// Plans the next turn. Its options, faults included, hold for that turn only.
     pub fn turn(&self, prompt: impl Into<UserPrompt>) -> RunPlan {
-        self.joined(self.lab.run(&self.agent, prompt))
+        self.joined(RunPlan::new(
+            self.state,
+            Ok((self.agent.clone(), Start::Prompt(prompt.into()))),
+        ))
     }
 
     /// Runs or denies the call that the last turn is waiting on.
@@ -31,7 +36,7 @@ impl<'a> Conversation<'a> {
         let last = last.ok_or_else(|| {
             Error::config("there is nothing to resume: the conversation has no turn yet")
         })?;
-        Ok(self.joined(self.lab.resume(&last, approve)))
+        Ok(self.joined(RunPlan::resumed(self.state, None, &last, approve)))
     }
 
     /// The run of each turn so far.
@@ -47,5 +52,27 @@ impl<'a> Conversation<'a> {
     fn joined(&self, mut plan: RunPlan) -> RunPlan {
         plan.turns = Some(self.results.clone());
         plan
+    }
+}
+
+impl TestState {
+    /// Registers a new conversation. Gives its index in the test and its list of runs.
+    pub(crate) fn open_conversation(&self) -> (usize, Turns) {
+        let (mut all, turns) = (self.conversations.lock(), Turns::default());
+        all.push(turns.clone());
+        (all.len() - 1, turns)
+    }
+
+    #[cfg(feature = "bridge")]
+    pub(crate) fn conversation(&self, number: usize) -> Option<Turns> {
+        self.conversations.lock().get(number).cloned()
+    }
+
+    /// The number of the conversation whose last turn `run` is.
+    #[cfg(feature = "bridge")]
+    pub(crate) fn conversation_ending_with(&self, run: &Run) -> Option<usize> {
+        let ends_so =
+            |turns: &Turns| turns.lock().last().is_some_and(|last| Arc::ptr_eq(&last.0, &run.0));
+        self.conversations.lock().iter().position(ends_so)
     }
 }

@@ -3,20 +3,19 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use super::settings::{Settings, Test};
-use super::{Bench, Lab, Mode};
+use crate::Result;
+use crate::settings::{Mode, Settings, TestInfo};
 use crate::support::strings;
-use crate::{Error, Result};
 
 /// The settings of one [`Lab`]. Those of a suite default to the `AITEST_*` variables.
 ///
 /// [`#[aitest::test(…)]`](crate::test) takes the same names as options.
 #[must_use]
 pub struct LabOptions {
-    pub(super) settings: Result<Settings>,
-    pub(super) trials: Option<usize>,
-    pub(super) min_pass_rate: Option<f64>,
-    pub(super) test: Test,
+    pub(crate) settings: Result<Settings>,
+    pub(crate) trials: Option<usize>,
+    pub(crate) min_pass_rate: Option<f64>,
+    pub(crate) test: TestInfo,
 }
 
 impl LabOptions {
@@ -28,11 +27,11 @@ impl LabOptions {
             .find(|folder| folder.join(source).exists())
             .unwrap_or(&here)
             .to_owned();
-        let test = Test {
+        let test = TestInfo {
             id: format!("{source}::{name}"),
             name,
             file: root.join(source),
-            ..Test::default()
+            ..TestInfo::default()
         };
         Self {
             settings: Settings::from_environment().map(|settings| Settings { root, ..settings }),
@@ -102,16 +101,5 @@ impl LabOptions {
     /// For the attribute: the share of the trials that must pass. The default is 1.
     pub fn min_pass_rate(self, share: f64) -> Self {
         Self { min_pass_rate: Some(share), ..self }
-    }
-
-    /// Makes the lab.
-    pub fn open(self) -> Result<Lab> {
-        if self.trials.is_some() || self.min_pass_rate.is_some() {
-            return Err(Error::config(
-                "a lab that is made by hand cannot repeat its test; give trials and min_pass_rate \
-                 to #[aitest::test], or use lab.trials(…)",
-            ));
-        }
-        Ok(Lab { bench: Bench::new(self.settings?, self.test)? })
     }
 }

@@ -1,41 +1,31 @@
-//! Tells now and then how far long trials have come.
+//! Periodic progress lines for long-running trials.
 
 use std::io::Write;
-use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-const EVERY: Duration = Duration::from_secs(5);
+pub(crate) const PROGRESS_INTERVAL: Duration = Duration::from_secs(5);
 
-/// Where a front end shows a line.
-pub(crate) type Show = Arc<dyn Fn(String) + Send + Sync>;
-
-pub(super) struct Progress<'a> {
-    test: &'a str,
+pub(super) struct TrialProgress {
+    test: String,
     total: usize,
-    show: Option<Show>,
-    told: Instant,
+    interval: Duration,
+    last_printed: Instant,
 }
 
-impl<'a> Progress<'a> {
-    /// With no `show`, lines go to standard error.
-    pub(super) fn new(test: &'a str, total: usize, show: Option<Show>) -> Self {
-        Self { test, total, show, told: Instant::now() }
+impl TrialProgress {
+    pub(super) fn new(test: &str, total: usize, interval: Duration) -> Self {
+        Self { test: test.to_owned(), total, interval, last_printed: Instant::now() }
     }
 
-    pub(super) fn reached(&mut self, done: usize) {
-        if self.total < 2 || self.told.elapsed() < EVERY {
-            return;
-        }
-        self.told = Instant::now();
-        let line = format!("{}: {done} of {} trials done", self.test, self.total);
-        match &self.show {
-            Some(show) => show(line),
-            None => tell(&line),
-        }
+    pub(super) fn line_if_due(&mut self, done: usize) -> Option<String> {
+        (self.total > 1 && self.last_printed.elapsed() >= self.interval).then(|| {
+            self.last_printed = Instant::now();
+            format!("{}: {done} of {} trials done", self.test, self.total)
+        })
     }
 }
 
-/// Writes past the test harness's capture, which shows nothing of a test that runs or has passed.
-pub(super) fn tell(line: &str) {
+/// Writes straight to stderr, since libtest hides the captured output of running and passing tests.
+pub(crate) fn print_uncaptured(line: &str) {
     let _ = writeln!(std::io::stderr(), "aitest: {line}");
 }

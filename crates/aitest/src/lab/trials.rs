@@ -7,16 +7,18 @@ use std::time::Instant;
 use futures::StreamExt;
 use parking_lot::Mutex;
 
-use super::progress::{Progress, Show};
-use super::{Bench, RunPlan};
+use super::plan::RunPlan;
+use super::progress::{PROGRESS_INTERVAL, TrialProgress, print_uncaptured};
 use crate::record::Run;
-use crate::report::{Ending, Outcome, TestRecord, check_trials};
+use crate::results::{Ending, Outcome, TestRecord, check_trials};
+use crate::run::LineSink;
+use crate::support::panic::panic_message;
 use crate::support::{duration, setters, text};
 use crate::{BoxFuture, Error, ErrorKind, Result};
 
 const MOST_AT_ONCE: usize = 128;
 
-type Check = Box<dyn Fn(&Run) -> bool + Send>;
+type TrialCheck = Box<dyn Fn(&Run) -> bool + Send>;
 
 /// What a check of trials may give: a `bool`, or nothing if it asserts.
 pub trait Verdict {
@@ -42,8 +44,8 @@ pub struct TrialsPlan {
     plan: RunPlan,
     n: usize,
     pub(crate) concurrency: Option<usize>,
-    checks: Vec<Check>,
-    pub(crate) progress: Option<Show>,
+    checks: Vec<TrialCheck>,
+    pub(crate) progress: Option<LineSink>,
 }
 
 impl RunPlan {
@@ -67,37 +69,38 @@ impl TrialsPlan {
     }
 
     async fn run(self) -> Result<Trials> {
-        let Self { plan, n, concurrency, checks, progress } = self;
+        let Self { plan, n, concurrency, checks, progress: show } = self;
         check_trials(Some(n), None)?;
         if concurrency == Some(0) {
             return Err(Error::config("concurrency must be at least 1"));
         }
-        let (parent, records) = (plan.bench.clone(), Arc::<Mutex<Vec<TestRecord>>>::default());
+        let (parent, records) = (plan.state.clone(), Arc::<Mutex<Vec<TestRecord>>>::default());
         let plans: Vec<RunPlan> = parent
             .open_trials(n, records.clone())?
             .iter()
-            .map(|bench| plan.copy_for(bench))
+            .map(|state| plan.copy_for(state))
             .collect();
         let numbered = futures::stream::iter(plans)
             .enumerate()
             .map(|(place, plan)| async move { (place, one_trial(plan).await) });
         let mut running = numbered.buffer_unordered(concurrency.unwrap_or(MOST_AT_ONCE));
-        let mut progress = Progress::new(&parent.test.name, n, progress);
+        let mut progress = TrialProgress::new(&parent.test.info.name, n, PROGRESS_INTERVAL);
+        let show = show.unwrap_or_else(|| Arc::new(|line| print_uncaptured(&line)));
         let mut done = Vec::new();
         while let Some((place, record)) = running.next().await {
             let at = done.partition_point(|earlier| *earlier < place);
             done.insert(at, place);
             records.lock().insert(at, record?);
-            progress.reached(done.len());
+            progress.line_if_due(done.len()).into_iter().for_each(&*show);
         }
         let trials = Trials(records);
         if !checks.is_empty() {
-            for (index, run) in trials.open() {
+            for (index, run) in trials.gradable() {
                 let failure =
                     match catch_unwind(AssertUnwindSafe(|| checks.iter().all(|check| check(&run))))
                     {
                         Ok(passed) => (!passed).then(|| "the check was false".to_owned()),
-                        Err(panic) => Some(super::harness::panic_message(&*panic)),
+                        Err(panic) => Some(panic_message(&*panic)),
                     };
                 trials.grade(index, failure);
             }
@@ -106,11 +109,11 @@ impl TrialsPlan {
     }
 }
 
-/// What would go wrong in every trial alike is an error of the whole, not a count.
+/// Runs one trial. A configuration error or a skip would hit every trial, so it is returned, not counted.
 async fn one_trial(plan: RunPlan) -> Result<TestRecord> {
-    let (bench, started) = (plan.bench.clone(), Instant::now());
+    let (state, started) = (plan.state.clone(), Instant::now());
     let result = plan.await;
-    let (outcome, error) = match (result, bench.verify()) {
+    let (outcome, error) = match (result, state.test.require_faults_fired()) {
         (Err(error), _) if matches!(error.kind(), ErrorKind::Config | ErrorKind::Skipped) => {
             return Err(error);
         }
@@ -124,7 +127,7 @@ async fn one_trial(plan: RunPlan) -> Result<TestRecord> {
     };
     let ending =
         Ending { duration_ms: duration::to_ms(started.elapsed()), ..Ending::new(outcome, error) };
-    let closing = crate::support::runtime::runtime()?.spawn_blocking(move || bench.close(ending).0);
+    let closing = crate::support::runtime::runtime()?.spawn_blocking(move || state.close(ending).0);
     closing.await.map_err(|error| Error::new(ErrorKind::Other, error.to_string()))
 }
 
@@ -133,7 +136,7 @@ impl IntoFuture for TrialsPlan {
     type IntoFuture = BoxFuture<'static, Result<Trials>>;
 
     fn into_future(self) -> Self::IntoFuture {
-        let last_error = self.plan.bench.last_error.clone();
+        let last_error = self.plan.state.last_error.clone();
         Box::pin(async move { last_error.watch(self.run().await) })
     }
 }
@@ -143,12 +146,6 @@ impl IntoFuture for TrialsPlan {
 #[must_use = "trials fail no test by themselves; call `require`"]
 pub struct Trials(Arc<Mutex<Vec<TestRecord>>>);
 
-/// The trials of one [`TrialsPlan`], for the test's record.
-pub(super) struct Batch {
-    pub(super) benches: Vec<Arc<Bench>>,
-    pub(super) records: Arc<Mutex<Vec<TestRecord>>>,
-}
-
 impl Trials {
     /// The run of each trial that began one.
     pub fn results(&self) -> Vec<Run> {
@@ -157,32 +154,32 @@ impl Trials {
 
     /// How many passed.
     pub fn passed(&self) -> usize {
-        self.whole().tally().passed
+        self.combined_record().tally().passed
     }
 
     /// How many met an outage or a harness error.
     pub fn errors(&self) -> usize {
-        self.whole().tally().errors
+        self.combined_record().tally().errors
     }
 
     /// The share that passed; `None` if every trial was an error.
     pub fn pass_rate(&self) -> Option<f64> {
-        self.whole().tally().rate()
+        self.combined_record().tally().rate()
     }
 
     /// Wilson's 95% interval of the rate.
     pub fn interval(&self) -> Option<(f64, f64)> {
-        self.whole().tally().interval()
+        self.combined_record().tally().interval()
     }
 
     /// The chance that at least one of `k` tries passes; `None` unless `k` trials came to a verdict.
     pub fn pass_at(&self, k: usize) -> Option<f64> {
-        self.whole().tally().pass_at(k)
+        self.combined_record().tally().pass_at(k)
     }
 
     /// The chance that all of `k` tries pass; `None` unless `k` trials came to a verdict.
     pub fn pass_hat(&self, k: usize) -> Option<f64> {
-        self.whole().tally().pass_hat(k)
+        self.combined_record().tally().pass_hat(k)
     }
 
     /// Panics unless at least this share passed and no trial was an error.
@@ -197,26 +194,26 @@ impl Trials {
 
     pub(crate) fn shortfall(&self, min_pass_rate: f64) -> Result<Option<String>> {
         check_trials(None, Some(min_pass_rate))?;
-        match self.whole().shortfall(min_pass_rate) {
+        match self.combined_record().shortfall(min_pass_rate) {
             Some(message) if self.errors() > 0 => Err(Error::new(ErrorKind::NoEvidence, message)),
             message => Ok(message),
         }
     }
 
-    pub(crate) fn whole(&self) -> TestRecord {
-        let mut whole = TestRecord::default();
+    pub(crate) fn combined_record(&self) -> TestRecord {
+        let mut combined_record = TestRecord::default();
         for trial in self.0.lock().iter() {
-            whole.add_trial(trial.clone());
+            combined_record.add_trial(trial.clone());
         }
-        whole
+        combined_record
     }
 
     pub(crate) fn runs(&self) -> Vec<Option<Run>> {
         self.0.lock().iter().map(|trial| trial.runs.last().cloned()).collect()
     }
 
-    /// The trials whose verdict is up to the check: those with no error but their run's own.
-    pub(crate) fn open(&self) -> Vec<(usize, Run)> {
+    /// The trials that the user's check decides: those with no outage, harness error or unfired fault.
+    pub(crate) fn gradable(&self) -> Vec<(usize, Run)> {
         let trials = self.0.lock();
         let ran = trials
             .iter()
@@ -231,10 +228,10 @@ impl Trials {
     /// Gives a trial the check's verdict.
     pub(crate) fn grade(&self, index: usize, failure: Option<String>) {
         let outcome = if failure.is_some() { Outcome::Failed } else { Outcome::Passed };
-        self.settle(index, outcome, failure);
+        self.set_outcome(index, outcome, failure);
     }
 
-    pub(crate) fn settle(&self, index: usize, outcome: Outcome, error: Option<String>) {
+    pub(crate) fn set_outcome(&self, index: usize, outcome: Outcome, error: Option<String>) {
         if let Some(trial) = self.0.lock().get_mut(index) {
             trial.ending.outcome = outcome;
             trial.ending.error = error;
@@ -244,6 +241,11 @@ impl Trials {
 
 impl std::fmt::Debug for Trials {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "Trials({}, {})", self.whole().tally(), text::count(self.errors(), "error"))
+        write!(
+            f,
+            "Trials({}, {})",
+            self.combined_record().tally(),
+            text::count(self.errors(), "error")
+        )
     }
 }

@@ -1,7 +1,7 @@
 //! One test's assertions.
 
-use super::node::Node;
-use super::notes::{Carried, quoted};
+use super::node::{Node, quoted};
+use super::notes::Carried;
 use super::python::Code;
 use super::variables::Variables;
 use super::{pattern, source};

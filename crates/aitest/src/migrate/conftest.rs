@@ -4,13 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::time::Duration;
 
-use super::node::Node;
-use super::notes::{Carried, Notes, quoted};
+use super::node::{Node, quoted};
+use super::notes::{Carried, Notes};
 use super::python::{Code, Part};
 use super::setup::{Setup, seconds};
 use super::source::{self, Names};
 use super::suite::Suite;
-use super::{template, variables};
+use super::template;
 use crate::Result;
 
 pub(super) struct Conftest {
@@ -166,7 +166,7 @@ impl Writer<'_> {
                 ("SKILL_DIR", Some(path)) => Ok(path.clone()),
                 _ if name == "SESSION_NAME" || self.declared.contains(name) => {
                     self.wanted.insert(name.to_owned());
-                    Ok(variables::reference(name))
+                    Ok(template::variable_reference(name))
                 }
                 _ => template::outside(name, self.notes),
             })?;

@@ -5,7 +5,6 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::time::Duration;
 
-use super::notes::quoted;
 use crate::Error;
 use crate::support::{duration, text};
 
@@ -179,4 +178,8 @@ impl Node {
         }
         found
     }
+}
+
+pub(super) fn quoted(text: &str) -> String {
+    text::literal(&serde_json::Value::from(text), 80)
 }

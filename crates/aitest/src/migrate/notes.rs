@@ -53,7 +53,3 @@ impl fmt::Display for Notes {
         Ok(())
     }
 }
-
-pub(super) fn quoted(text: &str) -> String {
-    text::literal(&serde_json::Value::from(text), 80)
-}

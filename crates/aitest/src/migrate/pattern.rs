@@ -2,7 +2,8 @@
 
 use regex::{Captures, Regex};
 
-use super::notes::{Carried, quoted};
+use super::node::quoted;
+use super::notes::Carried;
 use super::python::Code;
 use crate::support::text::regex;
 

@@ -2,8 +2,8 @@
 
 use super::assertions::Assertions;
 use super::conftest::Conftest;
-use super::node::Node;
-use super::notes::{Carried, Notes, quoted};
+use super::node::{Node, quoted};
+use super::notes::{Carried, Notes};
 use super::pattern;
 use super::python::{self, Code};
 use super::setup::seconds;

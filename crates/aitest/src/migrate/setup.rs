@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use super::node::Node;
-use super::notes::{Carried, Notes, quoted};
+use super::node::{Node, quoted};
+use super::notes::{Carried, Notes};
 use super::python::{Code, Part};
 use super::template;
 use crate::support::limits;

@@ -2,8 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use super::node::Node;
-use super::notes::{Notes, quoted};
+use super::node::{Node, quoted};
+use super::notes::Notes;
 use super::yaml;
 use crate::Result;
 

@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use super::notes::{Carried, Notes, quoted};
+use super::node::quoted;
+use super::notes::{Carried, Notes};
 use super::python::Part;
 use crate::support::text::regex;
 
@@ -145,4 +146,8 @@ fn seconds(offset: &str) -> Option<i64> {
         _ => return None,
     };
     number.parse::<i64>().ok()?.checked_mul(unit)
+}
+
+pub(super) fn variable_reference(name: &str) -> Vec<Part> {
+    field(format!("variables[\"{name}\"]"))
 }

@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 
 use super::conftest::Conftest;
-use super::node::Node;
-use super::notes::{Carried, Notes, quoted};
+use super::node::{Node, quoted};
+use super::notes::{Carried, Notes};
 use super::python::{self, Code, Part};
 use super::{source, template};
 use crate::support::json::Object;
@@ -37,7 +37,7 @@ impl<'a> Variables<'a> {
             return template::outside(name, self.notes);
         }
         self.wanted.insert(name.to_owned());
-        Ok(reference(name))
+        Ok(template::variable_reference(name))
     }
 
     pub(super) fn text(&mut self, text: &str) -> Carried {
@@ -182,10 +182,6 @@ impl<'a> Variables<'a> {
         }
         entries
     }
-}
-
-pub(super) fn reference(name: &str) -> Vec<Part> {
-    template::field(format!("variables[\"{name}\"]"))
 }
 
 /// Its own name in a variable's value means the environment's.

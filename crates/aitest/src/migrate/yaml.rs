@@ -10,43 +10,12 @@ use serde_saphyr::Spanned;
 use super::node::{Node, Shape};
 use crate::Result;
 use crate::support::text::regex;
-use crate::support::{files, limits};
+use crate::support::{files, limits, yaml};
 
 pub(super) fn read(path: &Path) -> Result<Node> {
-    let text = mend(&files::read_text(path, limits::TEXT_FILE_BYTES)?);
-    let root: Spanned<Raw> = crate::prompt::yaml::read(&text, path, 0)?;
+    let text = yaml::repair::pasted_suite(&files::read_text(path, limits::TEXT_FILE_BYTES)?);
+    let root: Spanned<Raw> = yaml::read(&text, path, 0)?;
     Ok(convert(String::new(), root, &text, &Rc::from(path)))
-}
-
-/// Mends what is pasted from agent-benchmark's manual: no-break spaces around a key, and
-/// `token: {{KEY}}`, which YAML takes for a table within a table.
-fn mend(text: &str) -> String {
-    let parts = regex!(r"^( *(?:- +)*)([\w.-]+:(?: +|$))?(.*?)(\s+#.*|\s*)$");
-    // Lines that are indented further than this go on with an earlier value.
-    let mut outer: Option<usize> = None;
-    let mut mended = String::with_capacity(text.len());
-    for line in text.lines() {
-        let indent = line.len() - line.trim_start_matches(' ').len();
-        let goes_on = line.trim().is_empty() || outer.is_some_and(|outer| indent > outer);
-        let line = match regex!(r"^[- \u{a0}]*(?:[\w.-]+:\u{a0})?").find(line) {
-            Some(start) if !goes_on => start.as_str().replace('\u{a0}', " ") + &line[start.end()..],
-            _ => line.to_owned(),
-        };
-        let Some(found) = parts.captures(&line).filter(|_| !goes_on) else {
-            mended += &format!("{line}\n");
-            continue;
-        };
-        let (start, value) = (&found[1], &found[3]);
-        let key = found.get(2).map_or("", |key| key.as_str());
-        let column = if key.is_empty() { start.rfind('-') } else { Some(start.len()) };
-        let has_value = !regex!(r"^(#.*|&\S+)?$").is_match(value);
-        outer = has_value.then(|| column.unwrap_or(indent.saturating_sub(1)));
-        mended += &match column.is_some() && value.starts_with("{{") {
-            true => format!("{start}{key}'{}'\n", value.replace('\'', "''")),
-            false => format!("{line}\n"),
-        };
-    }
-    mended
 }
 
 fn convert(key: String, raw: Spanned<Raw>, text: &str, file: &Rc<Path>) -> Node {

@@ -3,19 +3,18 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use super::schema;
 use super::vendor::Route;
-use super::wire::{ImagePlace, Options, Wire};
 use crate::record::{Call, Message, Recorder, Reply, ToolInfo, ToolResult};
 use crate::support::json;
-use crate::support::text::{self, regex};
+use crate::support::text::regex;
+use crate::wire::{ImagePlace, RequestOptions, WireFormat, schema, tool_alias};
 
 const NO_REPLY: &str = "(no reply)";
 
 /// The tools in the provider's terms, in the same order.
 pub(super) fn tools(tools: &[ToolInfo], route: &Route, recorder: &Recorder) -> Vec<ToolInfo> {
     let adapted = tools.iter().map(|tool| {
-        let name = alias(&tool.name);
+        let name = tool_alias(&tool.name);
         if name != tool.name {
             recorder.note(format!(
                 "the tool {:?} is offered as {name:?}, since providers refuse its name",
@@ -35,26 +34,16 @@ pub(super) fn tools(tools: &[ToolInfo], route: &Route, recorder: &Recorder) -> V
     adapted.collect()
 }
 
-/// A name that every provider accepts. The hash keeps it apart from every other tool's name.
-pub(super) fn alias(name: &str) -> String {
-    if regex!(r"^[A-Za-z_][A-Za-z0-9_-]{0,63}$").is_match(name) {
-        return name.to_owned();
-    }
-    let lead = if name.starts_with(|c: char| c.is_ascii_alphabetic()) { "" } else { "_" };
-    let stem: String = format!("{lead}{}", text::identifier(name)).chars().take(57).collect();
-    format!("{stem}_{}", &json::digest(name)[..6])
-}
-
 /// What providers refuse about a tool. Runs adapt it, but other hosts of the tool may not.
 #[cfg(feature = "cli")]
 pub(crate) fn portability(tool: &ToolInfo) -> Vec<String> {
-    let name = (alias(tool.own_name()) != tool.own_name()).then(|| {
+    let name = (tool_alias(tool.own_name()) != tool.own_name()).then(|| {
         "some providers refuse its name; use at most 64 letters, digits, _ and -, and \
              start with a letter"
             .to_owned()
     });
-    let by_anthropic = schema::fit(&tool.input_schema, Wire::Anthropic, true).1;
-    let by_openai = schema::fit(&tool.input_schema, Wire::Chat, false).1;
+    let by_anthropic = schema::fit(&tool.input_schema, WireFormat::Anthropic, true).1;
+    let by_openai = schema::fit(&tool.input_schema, WireFormat::Chat, false).1;
     let only_anthropic = by_anthropic.iter().filter(|change| !by_openai.contains(change));
     let refused = by_openai.iter().chain(only_anthropic).map(|change| {
         let who = match (by_openai.contains(change), by_anthropic.contains(change)) {
@@ -69,12 +58,13 @@ pub(crate) fn portability(tool: &ToolInfo) -> Vec<String> {
 
 /// Anthropic limits the names of properties, whoever passes the request on.
 fn limits_keys(route: &Route) -> bool {
-    matches!(route.wire, Wire::Anthropic | Wire::Converse) || route.model.contains("claude")
+    matches!(route.wire, WireFormat::Anthropic | WireFormat::Converse)
+        || route.model.contains("claude")
 }
 
 /// Gives a call of the model's the names that its tool really has.
 pub(super) fn restore(call: &mut Call, tools: &[ToolInfo], route: &Route) {
-    let Some(tool) = tools.iter().find(|tool| alias(&tool.name) == call.name) else { return };
+    let Some(tool) = tools.iter().find(|tool| tool_alias(&tool.name) == call.name) else { return };
     call.name = tool.name.clone();
     if limits_keys(route) {
         let aliases = schema::key_aliases(&tool.input_schema).into_iter();
@@ -90,7 +80,7 @@ pub(super) fn history(
     messages: &[Arc<Message>],
     tools: &[ToolInfo],
     route: &Route,
-    options: &Options,
+    options: &RequestOptions,
     recorder: &Recorder,
 ) -> Vec<Arc<Message>> {
     let origin = route.origin();
@@ -113,7 +103,7 @@ pub(super) fn history(
             }
             Message::Tool(result) => {
                 let mut result = result.clone();
-                result.name = alias(&result.name);
+                result.name = tool_alias(&result.name);
                 if let Some(id) = new_ids.get(&result.call_id) {
                     result.call_id = id.clone();
                 }
@@ -124,7 +114,9 @@ pub(super) fn history(
         });
         if !images.is_empty() && next_role != Some("tool") {
             // On Bedrock, these take nothing else in the turn that holds the results.
-            if route.wire == Wire::Converse && regex!(r"stral|llama").is_match(&route.model) {
+            if route.wire == WireFormat::Converse
+                && regex!(r"stral|llama|palmyra").is_match(&route.model)
+            {
                 adapted.push(Arc::new(Message::Assistant(Reply::new("Done."))));
             }
             adapted.append(&mut images);
@@ -148,7 +140,7 @@ fn rebuilt(
         if let Some(tool) = tools.iter().find(|tool| tool.name == call.name && limits_keys(route)) {
             schema::rename_keys(&mut call.arguments, &schema::key_aliases(&tool.input_schema));
         }
-        call.name = alias(&call.name);
+        call.name = tool_alias(&call.name);
         if !portable.is_match(&call.id) {
             let id = json::digest(&call.id)[..9].to_owned();
             new_ids.insert(std::mem::replace(&mut call.id, id.clone()), id);

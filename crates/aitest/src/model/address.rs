@@ -4,10 +4,10 @@ use reqwest::Url;
 
 use super::auth;
 use super::vendor::Route;
-use super::wire::Wire;
-use crate::support::env;
-use crate::support::http::{self, percent_encode};
 use crate::support::text::regex;
+use crate::support::url::percent_encode;
+use crate::support::{env, http};
+use crate::wire::WireFormat;
 use crate::{Error, Result};
 
 /// `base`, then `version` unless the base already ends with it, then `operation`.
@@ -64,8 +64,11 @@ pub(super) fn azure_url(
         return join(base, "/openai/v1", operation);
     };
     let deployment = format!("/openai/deployments/{}", percent_encode(&route.model));
-    let mut url =
-        join(base, if route.wire == Wire::Responses { "/openai" } else { &deployment }, operation)?;
+    let mut url = join(
+        base,
+        if route.wire == WireFormat::Responses { "/openai" } else { &deployment },
+        operation,
+    )?;
     url.query_pairs_mut().append_pair("api-version", &version);
     Ok(url)
 }
@@ -84,7 +87,7 @@ pub(super) async fn vertex_url(
     let location = env::first(&["VERTEXAI_LOCATION", "GOOGLE_CLOUD_LOCATION"])
         .unwrap_or_else(|| "global".into());
     let (publisher, method) = match route.wire {
-        Wire::Anthropic => ("anthropic", "rawPredict"),
+        WireFormat::Anthropic => ("anthropic", "rawPredict"),
         _ => ("google", "generateContent"),
     };
     let model = &route.model;

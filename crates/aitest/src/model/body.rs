@@ -4,15 +4,16 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
+use super::adapt;
+use super::responder::ModelCall;
 use super::vendor::Route;
-use super::wire::Options;
-use super::{Asking, adapt};
 use crate::record::Message;
 use crate::support::json::{self, items};
+use crate::wire::RequestOptions;
 
 /// The conversation of the latest request.
 #[derive(Default)]
-pub(super) struct Encoded {
+pub(super) struct EncodedHistory {
     /// The items of a JSON list, each followed by a comma.
     text: String,
     count: usize,
@@ -20,24 +21,24 @@ pub(super) struct Encoded {
     last: Option<Arc<Message>>,
 }
 
-impl Encoded {
+impl EncodedHistory {
     pub(super) fn body(
         &mut self,
-        asking: Asking<'_>,
+        model_call: ModelCall<'_>,
         route: &Route,
-        options: &Options,
+        options: &RequestOptions,
         extra: Option<&Value>,
     ) -> String {
         let list = route.wire.list_field();
-        let tools = adapt::tools(&asking.request.tools, route, asking.recorder);
-        let mut frame = route.wire.frame(asking.request, &tools, options);
+        let tools = adapt::tools(&model_call.request.tools, route, model_call.recorder);
+        let mut frame = route.wire.frame(model_call.request, &tools, options);
         if let Some(Value::Object(extra)) = extra {
             json::merge(&mut frame, extra);
             if extra.contains_key(list) {
                 return frame.to_string();
             }
         }
-        self.catch_up(asking, route, options);
+        self.catch_up(model_call, route, options);
 
         let head = frame.as_object_mut().and_then(|fields| fields.shift_remove(list));
         let mut body = format!("{{\"{list}\":[");
@@ -55,17 +56,17 @@ impl Encoded {
         body + &others[1..]
     }
 
-    fn catch_up(&mut self, asking: Asking<'_>, route: &Route, options: &Options) {
-        let messages = &asking.request.messages;
+    fn catch_up(&mut self, model_call: ModelCall<'_>, route: &Route, options: &RequestOptions) {
+        let messages = &model_call.request.messages;
         if !self.is_continued_by(messages) {
             *self = Self::default();
         }
         let news = adapt::history(
             &messages[self.count..],
-            &asking.request.tools,
+            &model_call.request.tools,
             route,
             options,
-            asking.recorder,
+            model_call.recorder,
         );
         for item in route.wire.conversation(&news, options) {
             self.text += &item.to_string();

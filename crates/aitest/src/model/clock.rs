@@ -1,3 +1,5 @@
+//! A run's deadline.
+
 use std::time::Duration;
 
 use parking_lot::Mutex;

@@ -3,14 +3,16 @@
 use reqwest::Url;
 use reqwest::header::{HeaderMap, HeaderValue};
 
-use super::Provider;
 use super::address::{azure_url, google_url, join, ollama_base, vertex_url};
 use super::auth::Auth;
+use super::provider::Provider;
 use super::vendor::{Family, Route};
-use super::wire::Wire;
 use crate::record::Failure;
-use crate::support::http::{self, BodyError, percent_encode};
+use crate::support::expansion;
+use crate::support::http::{self, BodyError};
+use crate::support::url::percent_encode;
 use crate::support::{env, json, secrets};
+use crate::wire::WireFormat;
 use crate::{Error, Result};
 
 pub(super) struct Endpoint {
@@ -27,9 +29,9 @@ impl Endpoint {
         let vendor = route.vendor;
         let expand = |value: &Option<String>, field: &str| {
             let place = format!("the provider's {field}");
-            value.as_deref().map(|value| env::expand(value, &place)).transpose()
+            value.as_deref().map(|value| expansion::expand(value, &place)).transpose()
         };
-        route.model = env::expand(&route.model, "the provider's model")?;
+        route.model = expansion::expand(&route.model, "the provider's model")?;
         let key = expand(&provider.api_key, "api_key")?.filter(|key| !key.trim().is_empty());
         let key = key.or_else(|| env::first(vendor.key_variables));
         if let Some(key) = &key {
@@ -58,8 +60,8 @@ impl Endpoint {
         let base = own_base.as_deref().unwrap_or(vendor.base);
         let model = percent_encode(&route.model);
         let operation = match route.wire {
-            Wire::Responses => "responses",
-            Wire::Anthropic => "messages",
+            WireFormat::Responses => "responses",
+            WireFormat::Anthropic => "messages",
             _ => "chat/completions",
         };
 
@@ -90,7 +92,7 @@ impl Endpoint {
                 let version = expand(&provider.api_version, "api_version")?
                     .or_else(|| env::var("AZURE_API_VERSION"));
                 // A version that was chosen for Chat may be older than Responses.
-                let was_switched = route.wire == Wire::Responses && provider.api.is_none();
+                let was_switched = route.wire == WireFormat::Responses && provider.api.is_none();
                 let version = if was_switched { Some("v1".to_owned()) } else { version };
                 let has_key = key.is_some() || headers.contains_key("api-key");
                 let auth = if has_key { key_in("api-key", "")? } else { Auth::Entra };

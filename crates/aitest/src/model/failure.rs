@@ -3,12 +3,12 @@
 use reqwest::header::HeaderMap;
 use serde_json::Value;
 
-use super::wire::Wire;
 use crate::ErrorKind;
 use crate::record::Failure;
 use crate::support::json::{self, items, text};
 use crate::support::text::{brief, regex};
 use crate::support::{duration, http};
+use crate::wire::WireFormat;
 
 /// The failure that a status alone stands for. Injected faults use it too, so they act as real ones do.
 pub(crate) fn http_failure(status: u16, message: &str) -> Failure {
@@ -109,7 +109,7 @@ fn words_of(error: &Value) -> Option<&str> {
 }
 
 pub(super) fn classify(
-    wire: Wire,
+    wire: WireFormat,
     status: u16,
     headers: &HeaderMap,
     body: &Value,
@@ -120,7 +120,7 @@ pub(super) fn classify(
     if is_filtered(body) {
         return Failure { transient: false, fatal: None, ..failure };
     }
-    if wire == Wire::Gemini {
+    if wire == WireFormat::Gemini {
         failure.transient = matches!(status, 408 | 429 | 500 | 502..=504 | 529);
     }
     match http::header(headers, "x-should-retry") {

@@ -5,86 +5,34 @@ use reqwest::header::HeaderMap;
 use tokio::sync::mpsc::UnboundedSender;
 use tokio_util::sync::CancellationToken;
 
+use super::client::{HttpAnswer, ProviderClient};
 use super::endpoint::Endpoint;
-use super::live::Answer;
 use super::prices::Prices;
+use super::provider::Provider;
 use super::rate::Reservation;
+use super::responder::ModelCall;
 use super::vendor::{self, Family, Route};
-use super::wire::Wire;
-use super::wire::stream::Assembly;
-use super::{Asking, Live, Provider};
 use crate::record::{Attempt, Failure, Finish, Source};
+use crate::support::expansion;
 use crate::support::http::{self, BodyError};
-use crate::support::text::regex;
-use crate::support::{env, limits, secrets, text};
+use crate::support::text::{self, regex};
+use crate::support::{env, limits, secrets};
+use crate::wire::{RawRequest, ResponsePart, ServedFormat, StreamAssembler};
 use crate::{Error, Result};
 
-/// The wire formats in which an agent can ask the gateway.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Format {
-    Chat,
-    Responses,
-    Anthropic,
-}
-
-impl Format {
-    fn wire(self) -> Wire {
-        match self {
-            Self::Chat => Wire::Chat,
-            Self::Responses => Wire::Responses,
-            Self::Anthropic => Wire::Anthropic,
-        }
-    }
-
-    fn title(self) -> &'static str {
-        match self {
-            Self::Chat => "OpenAI Chat",
-            Self::Responses => "OpenAI Responses",
-            Self::Anthropic => "Anthropic Messages",
-        }
-    }
-
-    fn spoken_by(family: Family) -> &'static [Self] {
-        match family {
-            Family::OpenAi | Family::Azure | Family::Compatible => &[Self::Chat, Self::Responses],
-            Family::Ollama => &[Self::Chat, Self::Responses, Self::Anthropic],
-            Family::Anthropic => &[Self::Anthropic],
-            Family::Gemini | Family::Vertex | Family::Bedrock => &[],
-        }
-    }
-}
-
-/// A request as the agent sent it.
-pub(crate) struct Raw {
-    pub(crate) format: Format,
-    pub(crate) body: Vec<u8>,
-    pub(crate) headers: HeaderMap,
-    /// Whether its address had Anthropic's `?beta=true`, the one part of an address that is passed on.
-    pub(crate) beta: bool,
-    pub(crate) wants_alternatives: bool,
-}
-
-/// A part of the response to an agent.
-pub(crate) enum Piece {
-    Head(u16, HeaderMap),
-    Chunk(Vec<u8>),
-    /// The connection is to break here, as the provider's did.
-    Break,
-}
-
 /// The way back to the agent.
-pub(crate) struct Outlet<'a> {
-    pub(crate) pieces: &'a UnboundedSender<Piece>,
+pub(crate) struct ResponseSink<'a> {
+    pub(crate) parts: &'a UnboundedSender<ResponsePart>,
     pub(crate) closing: &'a CancellationToken,
 }
 
-impl Outlet<'_> {
+impl ResponseSink<'_> {
     /// `None` if nobody waits for the result any more.
     async fn while_wanted<T>(&self, work: impl Future<Output = T>) -> Option<T> {
         tokio::select! {
             biased;
             () = self.closing.cancelled() => None,
-            () = self.pieces.closed() => None,
+            () = self.parts.closed() => None,
             result = work => Some(result),
         }
     }
@@ -92,33 +40,44 @@ impl Outlet<'_> {
 
 /// What is left to do once a forwarded attempt is in the record.
 #[derive(Default)]
-pub(crate) struct Rest {
+pub(crate) struct PendingResponse {
     /// The end of the response. It is held back, so that the agent cannot act on a reply that the
     /// record does not have yet. `None` if the provider sent nothing that can be passed on.
-    pub(crate) pieces: Option<Vec<Piece>>,
+    pub(crate) parts: Option<Vec<ResponsePart>>,
     pub(crate) response_id: Option<String>,
     /// Whether the agent left before any reply, so that there is no attempt to speak of.
     pub(crate) abandoned: bool,
 }
 
-impl Rest {
+impl PendingResponse {
     pub(crate) fn abandoned() -> Self {
-        Self { pieces: Some(vec![Piece::Break]), response_id: None, abandoned: true }
+        Self { parts: Some(vec![ResponsePart::Break]), response_id: None, abandoned: true }
+    }
+}
+
+fn formats_spoken_by(family: Family) -> &'static [ServedFormat] {
+    match family {
+        Family::OpenAi | Family::Azure | Family::Compatible => {
+            &[ServedFormat::Chat, ServedFormat::Responses]
+        }
+        Family::Ollama => &[ServedFormat::Chat, ServedFormat::Responses, ServedFormat::Anthropic],
+        Family::Anthropic => &[ServedFormat::Anthropic],
+        Family::Gemini | Family::Vertex | Family::Bedrock => &[],
     }
 }
 
 pub(crate) struct Upstream {
-    live: Live,
+    live: ProviderClient,
     prices: Prices,
-    endpoints: Vec<(Format, Endpoint)>,
+    endpoints: Vec<(ServedFormat, Endpoint)>,
 }
 
 impl Upstream {
     /// Settles every address now: later, the test may point the usual variables at the gateway itself.
-    pub(crate) async fn open(live: Live) -> Result<Self> {
+    pub(crate) async fn open(live: ProviderClient) -> Result<Self> {
         let route = vendor::route(&live.provider)?;
         let mut endpoints = Vec::new();
-        for format in Format::spoken_by(route.vendor.family) {
+        for format in formats_spoken_by(route.vendor.family) {
             let route = Route { wire: format.wire(), ..route.clone() };
             endpoints.push((*format, Endpoint::resolve(&live.provider, route).await?));
         }
@@ -128,42 +87,43 @@ impl Upstream {
     /// `model` is the name in the request.
     pub(crate) async fn forward(
         &self,
-        raw: &Raw,
+        raw: &RawRequest,
         model: &str,
-        asking: Asking<'_>,
-        outlet: Outlet<'_>,
-    ) -> Result<(Attempt, Rest)> {
+        model_call: ModelCall<'_>,
+        sink: ResponseSink<'_>,
+    ) -> Result<(Attempt, PendingResponse)> {
         let endpoint = self.endpoint(raw.format)?;
-        let reservation = self.live.admit(endpoint, asking.request, asking.clock).await?;
+        let reservation = self.live.admit(endpoint, model_call.request, model_call.clock).await?;
         let mut url = endpoint.url.clone();
         if raw.beta {
             url.query_pairs_mut().append_pair("beta", "true");
         }
         let sending = self.live.post(endpoint, url, raw.body.clone(), raw.headers.clone());
-        let arrival = match outlet.while_wanted(sending).await.transpose()? {
+        let arrival = match sink.while_wanted(sending).await.transpose()? {
             Some(Ok(response)) if is_stream(&response) => {
-                relay(response, raw, endpoint, &outlet).await
+                relay(response, raw, endpoint, &sink).await
             }
-            Some(Ok(response)) => match outlet.while_wanted(Answer::read(response, endpoint)).await
-            {
-                Some(Ok(answer)) => Arrival::whole(answer),
-                Some(Err(failure)) => Arrival::Failed(failure, None),
-                None => Arrival::Abandoned,
-            },
+            Some(Ok(response)) => {
+                match sink.while_wanted(HttpAnswer::read(response, endpoint)).await {
+                    Some(Ok(answer)) => Arrival::whole(answer),
+                    Some(Err(failure)) => Arrival::Failed(failure, None),
+                    None => Arrival::Abandoned,
+                }
+            }
             Some(Err(failure)) => Arrival::Failed(failure, None),
             None => Arrival::Abandoned,
         };
-        let read = |answer: &Answer| {
+        let read = |answer: &HttpAnswer| {
             let id = answer.body["id"].as_str().map(str::to_owned);
-            (self.read(endpoint, raw, model, answer, asking), id)
+            (self.read(endpoint, raw, model, answer, model_call), id)
         };
         let (attempt, rest) = match arrival {
-            Arrival::Answered(answer, pieces) => {
+            Arrival::Answered(answer, parts) => {
                 let (attempt, response_id) = read(&answer);
-                (attempt, Rest { pieces: Some(pieces), response_id, abandoned: false })
+                (attempt, PendingResponse { parts: Some(parts), response_id, abandoned: false })
             }
             Arrival::CutShort(answer) => {
-                asking.recorder.note(
+                model_call.recorder.note(
                     "the agent disconnected, or the run ended, during a streamed \
                      reply; it is recorded as far as it came",
                 );
@@ -171,13 +131,20 @@ impl Upstream {
                 if let Some(reply) = &mut attempt.reply {
                     reply.finish = Finish::Truncated;
                 }
-                (attempt, Rest { pieces: Some(vec![Piece::Break]), ..Rest::default() })
+                (
+                    attempt,
+                    PendingResponse {
+                        parts: Some(vec![ResponsePart::Break]),
+                        ..PendingResponse::default()
+                    },
+                )
             }
-            Arrival::Failed(failure, pieces) => {
-                (Attempt::failed(Source::Live, failure), Rest { pieces, ..Rest::default() })
-            }
+            Arrival::Failed(failure, parts) => (
+                Attempt::failed(Source::Live, failure),
+                PendingResponse { parts, ..PendingResponse::default() },
+            ),
             Arrival::Abandoned => {
-                (Attempt::failed(Source::Live, Failure::given_up()), Rest::abandoned())
+                (Attempt::failed(Source::Live, Failure::given_up()), PendingResponse::abandoned())
             }
         };
         let throttled_ms = Reservation::waited_ms(reservation.as_ref());
@@ -185,7 +152,7 @@ impl Upstream {
         Ok((Attempt { throttled_ms, ..attempt }, rest))
     }
 
-    fn endpoint(&self, format: Format) -> Result<&Endpoint> {
+    fn endpoint(&self, format: ServedFormat) -> Result<&Endpoint> {
         let found = self.endpoints.iter().find(|(spoken, _)| *spoken == format);
         found.map(|(_, endpoint)| endpoint).ok_or_else(|| {
             Error::config(format!(
@@ -201,13 +168,13 @@ impl Upstream {
     fn read(
         &self,
         endpoint: &Endpoint,
-        raw: &Raw,
+        raw: &RawRequest,
         model: &str,
-        answer: &Answer,
-        asking: Asking<'_>,
+        answer: &HttpAnswer,
+        model_call: ModelCall<'_>,
     ) -> Attempt {
         if let Some(status) = answer.error_status() {
-            let failure = self.live.read_error(endpoint, status, answer, asking.request);
+            let failure = self.live.read_error(endpoint, status, answer, model_call.request);
             let body = answer.body.is_object().then(|| Box::new(answer.body.clone()));
             return Attempt::failed(Source::Live, Failure { body, ..failure });
         }
@@ -218,7 +185,12 @@ impl Upstream {
             return Attempt::failed(Source::Live, Failure::transient(message));
         }
         let route = Route { model: model.to_owned(), ..endpoint.route.clone() };
-        let attempt = match route.wire.overhear(&answer.body, raw.wants_alternatives, asking) {
+        let attempt = match route.wire.read_as_sent(
+            &answer.body,
+            raw.wants_alternatives,
+            model_call.request,
+            model_call.recorder,
+        ) {
             Ok(reply) => Attempt::replied(Source::Live, reply, None),
             Err(failure) => Attempt::failed(Source::Live, failure),
         };
@@ -232,16 +204,16 @@ impl Upstream {
 
 /// How a response came, with the pieces that the agent has yet to get.
 enum Arrival {
-    Answered(Answer, Vec<Piece>),
-    Failed(Failure, Option<Vec<Piece>>),
+    Answered(HttpAnswer, Vec<ResponsePart>),
+    Failed(Failure, Option<Vec<ResponsePart>>),
     /// The agent left in the middle of a stream.
-    CutShort(Answer),
+    CutShort(HttpAnswer),
     Abandoned,
 }
 
 impl Arrival {
-    fn whole(answer: Answer) -> Self {
-        let head = Piece::Head(answer.status, passed_on(&answer.headers));
+    fn whole(answer: HttpAnswer) -> Self {
+        let head = ResponsePart::Head(answer.status, passed_on(&answer.headers));
         let body = without_secrets(answer.raw.clone().into(), &answer);
         Self::Answered(answer, vec![head, body])
     }
@@ -254,31 +226,33 @@ fn is_stream(response: &Response) -> bool {
 
 async fn relay(
     mut response: Response,
-    raw: &Raw,
+    raw: &RawRequest,
     endpoint: &Endpoint,
-    outlet: &Outlet<'_>,
+    sink: &ResponseSink<'_>,
 ) -> Arrival {
     let status = response.status().as_u16();
     let headers = response.headers().clone();
-    let _ = outlet.pieces.send(Piece::Head(status, passed_on(&headers)));
-    let answer = |assembly: Assembly| Answer {
+    let _ = sink.parts.send(ResponsePart::Head(status, passed_on(&headers)));
+    let answer = |assembler: StreamAssembler| HttpAnswer {
         status,
         headers,
         raw: String::new(),
-        body: assembly.into_body(),
+        body: assembler.into_body(),
     };
-    let broken = |error| Arrival::Failed(endpoint.lost_reply(&error), Some(vec![Piece::Break]));
-    let mut assembly = Assembly::new(raw.format, raw.wants_alternatives);
+    let broken =
+        |error| Arrival::Failed(endpoint.lost_reply(&error), Some(vec![ResponsePart::Break]));
+    let mut assembler = StreamAssembler::new(raw.format, raw.wants_alternatives);
     let mut held = Vec::new();
     let mut size = 0;
-    while !assembly.ended {
-        let chunk = match outlet.while_wanted(response.chunk()).await {
+    // The last line's `\r\n` may be cut in two.
+    while !assembler.has_ended() || held.ends_with(b"\r") {
+        let chunk = match sink.while_wanted(response.chunk()).await {
             Some(Ok(Some(chunk))) => chunk,
-            _ if assembly.concluded => break,
+            _ if assembler.has_concluded() => break,
             Some(Ok(None)) => {
                 // The last event may lack its blank line.
-                assembly.feed(b"\n\n");
-                if assembly.concluded {
+                assembler.feed(b"\n\n");
+                if assembler.has_concluded() {
                     break;
                 }
                 let failure = Failure::transient(format!(
@@ -289,27 +263,27 @@ async fn relay(
             }
             Some(Err(error)) => return broken(BodyError::Broken(http::describe(error))),
             None if size == 0 => return Arrival::Abandoned,
-            None => return Arrival::CutShort(answer(assembly)),
+            None => return Arrival::CutShort(answer(assembler)),
         };
         size += chunk.len();
         if size > limits::FRAME_BYTES {
             return broken(BodyError::TooLarge);
         }
-        assembly.feed(&chunk);
-        if assembly.concluded {
+        assembler.feed(&chunk);
+        if assembler.has_concluded() {
             held.extend_from_slice(&chunk);
         } else {
-            let _ = outlet.pieces.send(Piece::Chunk(chunk.into()));
+            let _ = sink.parts.send(ResponsePart::Chunk(chunk.into()));
         }
     }
-    let answer = answer(assembly);
+    let answer = answer(assembler);
     let tail = without_secrets(held, &answer);
     Arrival::Answered(answer, vec![tail])
 }
 
 /// Providers quote the key in their errors.
-fn without_secrets(body: Vec<u8>, answer: &Answer) -> Piece {
-    Piece::Chunk(match answer.error_status() {
+fn without_secrets(body: Vec<u8>, answer: &HttpAnswer) -> ResponsePart {
+    ResponsePart::Chunk(match answer.error_status() {
         Some(_) => secrets::scrub(&String::from_utf8_lossy(&body)).into_owned().into(),
         None => body,
     })
@@ -336,7 +310,7 @@ impl Provider {
     /// The variables of our environment that hold this provider's key, under whatever name.
     pub(crate) fn variables_with_key(&self) -> Vec<String> {
         let own = self.api_key.iter().chain(self.headers.values());
-        let own = own.filter_map(|template| env::expand(template, "").ok());
+        let own = own.filter_map(|template| expansion::expand(template, "").ok());
         let keys = own.chain(vendor::key_variables().filter_map(env::var));
         let keys: Vec<String> =
             keys.filter_map(|key| Some(key.split_whitespace().last()?.to_owned())).collect();

@@ -1,3 +1,5 @@
+//! The options of a real model.
+
 use std::collections::BTreeMap;
 use std::time::Duration;
 
@@ -11,6 +13,7 @@ use crate::{Error, Result};
 ///
 /// `${VAR}` in a key, an address or a header expands at the first live request.
 #[derive(Clone, Default)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[cfg_attr(feature = "bridge", derive(serde::Deserialize), serde(default, deny_unknown_fields))]
 pub struct Provider {
     pub(crate) model: Option<String>,
@@ -23,6 +26,7 @@ pub struct Provider {
     pub(crate) api_version: Option<String>,
     pub(crate) aws_region_name: Option<String>,
     #[cfg_attr(feature = "bridge", serde(deserialize_with = "crate::support::duration::optional"))]
+    #[cfg_attr(test, schemars(with = "Option<crate::support::duration::Written>"))]
     pub(crate) timeout: Option<Duration>,
     pub(crate) max_retries: Option<u32>,
     pub(crate) api: Option<Api>,
@@ -32,6 +36,7 @@ pub struct Provider {
 
 /// Which of OpenAI's two interfaces to use.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Api {
@@ -82,8 +87,8 @@ impl Provider {
         self
     }
 
-    /// Checks all that needs no key and no network, and fills in the suite's model.
-    pub(crate) fn checked(mut self, suite_model: Option<&str>) -> Result<Self> {
+    /// Checks the options, and fills in the suite's model.
+    pub(super) fn with_valid_options(mut self, suite_model: Option<&str>) -> Result<Self> {
         self.model =
             self.model.filter(|model| !model.trim().is_empty()).or(suite_model.map(str::to_owned));
         // Known from the start, so that a replay scrubs what its recording scrubbed.
@@ -107,7 +112,6 @@ impl Provider {
         if let Some((_, problem)) = faults.iter().find(|(wrong, _)| *wrong) {
             return Err(Error::config(format!("Provider: {problem}")));
         }
-        super::vendor::route(&self)?;
         Ok(self)
     }
 

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::Clock;
+use super::clock::Clock;
 use super::ledger::Ledger;
 use crate::Result;
 use crate::support::duration;
@@ -14,7 +14,7 @@ const WINDOW_MS: i64 = 60_000;
 const RECHECK: Duration = Duration::from_millis(250);
 
 #[derive(Clone, Copy)]
-pub(super) struct Limits {
+pub(super) struct RateLimits {
     pub(super) rpm: Option<u32>,
     pub(super) tpm: Option<u64>,
 }
@@ -30,7 +30,7 @@ struct Entry {
 }
 
 impl Window {
-    fn admit(&mut self, entry: Entry, limits: Limits) -> bool {
+    fn admit(&mut self, entry: Entry, limits: RateLimits) -> bool {
         self.0.retain(|old| (entry.at_ms - old.at_ms).abs() < WINDOW_MS);
         let used = self.0.iter().fold(entry.tokens, |sum, old| sum.saturating_add(old.tokens));
         // A request that is larger than the whole limit goes alone, or it would never go.
@@ -59,7 +59,7 @@ pub(super) struct Reservation {
 /// Waits for room, with the run's clock stopped. `None` if there is no limit.
 pub(super) async fn reserve(
     key: &str,
-    limits: Limits,
+    limits: RateLimits,
     tokens: u64,
     clock: &Clock,
 ) -> Result<Option<Reservation>> {
@@ -100,7 +100,7 @@ mod tests {
 
     #[test]
     fn a_request_waits_until_an_earlier_one_is_a_minute_old() {
-        let (mut window, limits) = (Window::default(), Limits { rpm: Some(2), tpm: None });
+        let (mut window, limits) = (Window::default(), RateLimits { rpm: Some(2), tpm: None });
         assert!(window.admit(entry(1, 0, 0), limits));
         assert!(window.admit(entry(2, 30_000, 0), limits));
         assert!(!window.admit(entry(3, 59_999, 0), limits));
@@ -110,7 +110,7 @@ mod tests {
 
     #[test]
     fn settling_below_the_estimate_makes_room() {
-        let (mut window, limits) = (Window::default(), Limits { rpm: None, tpm: Some(1_000) });
+        let (mut window, limits) = (Window::default(), RateLimits { rpm: None, tpm: Some(1_000) });
         assert!(window.admit(entry(1, 0, 900), limits));
         assert!(!window.admit(entry(2, 1, 200), limits));
         window.settle(1, 800);
@@ -119,7 +119,7 @@ mod tests {
 
     #[test]
     fn a_request_above_the_whole_limit_goes_alone() {
-        let (mut window, limits) = (Window::default(), Limits { rpm: None, tpm: Some(10) });
+        let (mut window, limits) = (Window::default(), RateLimits { rpm: None, tpm: Some(10) });
         assert!(window.admit(entry(1, 0, 500), limits));
         assert!(!window.admit(entry(2, 1, 1), limits));
     }

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use super::{Asking, Responder};
+use super::responder::{ModelCall, Responder};
 use crate::record::{Attempt, EventKind, Failure, Source};
 use crate::support::duration;
 use crate::{Error, Result};
@@ -13,17 +13,17 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(120);
 /// The last attempt. `count` is told of each one, since failed attempts can cost money too.
 pub(crate) async fn ask(
     responder: &dyn Responder,
-    asking: Asking<'_>,
+    model_call: ModelCall<'_>,
     max_retries: u32,
     count: impl Fn(&Attempt),
 ) -> Result<Attempt> {
     let mut retries = 0;
     loop {
         let started = Instant::now();
-        let mut attempt = responder.attempt(asking).await?;
+        let mut attempt = responder.attempt(model_call).await?;
         attempt.duration_ms = (duration::to_ms(started.elapsed()) - attempt.throttled_ms).max(0.0);
         if let Some(reply) = &mut attempt.reply {
-            asking.request.assign_ids(reply);
+            model_call.request.assign_ids(reply);
         }
         let injected = attempt.source == Source::Fault;
         let retryable =
@@ -31,7 +31,7 @@ pub(crate) async fn ask(
         let pause = retryable.and_then(|failure| {
             let pause = pause_after(failure, retries);
             let affordable =
-                pause <= LONGEST_PAUSE && (injected || pause < asking.clock.remaining());
+                pause <= LONGEST_PAUSE && (injected || pause < model_call.clock.remaining());
             if !affordable {
                 failure.message += &format!(
                     "; not retried, since a pause of {} is too long",
@@ -42,7 +42,7 @@ pub(crate) async fn ask(
         });
         attempt.backoff_ms = pause.map(duration::to_ms);
         count(&attempt);
-        asking.recorder.push(EventKind::Model(attempt.clone()));
+        model_call.recorder.push(EventKind::Model(attempt.clone()));
         match (pause, &attempt.failure) {
             (_, Some(Failure { fatal: Some(kind), message, .. })) => {
                 return Err(Error::new(*kind, message));

@@ -1,9 +1,11 @@
+//! A model whose replies are written in the test.
+
 use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-use super::{Asking, Request, Responder};
-use crate::record::{Attempt, Reply, Source};
+use super::responder::{ModelCall, Responder};
+use crate::record::{Attempt, Reply, Request, Source};
 use crate::support::{Callback, callback, next_identity, text};
 use crate::{BoxFuture, Error, ErrorKind, Result};
 
@@ -19,11 +21,11 @@ use crate::{BoxFuture, Error, ErrorKind, Result};
 #[derive(Clone)]
 pub struct Script {
     pub(crate) identity: u64,
-    pub(crate) routes: Vec<Route>,
+    pub(crate) routes: Vec<ScriptRoute>,
 }
 
 #[derive(Clone, Default)]
-pub(crate) struct Route {
+pub(crate) struct ScriptRoute {
     /// The text to look for in the system prompt. A route without one takes every request.
     pub(crate) key: Option<String>,
     pub(crate) steps: Vec<Step>,
@@ -37,7 +39,7 @@ pub struct Step(pub(crate) StepKind);
 
 #[derive(Clone)]
 pub(crate) enum StepKind {
-    Fixed(Reply),
+    Fixed(Box<Reply>),
     Function(Callback<Request, Reply>),
 }
 
@@ -52,14 +54,14 @@ impl Step {
 
 impl<R: Into<Reply>> From<R> for Step {
     fn from(reply: R) -> Self {
-        Self(StepKind::Fixed(reply.into()))
+        Self(StepKind::Fixed(Box::new(reply.into())))
     }
 }
 
 impl Script {
     /// A script with no steps yet.
     pub fn new() -> Self {
-        Self::of(vec![Route::default()])
+        Self::of(vec![ScriptRoute::default()])
     }
 
     /// Adds a step.
@@ -75,19 +77,22 @@ impl Script {
     pub fn from_fn<R: Into<Reply>>(
         function: impl Fn(&Request) -> R + Send + Sync + 'static,
     ) -> Self {
-        Self::of(vec![Route { always: Some(Step::from_fn(function)), ..Route::default() }])
+        Self::of(vec![ScriptRoute {
+            always: Some(Step::from_fn(function)),
+            ..ScriptRoute::default()
+        }])
     }
 
     /// Sends each request to the script whose key is a part of the system prompt.
     pub fn by_system_prompt(routes: impl IntoIterator<Item = (impl Into<String>, Script)>) -> Self {
-        let routes = routes.into_iter().map(|(key, script)| Route {
+        let routes = routes.into_iter().map(|(key, script)| ScriptRoute {
             key: Some(key.into()),
             ..script.routes.into_iter().next().unwrap_or_default()
         });
         Self::of(routes.collect())
     }
 
-    fn of(routes: Vec<Route>) -> Self {
+    fn of(routes: Vec<ScriptRoute>) -> Self {
         Self { identity: next_identity(), routes }
     }
 
@@ -203,12 +208,12 @@ impl ScriptLog {
 }
 
 /// A script at one test's position.
-pub(crate) struct Playback {
+pub(crate) struct ScriptPlayer {
     pub(crate) script: Script,
     pub(crate) log: Arc<Mutex<ScriptLog>>,
 }
 
-impl Playback {
+impl ScriptPlayer {
     fn next_step(&self, request: &Request) -> Result<&Step> {
         let index = self.script.route_for(&request.system_prompt)?;
         let route = &self.script.routes[index];
@@ -240,12 +245,12 @@ impl Playback {
     }
 }
 
-impl Responder for Playback {
-    fn attempt<'a>(&'a self, asking: Asking<'a>) -> BoxFuture<'a, Result<Attempt>> {
+impl Responder for ScriptPlayer {
+    fn attempt<'a>(&'a self, model_call: ModelCall<'a>) -> BoxFuture<'a, Result<Attempt>> {
         Box::pin(async move {
-            let mut reply = match &self.next_step(asking.request)?.0 {
-                StepKind::Fixed(reply) => reply.clone(),
-                StepKind::Function(function) => function(asking.request.clone()).await?,
+            let mut reply = match &self.next_step(model_call.request)?.0 {
+                StepKind::Fixed(reply) => Reply::clone(reply),
+                StepKind::Function(function) => function(model_call.request.clone()).await?,
             };
             reply.usage.get_or_insert_default();
             Ok(Attempt::replied(Source::Script, reply, Some(0.0)))

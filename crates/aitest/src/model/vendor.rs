@@ -1,9 +1,9 @@
-//! Who serves a model, and in which wire format.
+//! The providers that aitest knows: who serves a model, where, and in which wire format.
 
-use super::wire::Wire;
-use super::{Api, Provider};
+use super::provider::{Api, Provider};
 use crate::record::DEFAULT_MODEL;
 use crate::support::text::{self, regex};
+use crate::wire::WireFormat;
 use crate::{Error, Result};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -67,9 +67,17 @@ static OTHER: Vendor = vendor("the provider", Family::Compatible, "", &[], &[], 
 #[derive(Clone, Debug)]
 pub(super) struct Route {
     pub(super) vendor: &'static Vendor,
-    pub(super) wire: Wire,
+    pub(super) wire: WireFormat,
     /// The name that the vendor knows.
     pub(super) model: String,
+}
+
+impl Provider {
+    /// Checks all that needs no key and no network, and fills in the suite's model.
+    pub(crate) fn checked(self, suite_model: Option<&str>) -> Result<Self> {
+        let provider = self.with_valid_options(suite_model)?;
+        route(&provider).map(|_| provider)
+    }
 }
 
 pub(super) fn route(provider: &Provider) -> Result<Route> {
@@ -99,14 +107,14 @@ pub(super) fn route(provider: &Provider) -> Result<Route> {
         return Err(Error::config(format!("{name:?} names no model; write one after the slash")));
     }
     let wire = match vendor.family {
-        Family::Anthropic => Wire::Anthropic,
-        Family::Vertex if model.starts_with("claude") => Wire::Anthropic,
-        Family::Gemini | Family::Vertex => Wire::Gemini,
-        Family::Bedrock => Wire::Converse,
-        _ if provider.api == Some(Api::Responses) => Wire::Responses,
-        _ => Wire::Chat,
+        Family::Anthropic => WireFormat::Anthropic,
+        Family::Vertex if model.starts_with("claude") => WireFormat::Anthropic,
+        Family::Gemini | Family::Vertex => WireFormat::Gemini,
+        Family::Bedrock => WireFormat::Converse,
+        _ if provider.api == Some(Api::Responses) => WireFormat::Responses,
+        _ => WireFormat::Chat,
     };
-    if provider.api == Some(Api::Responses) && wire != Wire::Responses {
+    if provider.api == Some(Api::Responses) && wire != WireFormat::Responses {
         return Err(Error::config(format!(
             "{} has no Responses interface; leave api out",
             vendor.prefix
@@ -142,4 +150,11 @@ fn inferred(name: &str) -> Option<&'static Vendor> {
 /// The variables that hold model providers' keys, which the processes that we start do not get.
 pub(crate) fn key_variables() -> impl Iterator<Item = &'static str> {
     VENDORS.iter().flat_map(|vendor| vendor.key_variables).copied().chain(["ANTHROPIC_AUTH_TOKEN"])
+}
+
+impl Route {
+    /// Names those who can read a native reply. Signatures do not carry over to another model.
+    pub(super) fn origin(&self) -> String {
+        format!("{}/{} {:?}", self.vendor.prefix, self.model, self.wire)
+    }
 }

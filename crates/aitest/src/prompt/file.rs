@@ -1,11 +1,13 @@
+//! Prompt files, in YAML or Markdown.
+
 use std::collections::BTreeMap;
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::yaml;
 use crate::support::json::{self, Object};
+use crate::support::yaml::{self, repair};
 use crate::support::{files, limits, text};
 use crate::{Error, Result};
 
@@ -14,6 +16,7 @@ const KEYS: [&str; 7] =
 
 /// A system prompt, or a user prompt with the defaults of its variables, or both.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default)]
 #[non_exhaustive]
 pub struct Prompt {
@@ -93,11 +96,11 @@ pub fn load_prompt(path: impl AsRef<Path>) -> Result<Prompt> {
         Some((front, lines_before, body)) => (front, lines_before, Some(body)),
         None => ("", 0, Some(&*content)),
     };
-    let source = yaml::fold_keys(if source.trim().is_empty() { "{}" } else { source }, &KEYS);
+    let source = repair::fold_keys(if source.trim().is_empty() { "{}" } else { source }, &KEYS);
     // An editor that drops the last line break would otherwise change the last block of text.
     let source =
-        yaml::quote_plain_values(source.trim_end_matches('\n'), path, lines_before, true).0;
-    let source = yaml::quote_fragile_numbers(&source);
+        repair::quote_plain_values(source.trim_end_matches('\n'), path, lines_before, true).0;
+    let source = repair::quote_fragile_numbers(&source);
     let mut fields: Fields = yaml::read(&source, path, lines_before)?;
     if let Some(body) = body {
         fields.system_prompt = Some(body.trim().to_owned());

@@ -7,6 +7,7 @@ use fake::faker::{
     address, company, creditcard, currency, internet, job, lorem, name, phone_number,
 };
 
+use crate::Result;
 use crate::support::text::{self, regex};
 
 type Make = fn(&Arguments) -> Result<String, String>;
@@ -84,9 +85,7 @@ fn faker(arguments: &Arguments) -> Result<String, String> {
 }
 
 fn uuid() -> String {
-    let bits = rand::random::<u128>() & !(0xf << 76 | 0x3 << 62) | (0x4 << 76 | 0x2 << 62);
-    let hex = format!("{bits:032x}");
-    [&hex[..8], &hex[8..12], &hex[12..16], &hex[16..20], &hex[20..]].join("-")
+    uuid::Uuid::new_v4().to_string()
 }
 
 fn random_value(arguments: &Arguments) -> Result<String, String> {

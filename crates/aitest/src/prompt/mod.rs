@@ -4,7 +4,6 @@ mod file;
 mod helpers;
 mod skill;
 mod template;
-pub(crate) mod yaml;
 
 pub use file::{Prompt, load_prompt, load_prompts, load_system_prompts};
 pub use skill::{Skill, SkillMetadata, load_skill};

@@ -1,16 +1,19 @@
+//! Loads an Agent Skill from its folder.
+
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::yaml;
 use crate::record::SkillInfo;
 use crate::support::text::regex;
+use crate::support::yaml::{self, repair};
 use crate::support::{files, json, limits};
 use crate::{Error, ErrorKind, Result};
 
 /// An Agent Skill. Its instructions go before the system prompt, and its references are offered as tools.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default)]
 #[non_exhaustive]
 pub struct Skill {
@@ -28,6 +31,7 @@ pub struct Skill {
 
 /// The front matter of `SKILL.md`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default)]
 #[non_exhaustive]
 pub struct SkillMetadata {
@@ -148,10 +152,12 @@ fn read_metadata(
     file: &Path,
     lines_before: u64,
 ) -> Result<(SkillMetadata, Vec<String>)> {
-    let front =
-        yaml::fold_keys(front, &["name", "description", "version", "license", "tags", "metadata"]);
-    let (front, mut warnings) = yaml::quote_plain_values(&front, file, lines_before, false);
-    let front = yaml::quote_fragile_numbers(&front);
+    let front = repair::fold_keys(
+        front,
+        &["name", "description", "version", "license", "tags", "metadata"],
+    );
+    let (front, mut warnings) = repair::quote_plain_values(&front, file, lines_before, false);
+    let front = repair::quote_fragile_numbers(&front);
     let fields: FrontMatter =
         yaml::read(if front.trim().is_empty() { "{}" } else { &front }, file, lines_before)?;
     let required = |value: Option<String>, key: &str| {

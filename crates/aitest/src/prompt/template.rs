@@ -8,14 +8,18 @@ use serde_json::Value;
 
 use super::helpers::{self, Arguments};
 use crate::support::json::{self, Object};
-use crate::support::text;
+use crate::support::text::{self, regex};
 use crate::{Error, Result};
 
 /// Given a label and a value that was just made up, gives the value to use. Replay gives the stored one.
-type Invent<'a> = &'a (dyn Fn(&str, String) -> String + Sync);
+type ResolveGenerated<'a> = &'a (dyn Fn(&str, String) -> String + Sync);
 
 /// Looks a variable up in `variables`, then in the environment.
-pub(crate) fn render(template: &str, variables: Object, invent: Invent<'_>) -> Result<String> {
+pub(crate) fn render(
+    template: &str,
+    variables: Object,
+    invent: ResolveGenerated<'_>,
+) -> Result<String> {
     let engine = engine(&variables, invent);
     let template = with_bare_names_resolved(template, &variables);
     // In `C:\{{name}}` the backslash is a part of the path, not an escape.
@@ -23,14 +27,14 @@ pub(crate) fn render(template: &str, variables: Object, invent: Invent<'_>) -> R
     let known: Vec<String> = variables.keys().cloned().collect();
     let environment = std::env::vars_os()
         .filter_map(|(name, value)| Some((name.into_string().ok()?, value.to_str()?.into())));
-    // Only those that it names, or `{{this}}` could send every key to the model.
+    // Only the environment variables that the template names, or `{{this}}` could send API keys to the model.
     let mut data: Object =
         environment.filter(|(name, _): &(String, _)| template.contains(name)).collect();
     data.extend(variables);
     engine.render_template(&template, &data).map_err(|error| Error::config(explain(&error, &known)))
 }
 
-fn engine<'a>(variables: &Object, invent: Invent<'a>) -> Handlebars<'a> {
+fn engine<'a>(variables: &Object, invent: ResolveGenerated<'a>) -> Handlebars<'a> {
     let mut engine = Handlebars::new();
     engine.set_strict_mode(true);
     engine.register_escape_fn(handlebars::no_escape);

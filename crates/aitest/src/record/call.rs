@@ -1,9 +1,12 @@
+//! A tool call together with its outcome.
+
 use std::time::Duration;
 
 use serde_json::Value;
 
-use super::{Call, ErrorCode, Event, EventKind, Image, Source, ToolOutput};
-use crate::support::duration;
+use super::message::Call;
+use super::source::Source;
+use super::tool::{ErrorCode, Image, ToolOutput};
 use crate::support::json::{self, Object};
 
 /// A call that the model asked for, and what came of it.
@@ -88,10 +91,10 @@ impl ToolCall {
         }
     }
 
-    /// The forms of the result, the most telling first: structured, the text read as JSON, and the text.
+    /// The forms of the result, in order of preference: structured, the text read as JSON, and the text.
     pub(crate) fn returned(&self) -> Vec<Value> {
         let Some(text) = &self.result else { return Vec::new() };
-        // Python's MCP servers wrap whatever is not an object in one.
+        // Python's MCP servers wrap a result that is not an object as `{"result": …}`.
         let wrapper = self
             .value
             .as_ref()
@@ -102,43 +105,5 @@ impl ToolCall {
             .into_iter()
             .flatten()
             .collect()
-    }
-}
-
-/// The calls of a run: those that came to an end, and those that wait for confirmation.
-#[derive(Debug, Default)]
-pub(crate) struct Calls {
-    pub(super) finished: Vec<ToolCall>,
-    pub(super) pending: Vec<ToolCall>,
-}
-
-impl Calls {
-    pub(super) fn of(events: &[Event]) -> Self {
-        let mut finished = Vec::new();
-        let mut open: Vec<(ToolCall, Option<f64>)> = Vec::new();
-        for event in events {
-            match &event.kind {
-                EventKind::ToolRequested { call, server, schema_errors } => {
-                    open.push((
-                        ToolCall::requested(call, server.clone(), schema_errors.clone()),
-                        None,
-                    ));
-                }
-                EventKind::ToolStarted { id } => {
-                    if let Some((_, started)) = open.iter_mut().find(|(call, _)| call.id == *id) {
-                        *started = Some(event.at_ms);
-                    }
-                }
-                EventKind::ToolFinished { id, output } => {
-                    if let Some(index) = open.iter().position(|(call, _)| call.id == *id) {
-                        let (call, started) = open.remove(index);
-                        let took = started.map(|started| duration::from_ms(event.at_ms - started));
-                        finished.push(call.finished(output, took));
-                    }
-                }
-                _ => {}
-            }
-        }
-        Self { finished, pending: open.into_iter().map(|(call, _)| call).collect() }
     }
 }

@@ -1,9 +1,14 @@
+//! The messages of a conversation.
+
+use crate::support::is_default;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Image, Source, ToolOutput, Usage};
+use super::source::Source;
+use super::tool::{Image, ToolOutput};
+use super::usage::Usage;
 use crate::support::json::{self, Object};
-use crate::support::{is_default, limits, text};
+use crate::support::{limits, text};
 
 /// One message of a conversation.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -96,13 +101,13 @@ pub struct Reply {
     /// What the provider says of why it refused or stopped.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub(crate) stop_details: String,
-    /// Whether the model wrote something of which no answer and no call arrived.
+    /// Whether the model produced output, yet the reply arrived with no text and no call.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) empty: bool,
     /// Reasoning that the host left in the text.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub(crate) thinking: String,
-    /// What the model marked as a remark on the way, and not as its answer.
+    /// Text that the model marked as interim commentary, and not as its answer.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub(crate) commentary: String,
     /// The text with `thinking` still in it, as an agent with its own loop got it.

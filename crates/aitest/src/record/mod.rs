@@ -1,30 +1,46 @@
 //! The record of a run, and its views. Nothing here does I/O.
 
+mod attempt;
 mod call;
-mod event;
+mod decision;
+mod details;
 mod message;
 mod openai;
 mod recorder;
+mod request;
 mod run;
+mod source;
+mod stop_reason;
 pub(crate) mod store;
 #[cfg(feature = "cli")]
 pub(crate) mod summary;
 mod tool;
 mod transcript;
 mod usage;
+mod views;
 mod wording;
 
+pub(crate) use attempt::{Attempt, Failure};
 pub use call::ToolCall;
-pub(crate) use event::{Attempt, Event, EventKind, Failure};
-pub use event::{ClarificationLevel, Decision, Source, StopReason};
+pub use decision::{ClarificationLevel, Decision};
+pub(crate) use details::{AgentInfo, Files, ProgramOutput, SkillInfo};
+pub use details::{Assertion, Elicitation};
 pub use message::{Call, Message, Reply, ToolResult, call};
 pub(crate) use message::{Finish, Native, unanswered};
 pub(crate) use openai::{chat_call, chat_text};
 pub(crate) use recorder::{Listener, Recorder};
-pub(crate) use run::{AgentInfo, Files, Origin, ProgramOutput, RunData, SkillInfo};
-pub use run::{Assertion, Elicitation, RateLimitStats, Run, Turn};
+pub use request::Request;
+#[cfg(test)]
+pub(crate) use run::Event;
+pub use run::Run;
+pub(crate) use run::{EventKind, Origin, RunData};
+pub use source::Source;
+pub use stop_reason::StopReason;
+#[cfg(feature = "cli")]
+pub(crate) use summary::Summary;
 pub(crate) use tool::Content;
 pub use tool::{ErrorCode, Image, ToolInfo, ToolOutput};
 pub(crate) use transcript::{event_line, whole_call};
 pub use usage::Usage;
+pub use views::{RateLimitStats, Turn};
 pub(crate) use wording::{DEFAULT_MODEL, Wording};

@@ -2,7 +2,8 @@
 
 use serde_json::{Value, json};
 
-use super::{Call, Image, Message, Reply, ToolResult, call};
+use super::message::{Call, Message, Reply, ToolResult, call};
+use super::tool::Image;
 use crate::support::json::{self, Object, items, text};
 use crate::{Error, Result};
 

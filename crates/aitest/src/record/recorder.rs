@@ -1,11 +1,15 @@
+//! Collects the events of a run while it happens.
+
 use std::sync::Arc;
 use std::time::Instant;
 
 use parking_lot::Mutex;
 
-use super::{
-    Attempt, Call, ErrorCode, Event, EventKind, Run, RunData, StopReason, ToolOutput, unanswered,
-};
+use super::attempt::Attempt;
+use super::message::{Call, unanswered};
+use super::run::{Event, EventKind, Run, RunData};
+use super::stop_reason::StopReason;
+use super::tool::{ErrorCode, ToolOutput};
 use crate::support::{duration, secrets};
 
 /// Collects a run while it happens. It lives outside the run's future, so whatever ends that future,
@@ -22,13 +26,13 @@ struct State {
     started: Instant,
     data: RunData,
     /// Calls that the model asked for and that have no result yet.
-    open: Vec<(Call, Progress)>,
+    open: Vec<(Call, CallStage)>,
     /// The sub-agents that are running now.
     children: Vec<Arc<Recorder>>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Progress {
+enum CallStage {
     Queued,
     Requested,
     Started,
@@ -37,7 +41,7 @@ enum Progress {
 impl Recorder {
     pub(crate) fn new(data: RunData, listener: Option<Listener>) -> Arc<Self> {
         let open =
-            unanswered(&data.history).into_iter().map(|call| (call, Progress::Queued)).collect();
+            unanswered(&data.history).into_iter().map(|call| (call, CallStage::Queued)).collect();
         let state = State { started: Instant::now(), data, open, children: Vec::new() };
         Arc::new(Self { state: Mutex::new(state), listener })
     }
@@ -60,17 +64,17 @@ impl Recorder {
         let place = |id: &str| state.open.iter().position(|(call, _)| call.id == id);
         match &kind {
             EventKind::ToolRequested { call, .. } => match place(&call.id) {
-                Some(place) => state.open[place].1 = Progress::Requested,
-                None => state.open.push((call.clone(), Progress::Requested)),
+                Some(place) => state.open[place].1 = CallStage::Requested,
+                None => state.open.push((call.clone(), CallStage::Requested)),
             },
             EventKind::ToolStarted { id } => {
                 if let Some(place) = place(id) {
-                    state.open[place].1 = Progress::Started;
+                    state.open[place].1 = CallStage::Started;
                 }
             }
             EventKind::ToolFinished { id, .. } => state.open.retain(|(call, _)| call.id != *id),
             EventKind::Model(Attempt { reply: Some(reply), .. }) => {
-                state.open.extend(reply.calls.iter().map(|call| (call.clone(), Progress::Queued)));
+                state.open.extend(reply.calls.iter().map(|call| (call.clone(), CallStage::Queued)));
             }
             _ => {}
         }
@@ -91,14 +95,14 @@ impl Recorder {
         }
     }
 
-    /// Starts the record of a sub-agent. [`Self::end_child`] or [`Self::finish`] takes it in.
+    /// Starts the record of a sub-agent. [`Self::end_child`] or [`Self::finish`] adds it to this run.
     pub(crate) fn start_child(&self, data: RunData) -> Arc<Self> {
         let child = Self::new(data, self.listener.clone());
         self.state.lock().children.push(child.clone());
         child
     }
 
-    /// Takes a sub-agent's record in, at the moment when its clock stopped.
+    /// Finishes a sub-agent's record, and inserts it among the events at the time when it ended.
     pub(crate) fn end_child(&self, child: &Self, reason: StopReason, error: Option<String>) -> Run {
         let run = child.finish(reason, error);
         let mut state = self.state.lock();
@@ -111,7 +115,7 @@ impl Recorder {
         run
     }
 
-    /// Takes a child's events in as this run's own.
+    /// Merges a child's events into this run's own, instead of nesting them as a sub-agent.
     #[cfg(feature = "gateway")]
     pub(crate) fn absorb(&self, child: &Self) {
         let mut state = self.state.lock();
@@ -171,17 +175,17 @@ impl Recorder {
             let code = match reason {
                 _ if call.malformed.is_some() => ErrorCode::InvalidArguments,
                 StopReason::Timeout => ErrorCode::Timeout,
-                _ if progress == Progress::Started => ErrorCode::Timeout,
+                _ if progress == CallStage::Started => ErrorCode::Timeout,
                 _ => ErrorCode::Denied,
             };
-            if progress == Progress::Queued {
+            if progress == CallStage::Queued {
                 let server = self.edit(|data| {
                     let tool = data.tools.iter().find(|tool| tool.name == call.name);
                     tool.map(|tool| tool.server_name.clone())
                 });
                 self.push(EventKind::ToolRequested { call, server, schema_errors: Vec::new() });
             }
-            let output = if progress == Progress::Started {
+            let output = if progress == CallStage::Started {
                 ToolOutput::failed(code, format!("the run stopped ({reason}) during this call"))
             } else {
                 ToolOutput::refused(code, format!("the run stopped ({reason}) before this call"))

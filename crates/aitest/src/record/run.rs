@@ -1,19 +1,21 @@
-use std::collections::BTreeMap;
+//! A run and its events. They share a file because an event may hold the run of a sub-agent.
+
+use crate::support::is_default;
 use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, OnceLock};
-use std::time::Duration;
 
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 
-use super::call::Calls;
-use super::{
-    Attempt, ClarificationLevel, Event, EventKind, Message, Reply, Source, StopReason, ToolCall,
-    ToolInfo, ToolResult, Usage,
-};
-use crate::support::{duration, files, is_default, limits, text};
-use crate::{Error, ErrorKind, Result};
+use super::attempt::Attempt;
+use super::call::ToolCall;
+use super::decision::{ClarificationLevel, Decision};
+use super::details::{AgentInfo, Assertion, Elicitation, Files, ProgramOutput};
+use super::message::{Call, Message};
+use super::stop_reason::StopReason;
+use super::tool::{ToolInfo, ToolOutput};
+use crate::support::duration;
+use crate::{Error, Result};
 
 /// All that an agent did for one prompt. Clones are cheap and share one record.
 ///
@@ -34,12 +36,12 @@ pub(crate) struct RunData {
     pub(crate) files_changed: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) program: Option<ProgramOutput>,
-    /// Whether it is a sub-agent's run only by the gateway's reading of the traffic.
+    /// Whether the gateway inferred from the traffic that this is a sub-agent's run.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) inferred: bool,
     /// Checks are made after the run, so this part of the record keeps growing.
     pub(crate) assertions: Mutex<Vec<Assertion>>,
-    /// The tool that the latest check looked for in vain, if it did.
+    /// The tool that the latest check expected and that was never called, if any.
     pub(crate) missed_tool: Mutex<Option<String>>,
     /// Why each predicate that the test asked came out as it did.
     #[serde(skip)]
@@ -54,408 +56,126 @@ pub(crate) struct RunData {
     pub(crate) calls: OnceLock<Calls>,
 }
 
-/// How an agent that is a program ended, and what it wrote.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub(crate) struct ProgramOutput {
-    /// `None` if it had to be ended.
-    pub(crate) exit_code: Option<i32>,
-    pub(crate) stdout: String,
-    pub(crate) stderr: String,
-}
-
 /// The test that a run was made in. A stored run has none.
 pub(crate) trait Origin: std::any::Any + Send + Sync {
     /// How `calls` differ from the test's next snapshot, if they do.
     fn compare_snapshot(&self, calls: Vec<String>) -> Result<Option<String>>;
 }
 
-/// The workspace as a run left it. A file whose content was past a limit has the reason instead.
-pub(crate) type Files = BTreeMap<String, std::result::Result<Arc<[u8]>, String>>;
-
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(default)]
-pub(crate) struct AgentInfo {
-    pub(crate) name: String,
-    pub(crate) model: String,
-    /// Equal for agents that are configured alike, whatever process or folder they ran in.
-    pub(crate) fingerprint: String,
-    pub(crate) system_prompt: String,
-    pub(crate) system_prompt_name: Option<String>,
-    pub(crate) skill: Option<SkillInfo>,
-    /// The protocol revision that each MCP server spoke.
-    pub(crate) revisions: BTreeMap<String, String>,
+/// Something that happened, and when.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Event {
+    pub(crate) at_ms: f64,
+    #[serde(flatten)]
+    pub(crate) kind: EventKind,
 }
 
-impl AgentInfo {
-    /// What a script has in place of a model's name.
-    pub(crate) const SCRIPT: &str = "script";
-
-    pub(crate) fn is_scripted(&self) -> bool {
-        self.model == Self::SCRIPT
-    }
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub(crate) enum EventKind {
+    User {
+        message: Message,
+    },
+    Model(Attempt),
+    ToolRequested {
+        call: Call,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        server: Option<String>,
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        schema_errors: Vec<String>,
+    },
+    Policy {
+        id: String,
+        decision: Decision,
+    },
+    ToolStarted {
+        id: String,
+    },
+    ToolFinished {
+        id: String,
+        output: ToolOutput,
+    },
+    /// The tools on offer from here on.
+    ToolsChanged {
+        tools: Vec<ToolInfo>,
+    },
+    Elicitation(Elicitation),
+    Subagent {
+        #[serde(with = "as_data")]
+        run: Run,
+    },
+    Clarification {
+        asked: bool,
+        level: ClarificationLevel,
+        reasoning: String,
+    },
+    /// Something that was repaired, adapted or replaced on the way.
+    Note {
+        text: String,
+    },
 }
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(default)]
-pub(crate) struct SkillInfo {
-    pub(crate) name: String,
-    pub(crate) description: String,
-    pub(crate) instruction_content: String,
-    pub(crate) reference_names: Vec<String>,
+/// The calls of a run: those that came to an end, and those that wait for confirmation.
+#[derive(Debug, Default)]
+pub(crate) struct Calls {
+    pub(super) finished: Vec<ToolCall>,
+    pub(super) pending: Vec<ToolCall>,
 }
 
-/// One check that a test made.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-#[non_exhaustive]
-pub struct Assertion {
-    /// The check's name, such as `called`.
-    #[serde(rename = "type")]
-    pub kind: String,
-    /// Whether it held.
-    pub passed: bool,
-    /// What was expected, and for a failure what was found.
-    pub message: String,
-    /// The tool that was expected, a judge's reasoning, and the like.
-    pub details: Value,
-}
-
-/// A server's question to the user, and the answer that it got.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-#[non_exhaustive]
-pub struct Elicitation {
-    /// The server that asked.
-    pub server: String,
-    /// The question.
-    pub message: String,
-    /// The JSON Schema of the answer that it wants.
-    pub schema: Value,
-    /// The answer; `None` if the question was declined.
-    pub answer: Option<Value>,
-}
-
-/// What the user or the model said, with the calls that the model made in the same reply.
-#[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
-pub struct Turn {
-    /// `user` or `assistant`.
-    pub role: &'static str,
-    /// The words.
-    pub content: String,
-    /// The calls.
-    pub tool_calls: Vec<ToolCall>,
-}
-
-/// How often a run was held up, sub-agents included.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
-#[non_exhaustive]
-pub struct RateLimitStats {
-    /// Requests that waited for `rpm` or `tpm`.
-    pub throttles: usize,
-    /// How long they waited, in milliseconds.
-    pub throttled_ms: f64,
-    /// Replies with status 429.
-    pub rate_limit_hits: usize,
-    /// Requests that were sent again.
-    pub retries: usize,
-}
-
-impl Run {
-    /// Whether the model gave its answer, and nothing failed the run after that: a clarification of
-    /// level `Error`, or a program's exit status.
-    #[must_use = "this only answers; assert on it, or use `expect()`"]
-    pub fn success(&self) -> bool {
-        self.0.stop_reason == StopReason::Done && self.0.error.is_none()
-    }
-
-    /// Why the run ended.
-    pub fn stop_reason(&self) -> StopReason {
-        self.0.stop_reason
-    }
-
-    /// Why the run was not a success.
-    pub fn error(&self) -> Option<&str> {
-        self.0.error.as_deref()
-    }
-
-    /// How long the run took, without the start of its servers.
-    pub fn duration(&self) -> Duration {
-        duration::from_ms(self.0.duration_ms)
-    }
-
-    /// The agent's name.
-    pub fn agent_name(&self) -> &str {
-        &self.0.agent.name
-    }
-
-    /// The system prompt that the model saw, with the skill's instructions.
-    pub fn effective_system_prompt(&self) -> &str {
-        &self.0.agent.system_prompt
-    }
-
-    /// Every tool that was on offer at some time in the run.
-    pub fn available_tools(&self) -> Vec<&ToolInfo> {
-        let mut tools: Vec<&ToolInfo> = self.0.tools.iter().collect();
-        for event in self.events() {
-            if let EventKind::ToolsChanged { tools: later } = event {
-                tools.retain(|tool| later.iter().all(|new| new.name != tool.name));
-                tools.extend(later);
-            }
-        }
-        tools
-    }
-
-    /// The text of the model's last reply.
-    pub fn final_response(&self) -> &str {
-        self.replies().last().map_or("", |reply| &reply.text)
-    }
-
-    /// The calls of this run, in order, without those that wait for confirmation.
-    pub fn all_tool_calls(&self) -> &[ToolCall] {
-        &self.calls().finished
-    }
-
-    /// The call that waits for [`Lab::resume`](crate::Lab::resume), if one does.
-    pub fn pending(&self) -> &[ToolCall] {
-        &self.calls().pending
-    }
-
-    /// The user's and the model's turns in this run.
-    pub fn turns(&self) -> Vec<Turn> {
-        let turns = self.borrowed_turns().into_iter().map(|(role, content, calls)| Turn {
-            role,
-            content: content.to_owned(),
-            tool_calls: calls.to_vec(),
-        });
-        turns.collect()
-    }
-
-    /// The role, the words and the calls of each turn.
-    pub(crate) fn borrowed_turns(&self) -> Vec<(&'static str, &str, &[ToolCall])> {
-        // With the number of calls that each has.
-        let mut turns: Vec<(&str, &str, usize)> = Vec::new();
-        for event in self.events() {
-            match event {
-                EventKind::User { message } => turns.push(("user", message.content(), 0)),
-                EventKind::Model(Attempt { reply: Some(reply), .. }) => {
-                    turns.push(("assistant", &reply.text, 0));
+impl Calls {
+    pub(super) fn of(events: &[Event]) -> Self {
+        let mut finished = Vec::new();
+        let mut open: Vec<(ToolCall, Option<f64>)> = Vec::new();
+        for event in events {
+            match &event.kind {
+                EventKind::ToolRequested { call, server, schema_errors } => {
+                    open.push((
+                        ToolCall::requested(call, server.clone(), schema_errors.clone()),
+                        None,
+                    ));
                 }
-                EventKind::ToolFinished { .. } => match turns.last_mut() {
-                    Some((.., calls)) => *calls += 1,
-                    // A resumed run begins with the calls of a reply from the run before.
-                    None => turns.push(("assistant", "", 1)),
-                },
+                EventKind::ToolStarted { id } => {
+                    if let Some((_, started)) = open.iter_mut().find(|(call, _)| call.id == *id) {
+                        *started = Some(event.at_ms);
+                    }
+                }
+                EventKind::ToolFinished { id, output } => {
+                    if let Some(index) = open.iter().position(|(call, _)| call.id == *id) {
+                        let (call, started) = open.remove(index);
+                        let took = started.map(|started| duration::from_ms(event.at_ms - started));
+                        finished.push(call.finished(output, took));
+                    }
+                }
                 _ => {}
             }
         }
-        let mut rest = self.all_tool_calls();
-        let with_calls = turns.into_iter().map(|(role, content, calls)| {
-            (role, content, rest.split_off(..calls.min(rest.len())).unwrap_or_default())
-        });
-        with_calls.collect()
+        Self { finished, pending: open.into_iter().map(|(call, _)| call).collect() }
+    }
+}
+
+/// For `#[serde(with)]`. A `Run` has no `Serialize` of its own, which would let users store secrets.
+mod as_data {
+    use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+    use super::Run;
+
+    pub(crate) fn serialize<S: Serializer>(run: &Run, to: S) -> Result<S::Ok, S::Error> {
+        run.0.serialize(to)
     }
 
-    /// The whole conversation, inherited history included. Pass it to a later run to go on.
-    pub fn messages(&self) -> Vec<Message> {
-        let mut calls = self.all_tool_calls().iter();
-        let own = self.events().filter_map(|event| match event {
-            EventKind::User { message } => Some(message.clone()),
-            EventKind::Model(attempt) => attempt.reply.clone().map(Message::Assistant),
-            EventKind::ToolFinished { output, .. } => {
-                Some(Message::Tool(ToolResult::new(&calls.next()?.to_call(), output)))
-            }
-            _ => None,
-        });
-        self.0.history.iter().cloned().chain(own).collect()
+    pub(crate) fn deserialize<'de, D: Deserializer<'de>>(from: D) -> Result<Run, D::Error> {
+        Deserialize::deserialize(from).map(Run)
+    }
+}
+
+impl Error {
+    /// All that the run did before the error, if it had begun.
+    pub fn run(&self) -> Option<&Run> {
+        self.run.as_ref()?.downcast_ref()
     }
 
-    /// The tokens of this run and its sub-agents. Judges are counted apart.
-    pub fn token_usage(&self) -> Usage {
-        self.attempts_with_subagents().iter().filter_map(|attempt| attempt.usage()).sum()
-    }
-
-    /// The cost in dollars of this run and its sub-agents; `None` if a price is unknown.
-    pub fn cost_usd(&self) -> Option<f64> {
-        let attempts = self.attempts_with_subagents();
-        attempts.iter().try_fold(0.0, |sum, attempt| Some(sum + attempt.cost_usd?))
-    }
-
-    /// Throttles, 429s and retries.
-    pub fn rate_limit_stats(&self) -> RateLimitStats {
-        let mut stats = RateLimitStats::default();
-        for attempt in self.attempts_with_subagents() {
-            let status = attempt.failure.as_ref().and_then(|failure| failure.status);
-            stats.throttles += usize::from(attempt.throttled_ms > 0.0);
-            stats.throttled_ms += attempt.throttled_ms;
-            stats.rate_limit_hits += usize::from(status == Some(429));
-            stats.retries += usize::from(attempt.backoff_ms.is_some());
-        }
-        stats
-    }
-
-    /// Where the model's replies came from.
-    pub fn source(&self) -> Source {
-        let mut sources = self.attempts().map(|attempt| attempt.source);
-        let otherwise = if self.0.agent.is_scripted() { Source::Script } else { Source::Live };
-        sources.find(|source| *source != Source::Fault).unwrap_or(otherwise)
-    }
-
-    /// The runs of the sub-agents that this agent called, in order.
-    pub fn subagent_invocations(&self) -> Vec<&Run> {
-        let runs = self.events().filter_map(|event| match event {
-            EventKind::Subagent { run } => Some(run),
-            _ => None,
-        });
-        runs.collect()
-    }
-
-    /// The names of this agent and all agents below it, in the order they started.
-    pub fn agent_path(&self) -> Vec<&str> {
-        self.with_subagents().into_iter().map(Run::agent_name).collect()
-    }
-
-    /// What the engine repaired, adapted or replaced on the way.
-    pub fn notes(&self) -> Vec<&str> {
-        let notes = self.events().filter_map(|event| match event {
-            EventKind::Note { text } => Some(text.as_str()),
-            _ => None,
-        });
-        notes.collect()
-    }
-
-    /// The questions that servers asked.
-    pub fn elicitations(&self) -> Vec<&Elicitation> {
-        let asked = self.events().filter_map(|event| match event {
-            EventKind::Elicitation(elicitation) => Some(elicitation),
-            _ => None,
-        });
-        asked.collect()
-    }
-
-    /// Whether the agent asked instead of acting; `None` if detection was off.
-    pub fn asked_for_clarification(&self) -> Option<bool> {
-        self.clarification().map(|(asked, _)| asked)
-    }
-
-    /// The checks made on this run so far.
-    pub fn assertions(&self) -> Vec<Assertion> {
-        self.0.assertions.lock().clone()
-    }
-
-    /// The workspace files that the run created, changed or deleted.
-    pub fn files_changed(&self) -> &[String] {
-        &self.0.files_changed
-    }
-
-    /// The exit status of an agent that is a program, or minus the signal that killed it. `None` if
-    /// there was no program, or if aitest had to end it.
-    pub fn exit_code(&self) -> Option<i32> {
-        self.0.program.as_ref()?.exit_code
-    }
-
-    /// What an agent that is a program wrote to its standard output.
-    pub fn stdout(&self) -> &str {
-        self.0.program.as_ref().map_or("", |program| &program.stdout)
-    }
-
-    /// What it wrote to its standard error.
-    pub fn stderr(&self) -> &str {
-        self.0.program.as_ref().map_or("", |program| &program.stderr)
-    }
-
-    /// The text of a workspace file, as the run left it.
-    pub fn file(&self, path: &str) -> Result<String> {
-        let name = files::confined(path).ok_or_else(|| {
-            Error::config(format!(
-                "{path:?} is absolute or outside the workspace; it must be \
-                 relative, and stay inside"
-            ))
-        })?;
-        let files = self.0.files.as_ref().ok_or_else(|| {
-            Error::new(ErrorKind::NoEvidence, "a stored or rebuilt result holds no file contents")
-        })?;
-        let unseen = match name.split('/').find(|part| limits::WORKSPACE_IGNORED.contains(part)) {
-            Some(folder) => Some(Err(format!("runs do not look into {folder}"))),
-            None => (files.len() == limits::WORKSPACE_FILES)
-                .then(|| Err("it is missing, or past the limit on files".to_owned())),
-        };
-        match files.get(&name).or(unseen.as_ref()) {
-            Some(Ok(bytes)) => Ok(String::from_utf8_lossy(bytes).into_owned()),
-            Some(Err(reason)) => Err(Error::new(
-                ErrorKind::NoEvidence,
-                format!("{name} was not kept: {reason}. Read it from the workspace folder."),
-            )),
-            None => Err(Error::new(
-                ErrorKind::NotFound,
-                format!(
-                    "the workspace has no file {name:?}.{} {}",
-                    text::did_you_mean(&name, files.keys()),
-                    if files.is_empty() {
-                        "It is empty".to_owned()
-                    } else {
-                        format!("It has: {}", text::list(files.keys()))
-                    }
-                ),
-            )),
-        }
-    }
-
-    pub(crate) fn clarification(&self) -> Option<(bool, ClarificationLevel)> {
-        self.events().find_map(|event| match event {
-            EventKind::Clarification { asked, level, .. } => Some((*asked, *level)),
-            _ => None,
-        })
-    }
-
-    /// What to tell the user if the agent asked instead of acting, at the level `Warning`.
-    pub(crate) fn clarification_warning(&self) -> Option<String> {
-        (self.clarification() == Some((true, ClarificationLevel::Warning))).then(|| {
-            let question = text::brief(self.final_response(), 300);
-            format!("{} asked for clarification instead of acting: {question}", self.agent_name())
-        })
-    }
-
-    pub(crate) fn prompt(&self) -> Option<&str> {
-        self.events().find_map(|event| match event {
-            EventKind::User { message } => Some(message.content()),
-            _ => None,
-        })
-    }
-
-    pub(crate) fn events(&self) -> impl DoubleEndedIterator<Item = &EventKind> {
-        self.0.events.iter().map(|event| &event.kind)
-    }
-
-    pub(crate) fn attempts(&self) -> impl DoubleEndedIterator<Item = &Attempt> {
-        self.events().filter_map(|event| match event {
-            EventKind::Model(attempt) => Some(attempt),
-            _ => None,
-        })
-    }
-
-    pub(crate) fn replies(&self) -> impl Iterator<Item = &Reply> {
-        self.attempts().filter_map(|attempt| attempt.reply.as_ref())
-    }
-
-    /// The real failure of the provider that ended the run, as opposed to an injected one.
-    pub(crate) fn outage(&self) -> Option<&super::Failure> {
-        let last = self.attempts().next_back().filter(|attempt| attempt.source != Source::Fault)?;
-        // Through the gateway, a filter's verdict stays the error that the agent got.
-        last.failure.as_ref().filter(|_| self.stop_reason() != StopReason::Refused)
-    }
-
-    pub(crate) fn with_subagents(&self) -> Vec<&Run> {
-        let below = self.subagent_invocations().into_iter().flat_map(Run::with_subagents);
-        std::iter::once(self).chain(below).collect()
-    }
-
-    pub(crate) fn attempts_with_subagents(&self) -> Vec<&Attempt> {
-        self.with_subagents().into_iter().flat_map(Run::attempts).collect()
-    }
-
-    fn calls(&self) -> &Calls {
-        self.0.calls.get_or_init(|| Calls::of(&self.0.events))
+    pub(crate) fn with_run(mut self, run: Run) -> Self {
+        self.run = Some(Arc::new(run));
+        self
     }
 }

@@ -8,6 +8,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+use crate::Result;
 use crate::support::json::{self, Object};
 use crate::support::secrets;
 
@@ -101,21 +102,6 @@ pub(crate) fn parse(text: &str) -> Result<Value, String> {
 }
 
 /// For `#[serde(with)]`. A `Run` has no `Serialize` of its own, which would let users store secrets.
-pub(crate) mod run {
-    use serde::{Deserialize, Deserializer, Serialize, Serializer};
-
-    use crate::record::Run;
-
-    pub(crate) fn serialize<S: Serializer>(run: &Run, to: S) -> Result<S::Ok, S::Error> {
-        run.0.serialize(to)
-    }
-
-    pub(crate) fn deserialize<'de, D: Deserializer<'de>>(from: D) -> Result<Run, D::Error> {
-        Deserialize::deserialize(from).map(Run)
-    }
-}
-
-/// The same, for a list.
 pub(crate) mod runs {
     use serde::{Deserialize, Deserializer, Serializer};
 
@@ -145,7 +131,7 @@ fn swap_images(
                 fields.shift_remove(from);
                 fields.insert(to.to_owned(), new.into());
             }
-            // What a model or a tool wrote may look like an image, but is theirs to keep as it is.
+            // JSON from a model or a tool may look like one of our images, but must be stored unchanged.
             let ours =
                 fields.iter_mut().filter(|(key, _)| !matches!(key.as_str(), "arguments" | "value"));
             for (_, item) in ours {

@@ -3,15 +3,21 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::{
-    Assertion, Attempt, Call, ClarificationLevel, Content, ErrorCode, Event, EventKind, Image,
-    Message, ProgramOutput, Reply, Run, RunData, SkillInfo, Source, StopReason, ToolCall, ToolInfo,
-    ToolOutput, Usage,
-};
+use super::attempt::Attempt;
+use super::call::ToolCall;
+use super::decision::ClarificationLevel;
+use super::details::{Assertion, ProgramOutput, SkillInfo};
+use super::message::{Call, Message, Reply};
+use super::run::{Event, EventKind, Run, RunData};
+use super::source::Source;
+use super::stop_reason::StopReason;
+use super::tool::{Content, ErrorCode, Image, ToolInfo, ToolOutput};
+use super::usage::Usage;
 use crate::support::duration;
 use crate::support::json::{self, Object};
 
 #[derive(Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub(crate) struct CallView<'a> {
     id: &'a str,
     name: &'a str,
@@ -51,6 +57,7 @@ impl<'a> From<&'a ToolCall> for CallView<'a> {
 }
 
 #[derive(Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub(crate) struct TurnView<'a> {
     role: &'static str,
     content: &'a str,
@@ -107,6 +114,7 @@ impl Run {
 
 /// A result that was not made by the engine: built by hand, or stored by pytest-aitest 0.5.7.
 #[derive(Default, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default)]
 pub(crate) struct Summary {
     turns: Option<Vec<SummaryTurn>>,
@@ -128,6 +136,7 @@ pub(crate) struct Summary {
 }
 
 #[derive(Default, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default)]
 struct SummaryTurn {
     role: Option<String>,
@@ -136,6 +145,7 @@ struct SummaryTurn {
 }
 
 #[derive(Default, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default)]
 pub(crate) struct SummaryCall {
     id: Option<String>,

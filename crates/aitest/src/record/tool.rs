@@ -1,3 +1,6 @@
+//! A tool's description and its output.
+
+use crate::support::is_default;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -5,11 +8,12 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::Source;
-use crate::support::{duration, is_default, json};
+use super::source::Source;
+use crate::support::{duration, json};
 
 /// A tool as the model is told about it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default)]
 #[non_exhaustive]
 pub struct ToolInfo {
@@ -54,6 +58,7 @@ impl ToolInfo {
 
 /// An image that a tool returned, or that a judge is shown.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Image {
     pub(crate) media_type: String,
     pub(crate) base64: Arc<str>,
@@ -116,6 +121,7 @@ pub(crate) enum Content {
 
 /// Why a tool call failed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum ErrorCode {

@@ -2,7 +2,12 @@
 
 use std::fmt;
 
-use super::{Attempt, EventKind, Message, ProgramOutput, Run, Source, ToolCall, ToolResult};
+use super::attempt::Attempt;
+use super::call::ToolCall;
+use super::details::ProgramOutput;
+use super::message::{Message, ToolResult};
+use super::run::{EventKind, Run};
+use super::source::Source;
 use crate::support::json::Object;
 use crate::support::text::{self, brief, count};
 use crate::support::{duration, secrets};

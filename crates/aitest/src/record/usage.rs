@@ -1,6 +1,7 @@
-use serde::{Deserialize, Serialize};
+//! Token counts.
 
 use crate::support::is_default;
+use serde::{Deserialize, Serialize};
 
 /// Token counts, in buckets that do not overlap. `reasoning` is a part of `output`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

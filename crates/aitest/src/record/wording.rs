@@ -1,13 +1,13 @@
-//! The version of all that the engine itself says to a model, and of the models that it picks.
+//! The version of the engine's built-in prompts and default models.
 
 use serde::{Deserialize, Serialize};
 
 /// The model that judges, improves instructions and writes summaries when none is named.
 pub(crate) const DEFAULT_MODEL: &str = "openai/gpt-6.1-terra";
 
-/// A cassette holds what a model was shown, so it stores this and replays under it.
+/// A cassette stores this version and replays with it, since the prompts must match the recorded ones.
 ///
-/// To change a word or a default, add a version, and keep what the others say.
+/// To change a prompt or a default, add a version and leave the existing ones as they are.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(try_from = "u32", into = "u32")]
 pub(crate) enum Wording {
@@ -19,7 +19,7 @@ pub(crate) enum Wording {
 impl Wording {
     pub(crate) const CURRENT: Self = Self::V2;
 
-    /// That of a cassette which names none.
+    /// The version of a cassette that has no `wording_version`.
     pub(crate) fn first() -> Self {
         Self::V1
     }

@@ -4,11 +4,10 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use serde::Serialize;
 
-use super::significance;
-use super::stats::Tally;
 use super::tools::ToolsView;
-use super::{Spend, Suite, TestRecord};
 use crate::record::{AgentInfo, Run, Source};
+use crate::results::{Spend, Suite, TestRecord};
+use crate::stats::{Tally, significance};
 use crate::support::text;
 
 /// One side of a two-sided 5% test.
@@ -16,7 +15,7 @@ const LEVEL: f64 = 0.025;
 
 #[derive(Serialize)]
 pub(crate) struct Analysis {
-    /// Best first. Everything else names an agent by its place here.
+    /// Best first. The other fields refer to an agent by its index here.
     pub(crate) agents: Vec<Standing>,
     pub(crate) winner: Option<usize>,
     /// One sentence on why there is, or is not, a winner; empty for one agent.
@@ -24,7 +23,7 @@ pub(crate) struct Analysis {
     /// Those of `model`, `prompt` and `skill` in which the agents differ.
     dimensions: Vec<&'static str>,
     cases: Vec<Case>,
-    /// The tests of each session, by their places in the suite.
+    /// The tests of each session, as indices into the suite.
     sessions: BTreeMap<String, Vec<usize>>,
     #[serde(flatten)]
     pub(crate) tools: ToolsView,
@@ -67,8 +66,8 @@ struct Cell {
     tally: Tally,
 }
 
-/// A sample, with the place of its test. It counts for the agent of its last run.
-struct Seen<'a> {
+/// A sample, with the index of its test. It counts for the agent of its last run.
+struct AgentSample<'a> {
     test: usize,
     tally: Tally,
     runs: Vec<&'a Run>,
@@ -76,7 +75,8 @@ struct Seen<'a> {
 
 impl Analysis {
     pub(crate) fn of(suite: &Suite) -> Self {
-        let (mut agents, seen): (Vec<Standing>, Vec<Vec<Seen>>) = ranked(suite).into_iter().unzip();
+        let (mut agents, seen): (Vec<Standing>, Vec<Vec<AgentSample>>) =
+            ranked(suite).into_iter().unzip();
         label_namesakes(suite, &mut agents, &seen);
         number_namesakes(&mut agents);
         let mut agents_of = vec![BTreeSet::new(); suite.tests.len()];
@@ -112,18 +112,18 @@ impl Standing {
 }
 
 /// Each agent with its samples, best first. Scripts come last, as they say nothing about a model.
-fn ranked(suite: &Suite) -> Vec<(Standing, Vec<Seen<'_>>)> {
-    let mut by_agent: BTreeMap<(&str, &str), (&AgentInfo, Vec<Seen>)> = BTreeMap::new();
+fn ranked(suite: &Suite) -> Vec<(Standing, Vec<AgentSample<'_>>)> {
+    let mut by_agent: BTreeMap<(&str, &str), (&AgentInfo, Vec<AgentSample>)> = BTreeMap::new();
     for (place, test) in suite.tests.iter().enumerate() {
         for sample in test.samples() {
             let Some(last) = sample.runs.last().copied() else { continue };
             let agent = &last.0.agent;
             let key = (agent.name.as_str(), agent.fingerprint.as_str());
             let (_, seen) = by_agent.entry(key).or_insert((agent, Vec::new()));
-            seen.push(Seen { test: place, tally: sample.tally(), runs: sample.runs });
+            seen.push(AgentSample { test: place, tally: sample.tally(), runs: sample.runs });
         }
     }
-    let mut ranked: Vec<(Standing, Vec<Seen>)> =
+    let mut ranked: Vec<(Standing, Vec<AgentSample>)> =
         by_agent.into_values().map(|(agent, seen)| (standing(agent, &seen), seen)).collect();
     let merit = |own: &Standing| {
         (
@@ -140,12 +140,12 @@ fn ranked(suite: &Suite) -> Vec<(Standing, Vec<Seen<'_>>)> {
 }
 
 /// Agents that share a name get the value of the parameter that tells them apart, if one does.
-fn label_namesakes(suite: &Suite, agents: &mut [Standing], seen: &[Vec<Seen>]) {
+fn label_namesakes(suite: &Suite, agents: &mut [Standing], seen: &[Vec<AgentSample>]) {
     let mut namesakes: HashMap<String, Vec<usize>> = HashMap::new();
     for (place, agent) in agents.iter().enumerate() {
         namesakes.entry(agent.name.clone()).or_default().push(place);
     }
-    let params = |sample: &Seen| &suite.tests[sample.test].ending.params;
+    let params = |sample: &AgentSample| &suite.tests[sample.test].ending.params;
     let only_value = |agent: usize, name: &String| {
         let mut values = seen[agent].iter().map(|sample| params(sample).get(name));
         values.next()?.filter(|first| values.all(|value| value == Some(first)))
@@ -198,7 +198,7 @@ fn sessions(suite: &Suite) -> BTreeMap<String, Vec<usize>> {
     sessions
 }
 
-fn standing(agent: &AgentInfo, seen: &[Seen]) -> Standing {
+fn standing(agent: &AgentInfo, seen: &[AgentSample]) -> Standing {
     let runs = || seen.iter().flat_map(|sample| sample.runs.iter().copied());
     let tally: Tally = seen.iter().map(|sample| sample.tally).sum();
     let (tokens, cost_usd) =
@@ -234,8 +234,8 @@ fn function(test: &TestRecord) -> &str {
     test.name.split('[').next().unwrap_or_default()
 }
 
-/// The parameters that choose the agent, each with its test function. Those are the ones with which
-/// several agents were run, and each agent with one value.
+/// The (test function, parameter) pairs that only choose the agent: several agents ran with the
+/// parameter, and each agent with a single value of it.
 fn agent_parameters<'a>(
     suite: &'a Suite,
     agents_of: &[BTreeSet<usize>],
@@ -273,7 +273,7 @@ fn case_names(suite: &Suite, agents_of: &[BTreeSet<usize>]) -> Vec<String> {
     names
 }
 
-fn cases(names: &[String], seen: &[Vec<Seen>]) -> Vec<Case> {
+fn cases(names: &[String], seen: &[Vec<AgentSample>]) -> Vec<Case> {
     let mut rows: BTreeMap<&String, BTreeMap<usize, Cell>> = BTreeMap::new();
     for (agent, samples) in seen.iter().enumerate() {
         for sample in samples {
@@ -301,7 +301,7 @@ fn winner(agents: &[Standing], cases: &[Case]) -> (Option<usize>, String) {
         })
     };
     let leader = &agents[0].name;
-    // The leader was picked by these same data, so the level is divided among all that could have led.
+    // The leader was picked from the same data, so the significance level is divided among all agents.
     let level = 2.0 * LEVEL / agents.len() as f64;
     match (1..agents.len()).find(|other| significance::chance_of_drop(shared(*other)) > level) {
         None => (

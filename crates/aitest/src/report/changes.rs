@@ -1,8 +1,8 @@
-//! A comparison in words.
+//! Formats a comparison with the baseline as lines of text.
 
 use std::collections::BTreeSet;
 
-use super::compare::{Change, Comparison, Side, Verdict};
+use crate::results::{Change, ChangeVerdict, Comparison, Side};
 use crate::support::text;
 
 impl Comparison {
@@ -16,7 +16,8 @@ impl Comparison {
             movement(&self.old, &self.new),
             chance(any_live.then_some(self.p_value))
         )];
-        let mut changed: Vec<&Change> = self.tests.iter().filter(|test| is_news(test)).collect();
+        let mut changed: Vec<&Change> =
+            self.tests.iter().filter(|test| has_changed(test)).collect();
         changed.sort_by_key(|test| test.verdict as u8);
         for test in changed {
             lines.push(format!(
@@ -36,9 +37,9 @@ impl Comparison {
     }
 }
 
-fn is_news(test: &Change) -> bool {
+fn has_changed(test: &Change) -> bool {
     test.old.tally != test.new.tally
-        || test.verdict == Verdict::Regressed
+        || test.verdict == ChangeVerdict::Regressed
         || !cost_and_calls(&test.old, &test.new).is_empty()
 }
 
@@ -56,7 +57,7 @@ fn passes(side: &Side) -> String {
     }
 }
 
-/// How they differ, by more than rounding.
+/// The differences in cost and in tool calls that are larger than rounding.
 fn cost_and_calls(old: &Side, new: &Side) -> Vec<String> {
     let (before, now) = (text::dollars(old.cost_usd), text::dollars(new.cost_usd));
     let rounding =

@@ -1,69 +1,15 @@
-//! Two suites, with changes told apart from noise.
+//! Compares two suites, and tells significant changes from noise.
 //!
 //! A regression can be raised by a single test or by the suite as a whole. Each way gets half of the
-//! 5% that false alarms may have, and the single tests share their half by Holm's correction.
+//! 5% false-alarm rate, and the single tests share their half by Holm's correction.
 
 use std::collections::{BTreeMap, HashMap};
 
-use serde::{Deserialize, Serialize};
-
-use super::significance;
-use super::stats::Tally;
-use super::{Outcome, Suite, TestRecord};
 use crate::record::{Run, Source};
-use crate::support::json;
+use crate::results::{Change, ChangeVerdict, Comparison, Outcome, Side, Suite, TestRecord};
+use crate::stats::{Tally, significance};
 
 const LEVEL: f64 = 0.025;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub(crate) enum Verdict {
-    Regressed,
-    Improved,
-    Inconclusive,
-    /// Only what is scripted or replayed can be known to be the same.
-    Unchanged,
-}
-
-impl std::fmt::Display for Verdict {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(json::text(&json::value(self)))
-    }
-}
-
-#[derive(Clone, Serialize, Deserialize)]
-pub(crate) struct Comparison {
-    pub(crate) verdict: Verdict,
-    /// One-sided, in the direction of the change, over all tests that were live.
-    pub(crate) p_value: f64,
-    pub(crate) old: Side,
-    pub(crate) new: Side,
-    pub(crate) tests: Vec<Change>,
-    pub(crate) added: Vec<String>,
-    pub(crate) removed: Vec<String>,
-}
-
-#[derive(Clone, Serialize, Deserialize)]
-pub(crate) struct Change {
-    pub(crate) name: String,
-    pub(crate) verdict: Verdict,
-    pub(super) deterministic: bool,
-    /// One-sided, in the direction of the change; `None` for a deterministic test.
-    p_value: Option<f64>,
-    pub(super) adjusted_p_value: Option<f64>,
-    pub(crate) old: Side,
-    pub(crate) new: Side,
-}
-
-#[derive(Clone, Serialize, Deserialize)]
-pub(crate) struct Side {
-    #[serde(flatten)]
-    pub(crate) tally: Tally,
-    /// For one pass through the tests: the mean of each test's samples.
-    pub(super) cost_usd: Option<f64>,
-    /// The mean number of calls to each tool, likewise.
-    pub(super) calls: BTreeMap<String, f64>,
-}
 
 impl Side {
     fn of<'a>(tests: impl IntoIterator<Item = &'a TestRecord>) -> Self {
@@ -101,12 +47,12 @@ fn is_deterministic(old: &TestRecord, new: &TestRecord) -> bool {
 
 /// The one-sided p-values of a change in each direction.
 #[derive(Clone, Copy)]
-struct Chances {
+struct PValues {
     drop: f64,
     rise: f64,
 }
 
-impl Chances {
+impl PValues {
     fn of(pairs: &[(Tally, Tally)]) -> Self {
         Self {
             drop: significance::chance_of_drop(pairs.iter().copied()),
@@ -114,13 +60,13 @@ impl Chances {
         }
     }
 
-    fn verdict(self) -> Verdict {
+    fn verdict(self) -> ChangeVerdict {
         if self.drop <= LEVEL {
-            Verdict::Regressed
+            ChangeVerdict::Regressed
         } else if self.rise <= LEVEL {
-            Verdict::Improved
+            ChangeVerdict::Improved
         } else {
-            Verdict::Inconclusive
+            ChangeVerdict::Inconclusive
         }
     }
 
@@ -129,20 +75,20 @@ impl Chances {
     }
 }
 
-/// What one live test shows.
+/// The result of the significance test for one live test.
 #[derive(Clone, Copy)]
-struct Weighed {
-    verdict: Verdict,
+struct Significance {
+    verdict: ChangeVerdict,
     p_value: f64,
     adjusted_p_value: f64,
 }
 
-fn weigh_each(pairs: &[(Tally, Tally)]) -> Vec<Weighed> {
-    let each: Vec<Chances> = pairs.chunks(1).map(Chances::of).collect();
+fn weigh_each(pairs: &[(Tally, Tally)]) -> Vec<Significance> {
+    let each: Vec<PValues> = pairs.chunks(1).map(PValues::of).collect();
     let drops = significance::holm(&each.iter().map(|own| own.drop).collect::<Vec<_>>());
     let rises = significance::holm(&each.iter().map(|own| own.rise).collect::<Vec<_>>());
-    let adjusted = drops.into_iter().zip(rises).map(|(drop, rise)| Chances { drop, rise });
-    let weighed = each.iter().zip(adjusted).map(|(own, adjusted)| Weighed {
+    let adjusted = drops.into_iter().zip(rises).map(|(drop, rise)| PValues { drop, rise });
+    let weighed = each.iter().zip(adjusted).map(|(own, adjusted)| Significance {
         verdict: adjusted.verdict(),
         p_value: own.p_value(),
         adjusted_p_value: if own.drop <= own.rise { adjusted.drop } else { adjusted.rise },
@@ -151,12 +97,12 @@ fn weigh_each(pairs: &[(Tally, Tally)]) -> Vec<Weighed> {
 }
 
 impl Change {
-    /// `weighed` is `None` for a deterministic test, whose outcomes speak for themselves.
-    fn of(old: &TestRecord, new: &TestRecord, weighed: Option<Weighed>) -> Self {
+    /// `weighed` is `None` for a deterministic test, whose outcomes are compared directly.
+    fn of(old: &TestRecord, new: &TestRecord, weighed: Option<Significance>) -> Self {
         let outright = match [old, new].map(|test| test.ending.outcome == Outcome::Passed) {
-            [true, false] => Verdict::Regressed,
-            [false, true] => Verdict::Improved,
-            _ => Verdict::Unchanged,
+            [true, false] => ChangeVerdict::Regressed,
+            [false, true] => ChangeVerdict::Improved,
+            _ => ChangeVerdict::Unchanged,
         };
         Self {
             name: new.name.clone(),
@@ -196,22 +142,22 @@ impl Comparison {
             .filter(|(old, new)| !is_deterministic(old, new))
             .map(|(old, new)| (old.tally(), new.tally()))
             .collect();
-        let (overall, mut each) = (Chances::of(&live), weigh_each(&live).into_iter());
+        let (overall, mut each) = (PValues::of(&live), weigh_each(&live).into_iter());
         let mut tests: Vec<Change> = Vec::new();
         for &(old, new) in &shared {
             let weighed = if is_deterministic(old, new) { None } else { each.next() };
             tests.push(Change::of(old, new, weighed));
         }
-        let found = |verdict: &Verdict| {
+        let found = |verdict: &ChangeVerdict| {
             overall.verdict() == *verdict || tests.iter().any(|test| test.verdict == *verdict)
         };
         let otherwise = if live.is_empty() && !tests.is_empty() {
-            Verdict::Unchanged
+            ChangeVerdict::Unchanged
         } else {
-            Verdict::Inconclusive
+            ChangeVerdict::Inconclusive
         };
         Self {
-            verdict: [Verdict::Regressed, Verdict::Improved]
+            verdict: [ChangeVerdict::Regressed, ChangeVerdict::Improved]
                 .into_iter()
                 .find(found)
                 .unwrap_or(otherwise),
@@ -245,8 +191,8 @@ mod tests {
                 (old, new)
             };
             let pairs: Vec<(Tally, Tally)> = (0..tests).map(pair).collect();
-            Chances::of(&pairs).verdict() == Verdict::Regressed
-                || weigh_each(&pairs).iter().any(|test| test.verdict == Verdict::Regressed)
+            PValues::of(&pairs).verdict() == ChangeVerdict::Regressed
+                || weigh_each(&pairs).iter().any(|test| test.verdict == ChangeVerdict::Regressed)
         });
         raised.count() as f64 / 1000.0
     }

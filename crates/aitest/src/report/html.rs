@@ -5,10 +5,11 @@ use std::collections::HashMap;
 use serde_json::{Value, json};
 
 use super::analysis::Analysis;
-use super::{Outcome, Spend, Suite, TestRecord};
 use crate::record::{Attempt, EventKind, Image, Run, Source, summary};
+use crate::results::{Outcome, Spend, Suite, TestRecord};
 use crate::support::json::{self, Object};
-use crate::support::{limits, secrets, text};
+use crate::support::text::{self};
+use crate::support::{limits, secrets};
 
 const PAGE: &str = include_str!("page/index.html");
 const STYLE: &str = include_str!("page/style.css");

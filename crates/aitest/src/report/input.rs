@@ -2,8 +2,9 @@
 
 use std::path::Path;
 
-use super::{Suite, TestRecord, json, legacy};
+use super::{json, legacy};
 use crate::record::store;
+use crate::results::{Suite, TestRecord};
 use crate::support::{files, limits};
 use crate::{Error, Result};
 

@@ -1,14 +1,17 @@
 //! The optional AI summary. The model is given the computed figures, and is not trusted to make any.
 
 use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
-use serde::{Deserialize, Serialize};
 
 use super::analysis::Analysis;
-use super::{Outcome, Suite, terminal};
-use crate::lab::{Bench, Mode, Settings, Test};
+use super::terminal;
+use crate::agent::Agent;
+use crate::lab::{Lab, TestState};
+use crate::model::Provider;
+use crate::results::{Insights, Outcome, Suite};
+use crate::settings::{Mode, Settings, TestInfo};
 use crate::support::text::{self, dollars, regex};
 use crate::support::{runtime, secrets};
-use crate::{Agent, Error, ErrorKind, Lab, Provider, Result};
+use crate::{Error, ErrorKind, Result};
 
 pub(crate) const ANALYSIS_PROMPT: &str = "\
 You write the summary of a test run of AI agents, in Markdown, in at most 400 words. The figures that you are \
@@ -26,15 +29,6 @@ failures; and what to change first.";
 const LONGEST_BRIEF: usize = 32_000;
 const SHORTEST_BRIEF: usize = 2_000;
 
-#[derive(Clone, Default, Serialize, Deserialize)]
-#[serde(default)]
-pub(crate) struct Insights {
-    pub(crate) markdown_summary: String,
-    pub(crate) model: String,
-    pub(crate) tokens: u64,
-    pub(crate) cost_usd: Option<f64>,
-}
-
 impl Insights {
     pub(super) fn write(
         brief: &str,
@@ -42,7 +36,7 @@ impl Insights {
         instructions: &str,
         settings: &Settings,
     ) -> Result<Self> {
-        // The summary was asked for by name, so it is live whatever the tests were.
+        // The summary was requested explicitly, so it is live even if the tests were replayed.
         let settings = Settings {
             mode: Mode::Live,
             verbose: false,
@@ -51,18 +45,18 @@ impl Insights {
             ..settings.clone()
         };
         let lab = Lab {
-            bench: Bench::new(
+            state: TestState::new(
                 settings.clone(),
-                Test { file: settings.root.join("summary"), ..Test::default() },
+                TestInfo { file: settings.root.join("summary"), ..TestInfo::default() },
             )?,
         };
         let agent = Agent::new(Provider::new(model)).system_prompt(instructions).max_turns(1);
         let (mut room, interruption) = (LONGEST_BRIEF, runtime::interruption());
         loop {
             let prompt = crate::judge::data("The test run", &text::cut(brief, room))?;
-            let asking = lab.run(&agent, prompt).timeout(std::time::Duration::from_secs(300));
+            let running = lab.run(&agent, prompt).timeout(std::time::Duration::from_secs(300));
             let run = runtime::runtime()?
-                .block_on(interruption.run_until_cancelled(asking.into_future()));
+                .block_on(interruption.run_until_cancelled(running.into_future()));
             let run = run.ok_or_else(|| Error::new(ErrorKind::Other, "it was interrupted"))??;
             let too_long = run.error().is_some_and(|error| {
                 regex!(r"(?i)context|too long|too large|too many tokens|HTTP 413").is_match(error)

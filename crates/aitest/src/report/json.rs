@@ -1,18 +1,15 @@
 //! The JSON report. Each run is there twice: as its `record`, which is read back, and as a summary for scripts.
 
+use serde::ser::SerializeMap;
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 
-use serde::ser::SerializeMap;
 use serde::{Deserialize, Serialize, Serializer};
 use serde_json::{Value, json};
 
 use super::analysis::Analysis;
-use super::compare::Comparison;
-use super::insights::Insights;
-use super::test::FORMAT;
-use super::{Outcome, Spend, Suite, TestRecord};
 use crate::record::{Assertion, Run, store, summary};
+use crate::results::{Comparison, FORMAT, Insights, Outcome, Spend, Suite, TestRecord};
 use crate::support::json;
 
 pub(super) fn render(suite: &Suite, analysis: &Analysis) -> String {
@@ -57,7 +54,7 @@ impl Serialize for Report<'_> {
 
 struct Tests<'a> {
     records: &'a [TestRecord],
-    /// Those of the tests that have been written, by hash.
+    /// The images of the tests written so far, by hash.
     images: RefCell<BTreeMap<String, Value>>,
 }
 

@@ -3,10 +3,8 @@
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::insights::Insights;
-use super::{Ending, Outcome, Suite, TestRecord};
-use crate::record::summary::Summary;
-use crate::record::{AgentInfo, Assertion, RunData, SkillInfo};
+use crate::record::{AgentInfo, Assertion, RunData, SkillInfo, Summary};
+use crate::results::{Ending, Insights, Outcome, Suite, TestRecord};
 use crate::support::json;
 use crate::support::text::regex;
 

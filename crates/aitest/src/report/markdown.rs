@@ -1,13 +1,14 @@
 //! A report that fits a pull-request comment.
 
 use super::analysis::Analysis;
-use super::{Outcome, Suite, terminal};
+use super::terminal;
+use crate::results::{Outcome, Suite};
 use crate::support::text::{self, brief, dollars, regex, thousands};
 use crate::support::{limits, secrets};
 
 const ROWS: usize = 20;
 
-/// Outside text that can start no markup, link, mention or table cell.
+/// Escapes untrusted text, so that it can start no markup, link, mention or table cell.
 fn plain(words: &str) -> String {
     let escaped = regex!(r"[\\`*_\[\]|~#!$]").replace_all(&brief(words, 400), r"\$0").into_owned();
     let entities = [

@@ -1,57 +1,26 @@
-//! The results of a suite: one record for each test, the journal that keeps them, and the reports.
+//! Analysis and comparison of suites, and the HTML, Markdown, JSON and terminal reports.
 
-pub(crate) mod journal;
-pub(crate) mod layout;
-mod stats;
-mod test;
-mod trials;
-
-// A test only writes its record. All that reads records back is built for the program alone.
-#[cfg(feature = "cli")]
 mod analysis;
-#[cfg(feature = "cli")]
 mod changes;
-#[cfg(feature = "cli")]
-pub(crate) mod compare;
-#[cfg(feature = "cli")]
+mod compare;
 mod html;
-#[cfg(feature = "cli")]
 mod input;
-#[cfg(feature = "cli")]
-pub(crate) mod insights;
-#[cfg(feature = "cli")]
+mod insights;
 mod json;
-#[cfg(feature = "cli")]
+#[cfg(feature = "bridge")]
+mod junit;
 mod legacy;
-#[cfg(feature = "cli")]
 mod markdown;
-#[cfg(feature = "cli")]
-pub(crate) mod publish;
-#[cfg(feature = "cli")]
-mod significance;
-#[cfg(feature = "cli")]
-mod spend;
-#[cfg(feature = "cli")]
-mod suite;
-#[cfg(feature = "cli")]
+mod publish;
+#[cfg(test)]
+mod round_trips;
 mod terminal;
-#[cfg(feature = "cli")]
 mod thresholds;
-#[cfg(feature = "cli")]
-pub(crate) mod tools;
-#[cfg(feature = "cli")]
+mod tools;
 mod unused;
 
-#[cfg(feature = "cli")]
-pub(crate) use spend::Spend;
-#[cfg(feature = "cli")]
-pub(crate) use suite::Suite;
-#[cfg(feature = "bridge")]
-pub(crate) use test::FORMAT;
-pub(crate) use test::{Ending, Outcome, TestRecord};
-pub(crate) use trials::check_trials;
-#[cfg(feature = "cli")]
+pub(crate) use publish::ReportOptions;
+pub(crate) use tools::ToolStats;
 pub(crate) use unused::unused_cassettes;
-
-#[cfg(all(test, feature = "cli"))]
-mod round_trips;
+#[cfg(feature = "bridge")]
+pub(crate) use {insights::ANALYSIS_PROMPT, junit::junit_properties, publish::Published};

@@ -2,20 +2,21 @@
 
 use std::path::{Path, PathBuf};
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use super::analysis::Analysis;
-use super::compare::{Comparison, Verdict};
-use super::insights::{self, ANALYSIS_PROMPT, Insights};
-use super::{Outcome, Suite, html, json, markdown, terminal, thresholds};
-use crate::lab::{FrontEnd, Settings};
+use super::insights::{self, ANALYSIS_PROMPT};
+use super::{html, json, markdown, terminal, thresholds};
 use crate::record::DEFAULT_MODEL;
+use crate::results::{ChangeVerdict, Comparison, Insights, Outcome, Suite};
+use crate::settings::Settings;
 use crate::support::{files, text};
 use crate::{Error, Result};
 
 #[derive(Clone, Default, Deserialize, clap::Args)]
-#[serde(default)]
-pub(crate) struct Publication {
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct ReportOptions {
     /// Write the HTML report here
     #[arg(long, value_name = "PATH")]
     html: Option<PathBuf>,
@@ -39,24 +40,29 @@ pub(crate) struct Publication {
     summary: bool,
     /// The model for the summary; implies --summary
     #[arg(long, value_name = "MODEL")]
-    summary_model: Option<String>,
+    pub(crate) summary_model: Option<String>,
     /// Leave the transcripts of passing tests out of what that model is given
     #[arg(long)]
     summary_compact: bool,
     #[arg(skip)]
     pub(crate) analysis_prompt: Option<String>,
+    /// Whether the suite has only just ended, so that an interrupted test means Ctrl-C.
+    #[arg(skip)]
+    #[serde(skip)]
+    pub(crate) ends_run: bool,
     /// Show the tokens of each test
     #[arg(long)]
     show_tokens: bool,
 }
 
-#[derive(Default)]
+#[derive(Default, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub(crate) struct Published {
     pub(crate) lines: Vec<String>,
     /// Each of these fails the suite.
     pub(crate) errors: Vec<String>,
     /// Whether a pass rate was asked for and met, so that failed agent tests do not fail the suite.
-    pub(crate) forgiven: bool,
+    pub(crate) pass_rate_met: bool,
 }
 
 impl Published {
@@ -68,23 +74,8 @@ impl Published {
     }
 }
 
-impl Publication {
-    #[cfg(feature = "bridge")]
-    pub(crate) const KEYS: [&str; 11] = [
-        "html",
-        "md",
-        "json",
-        "baseline",
-        "min_pass_rate",
-        "min_tool_coverage",
-        "summary",
-        "summary_model",
-        "summary_compact",
-        "analysis_prompt",
-        "show_tokens",
-    ];
-
-    /// Refuses now what would otherwise fail after the money is spent.
+impl ReportOptions {
+    /// Validates the options before the tests run, so that a mistake costs no model calls.
     pub(crate) fn check(&self) -> Result<()> {
         thresholds::share(&self.min_pass_rate, "min-pass-rate")?;
         thresholds::share(&self.min_tool_coverage, "min-tool-coverage")?;
@@ -145,11 +136,11 @@ impl Publication {
         [&self.html, &self.md, &self.json].into_iter().flatten().collect()
     }
 
-    /// Holds the suite against the thresholds and the baseline.
+    /// Checks the suite against the thresholds and the baseline.
     fn measure(&self, suite: &mut Suite, analysis: &Analysis, out: &mut Published) -> Result<()> {
         if let Some(least) = thresholds::share(&self.min_pass_rate, "min-pass-rate")? {
             let figures = thresholds::pass_rate(suite.tally(), least);
-            out.forgiven = figures.is_ok();
+            out.pass_rate_met = figures.is_ok();
             out.tell(figures);
             if suite.cut_short {
                 out.errors.push(
@@ -165,7 +156,7 @@ impl Publication {
         let comparison = Comparison::of(&Suite::read(path)?, suite);
         let baseline = path.display();
         out.lines.push(format!("against the baseline: {}", comparison.lines().join("\n")));
-        if comparison.verdict == Verdict::Regressed {
+        if comparison.verdict == ChangeVerdict::Regressed {
             out.errors.push(format!("the suite has regressed from {baseline}"));
         }
         if comparison.tests.is_empty() && !comparison.added.is_empty() {
@@ -188,13 +179,12 @@ impl Publication {
                 "it is a part of a report; ask for an HTML, Markdown or JSON one",
             ));
         }
-        if settings.front_end == FrontEnd::Pytest && suite.count(Outcome::Interrupted) > 0 {
+        if self.ends_run && suite.count(Outcome::Interrupted) > 0 {
             return Err(Error::config(
                 "the suite was interrupted; `aitest report --summary` writes it",
             ));
         }
-        let models = [&self.summary_model, &settings.judge_model, &settings.model];
-        let model = models.into_iter().flatten().next().map_or(DEFAULT_MODEL, String::as_str);
+        let model = settings.model_for_summary().unwrap_or(DEFAULT_MODEL);
         let brief = insights::brief(suite, analysis, self.summary_compact);
         let instructions = self.analysis_prompt.as_deref().unwrap_or(ANALYSIS_PROMPT);
         Insights::write(&brief, model, instructions, settings)
@@ -217,7 +207,7 @@ impl Publication {
     }
 }
 
-/// A flag whose path was forgotten takes the next word, which names a test or a report to read.
+/// Refuses to overwrite a test file or an input report, which a flag takes as its path if given none.
 fn check_kind(path: &Path, own: &str) -> Result<()> {
     let extension = files::extension(path);
     if extension != own && ["py", "json", "jsonl"].contains(&&*extension) && path.exists() {

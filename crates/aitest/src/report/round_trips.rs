@@ -7,12 +7,11 @@ use proptest::prelude::*;
 use serde_json::{Value, json};
 
 use super::analysis::Analysis;
-use super::compare::Comparison;
-use super::{Ending, Outcome, Suite, TestRecord, journal, layout};
 use crate::record::{
     AgentInfo, Attempt, Call, Decision, Event, EventKind, Failure, Image, Message, Reply, Run,
     RunData, Source, StopReason, ToolInfo, ToolOutput, Usage, call,
 };
+use crate::results::{Comparison, Ending, Outcome, Suite, TestRecord, journal, layout};
 use crate::support::arbitrary::{any_json, any_text, for_all};
 
 fn step(kind: u8, words: String, data: Value, number: u32) -> Vec<EventKind> {

@@ -1,8 +1,8 @@
 //! The few lines at the end of a suite.
 
 use super::analysis::Analysis;
-use super::{Outcome, Spend, Suite};
 use crate::record::{Run, Source};
+use crate::results::{Outcome, Spend, Suite};
 use crate::support::text::{self, count, thousands};
 
 const LEADERS: usize = 10;

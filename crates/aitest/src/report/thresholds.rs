@@ -1,7 +1,7 @@
-//! The least pass rate and tool coverage. Each gives its figures: as `Ok` if it is met, or else as `Err`.
+//! Checks the minimum pass rate and tool coverage. Each gives a message: `Ok` if it is met, or else `Err`.
 
-use super::stats::Tally;
 use super::tools::ToolsView;
+use crate::stats::Tally;
 use crate::support::text;
 use crate::{Error, Result};
 

@@ -1,12 +1,12 @@
-//! How each tool fared, and what about it could trouble a model or a provider. No model is asked.
+//! Call statistics for each tool, and static checks of its definition. No model is asked.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
-use super::{Outcome, Suite};
 use crate::model::portability;
 use crate::record::{ErrorCode, Run, Source, ToolInfo};
+use crate::results::{Outcome, Suite};
 use crate::support::json::{self, items, text};
 use crate::support::text::{brief, list, thousands};
 
@@ -111,7 +111,7 @@ fn confusions(suite: &Suite) -> Vec<Confusion> {
         .filter(|sample| sample.outcome == Outcome::Failed)
         .flat_map(|s| s.runs.into_iter().map(move |run| (s.error, run)))
     {
-        // `assert not called(…)` looks for a tool in vain too, but is not what the failure is about.
+        // A passing `assert not called(…)` sets `missed_tool` too, so the failure must name the tool.
         let blamed = |tool: &String| error.is_some_and(|error| error.contains(tool));
         let Some(expected) = run.0.missed_tool.lock().clone().filter(blamed) else { continue };
         let checks = run.assertions();

@@ -1,10 +1,11 @@
-//! Cassettes that no test uses any more.
+//! Finds cassettes that no test uses any more.
 
 use std::collections::{BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 
-use super::{Outcome, Suite, layout};
-use crate::support::{files, text};
+use crate::results::{Outcome, Suite, layout};
+use crate::support::files;
+use crate::support::text::{self};
 
 /// Lines that list them, for the test files of which every test has run.
 pub(crate) fn unused_cassettes(

@@ -1,9 +1,12 @@
 //! Durations as users write and read them.
 
+use serde::Deserialize;
 use std::time::Duration;
 
-use serde::{Deserialize, Deserializer};
+use serde::Deserializer;
 use serde_json::Value;
+
+use crate::Result;
 
 /// Longer waits would overflow the clock arithmetic, and mean "for ever" anyway.
 const LONGEST: Duration = Duration::from_secs(365 * 24 * 3600);
@@ -29,6 +32,21 @@ pub(crate) fn parse(value: &Value) -> Result<Duration, String> {
 pub(crate) fn optional<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Duration>, D::Error> {
     let value = Option::<Value>::deserialize(from)?;
     value.as_ref().map(parse).transpose().map_err(serde::de::Error::custom)
+}
+
+#[cfg(feature = "bridge")]
+pub(crate) fn required<'de, D: Deserializer<'de>>(from: D) -> Result<Duration, D::Error> {
+    parse(&Value::deserialize(from)?).map_err(serde::de::Error::custom)
+}
+
+/// Seconds, or text such as `2s`.
+#[cfg(test)]
+#[derive(schemars::JsonSchema)]
+#[serde(untagged, rename = "Duration")]
+#[expect(dead_code, reason = "it only gives the schema")]
+pub(crate) enum Written {
+    Seconds(f64),
+    Text(String),
 }
 
 pub(crate) fn optional_ms<'de, D: Deserializer<'de>>(

@@ -1,9 +1,9 @@
-//! Reading files as people save them, and writing them without loss.
+//! Reads files in the common encodings, writes them atomically, and handles relative paths.
 
 use std::io::{Read, Write};
 use std::path::{Component, Path, PathBuf};
 
-use encoding_rs::{Encoding, UTF_16BE, UTF_16LE, WINDOWS_1252};
+use encoding_rs::{UTF_8, UTF_16BE, UTF_16LE, WINDOWS_1252};
 
 use super::limits;
 use crate::{Error, Result};
@@ -46,15 +46,15 @@ pub(crate) fn read_text(path: &Path, limit: usize) -> Result<String> {
 
 /// The text, or the number of the first line that is not text.
 fn decode(bytes: &[u8]) -> Result<String, usize> {
-    let (encoding, body) = match (Encoding::for_bom(bytes), bytes) {
-        (Some((encoding, mark)), _) => (encoding, &bytes[mark..]),
-        (None, [1..=255, 0, ..]) => (UTF_16LE, bytes),
-        (None, [0, 1..=255, ..]) => (UTF_16BE, bytes),
+    // A byte-order mark overrides this.
+    let assumed = match bytes {
+        [1..=255, 0, ..] => UTF_16LE,
+        [0, 1..=255, ..] => UTF_16BE,
         // One valid multi-byte character shows that the file is UTF-8, even if it is damaged.
-        _ if bytes.utf8_chunks().all(|chunk| chunk.valid().is_ascii()) => (WINDOWS_1252, bytes),
-        _ => (encoding_rs::UTF_8, bytes),
+        _ if bytes.utf8_chunks().all(|chunk| chunk.valid().is_ascii()) => WINDOWS_1252,
+        _ => UTF_8,
     };
-    let (text, damaged) = encoding.decode_without_bom_handling(body);
+    let (text, _, damaged) = assumed.decode(bytes);
     match text.find(|c| c == '\0' || (damaged && c == '\u{fffd}')) {
         Some(at) => Err(text[..at].matches('\n').count() + 1),
         None => Ok(text.into_owned()),

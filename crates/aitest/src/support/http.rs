@@ -7,9 +7,10 @@ use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 use reqwest::redirect::Policy;
 use reqwest::{Client, Response, StatusCode, Url};
 
+use super::expansion;
 use super::runtime::PerProcess;
 use super::text::{self, regex};
-use super::{env, limits, secrets};
+use super::{limits, secrets};
 use crate::{Error, Result};
 
 pub(crate) fn client_for(url: &Url) -> Result<&'static Client> {
@@ -35,7 +36,7 @@ pub(crate) fn client_for(url: &Url) -> Result<&'static Client> {
 }
 
 pub(crate) fn install_crypto() {
-    // This fails only when the program has already chosen a provider, which then stands.
+    // This fails only when the program has already chosen a crypto provider, which is then kept.
     #[allow(deprecated, reason = "the alternative, aws-lc, is a long C build for every user")]
     let _ = rustls::crypto::ring::default_provider().install_default();
 }
@@ -74,7 +75,7 @@ pub(crate) fn headers(given: &BTreeMap<String, String>, owner: &str) -> Result<H
     let mut headers = HeaderMap::new();
     for (name, template) in given {
         let place = format!("the header {name:?} of {owner}");
-        let value = env::expand_with(template, &place, |variable| {
+        let value = expansion::expand_with(template, &place, |variable| {
             // Whatever is kept in the environment and sent in a header is taken for a credential.
             Ok(std::env::var(variable).ok().inspect(|value| secrets::register(variable, value)))
         })?;
@@ -133,7 +134,7 @@ pub(crate) fn redirect_advice(response: &Response) -> Option<String> {
     Some(format!("it redirects to {target}; if you trust that address, configure it instead"))
 }
 
-/// The innermost cause, which is the one that says something.
+/// The innermost cause, which is the most specific one.
 pub(crate) fn describe(error: reqwest::Error) -> String {
     let error = error.without_url();
     let first: &(dyn std::error::Error + 'static) = &error;
@@ -147,14 +148,4 @@ pub(crate) fn page_text(body: &str) -> String {
     }
     let markup = regex!(r"(?is)<script.*?</script>|<style.*?</style>|<[^>]*>");
     text::brief(&markup.replace_all(body, " "), 500)
-}
-
-pub(crate) fn percent_encode(text: &str) -> String {
-    text.bytes()
-        .map(|byte| match byte {
-            b'-' | b'_' | b'.' | b'~' => char::from(byte).to_string(),
-            _ if byte.is_ascii_alphanumeric() => char::from(byte).to_string(),
-            _ => format!("%{byte:02X}"),
-        })
-        .collect()
 }

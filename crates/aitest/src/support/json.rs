@@ -1,20 +1,22 @@
-//! JSON as other programs really write it.
+//! Lenient JSON parsing, and helpers for `Value`.
 
+use serde::Deserialize;
 use std::borrow::Cow;
 
+use serde::Serialize;
 use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use sha2::{Digest, Sha256};
 
 use super::text::regex;
+use crate::Result;
 
 pub(crate) type Object = Map<String, Value>;
 
 /// The 128 levels that outside JSON may have, and room for a report with sub-agents around them.
 const STORED_DEPTH: usize = 192;
 
-/// Parses JSON, forgiving half an emoji (from JavaScript) and `NaN` (from Python).
+/// Parses JSON, accepting lone surrogates (from JavaScript) and `NaN` (from Python).
 pub(crate) fn parse(text: &str) -> serde_json::Result<Value> {
     serde_json::from_str(text).or_else(|error| serde_json::from_str(&mend(text)).or(Err(error)))
 }
@@ -119,6 +121,16 @@ pub(crate) fn merge(base: &mut Value, extra: &Object) {
     }
 }
 
+/// `base` with these fields laid over it.
+#[cfg(feature = "gateway")]
+pub(crate) fn with(base: &Value, fields: Value) -> Value {
+    let mut changed = base.clone();
+    if let (Value::Object(changed), Value::Object(fields)) = (&mut changed, fields) {
+        changed.extend(fields);
+    }
+    changed
+}
+
 /// The object without its `null` fields.
 pub(crate) fn compact(mut object: Value) -> Value {
     if let Some(fields) = object.as_object_mut() {
@@ -163,7 +175,7 @@ pub(crate) fn digest(bytes: impl AsRef<[u8]>) -> String {
     Sha256::digest(bytes)[..8].iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
-/// JSON text with every other character escaped, which survives any transport and any terminal.
+/// JSON text with every non-ASCII character escaped, which survives any transport and any terminal.
 pub(crate) fn ascii(json: String) -> String {
     if json.is_ascii() {
         return json;

@@ -1,14 +1,20 @@
-//! Small tools that know nothing about agents.
+//! General utilities that know nothing about agents.
 
 pub(crate) mod duration;
 pub(crate) mod env;
+pub(crate) mod error;
+pub(crate) mod expansion;
 pub(crate) mod files;
 pub(crate) mod http;
 pub(crate) mod json;
 pub(crate) mod limits;
+pub(crate) mod panic;
 pub(crate) mod runtime;
 pub(crate) mod secrets;
 pub(crate) mod text;
+pub(crate) mod url;
+pub(crate) mod words;
+pub(crate) mod yaml;
 
 use std::pin::Pin;
 use std::sync::Arc;

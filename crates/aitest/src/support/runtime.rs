@@ -28,16 +28,16 @@ impl<T> PerProcess<T> {
 }
 
 /// Set by a front end that runs its users' code on threads of its own.
-pub(crate) static ONLY_OUR_CODE: AtomicBool = AtomicBool::new(false);
+pub(crate) static USER_CODE_RUNS_ELSEWHERE: AtomicBool = AtomicBool::new(false);
 
 pub(crate) fn runtime() -> Result<&'static Runtime> {
     static RUNTIME: PerProcess<std::io::Result<Runtime>> = PerProcess::new();
     let threads = || {
         let cores = std::thread::available_parallelism().map_or(2, NonZero::get);
-        match ONLY_OUR_CODE.load(Ordering::Relaxed) {
+        match USER_CODE_RUNS_ELSEWHERE.load(Ordering::Relaxed) {
             // Python needs a core too, and waking a second thread costs more than the work it would take.
             true => (cores - 1).clamp(1, 4),
-            // A test's own closure may block one.
+            // At least two, since a Rust test's closure may block one thread.
             false => cores.clamp(2, 4),
         }
     };
@@ -71,7 +71,7 @@ pub(crate) fn interruption() -> CancellationToken {
     INTERRUPTION.lock().get_or_insert_default().clone()
 }
 
-/// Ends all that is under way at once, without the usual grace.
+/// Cancels all work at once on Ctrl-C, without the usual grace period.
 #[cfg(feature = "bridge")]
 pub(crate) fn interrupt() {
     if let Some(interruption) = INTERRUPTION.lock().take() {

@@ -1,4 +1,4 @@
-//! The values that must reach no file and no message.
+//! The registry of secrets, which are scrubbed from every file and message.
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
@@ -33,7 +33,7 @@ pub(crate) fn register(name: &str, value: &str) {
     // JSON that is nested in JSON is escaped once more at each level.
     let spellings = std::iter::successors(Some(value.to_owned()), |text| Some(escaped(text)))
         .take(4)
-        .chain([super::http::percent_encode(value)]);
+        .chain([super::url::percent_encode(value)]);
     let mut known = KNOWN.write();
     for spelling in spellings {
         if known.iter().all(|secret| secret.value != spelling) {

@@ -1,4 +1,4 @@
-//! Wording for messages.
+//! Formats text for messages: truncation, escaping, counts, lists and diffs.
 
 use std::borrow::Cow;
 

@@ -1,3 +1,5 @@
+//! Closures as tools.
+
 use std::sync::Arc;
 
 use serde::de::DeserializeOwned;

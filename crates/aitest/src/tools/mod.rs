@@ -5,7 +5,6 @@ mod function;
 pub(crate) mod mcp;
 pub(crate) mod process;
 mod skill;
-pub(crate) mod words;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -13,14 +12,16 @@ use std::time::Duration;
 use serde::Deserialize;
 use tokio::time::Instant;
 
+use crate::record::{Call, Recorder, ToolInfo, ToolOutput};
+use crate::{BoxFuture, Result};
+
 pub use cli::{CliServer, Shell};
 pub(crate) use function::Functions;
 pub use function::Tool;
 pub use mcp::{McpServer, Scope, Wait};
+#[cfg(feature = "gateway")]
+pub(crate) use process::describe_exit;
 pub(crate) use skill::References;
-
-use crate::record::{Call, Recorder, ToolInfo, ToolOutput};
-use crate::{BoxFuture, Result};
 
 /// A source of tools of your own. Policies, faults and cassettes apply to it as to any server.
 pub trait Toolbox: Send + Sync + 'static {
@@ -88,6 +89,7 @@ impl CallContext<'_> {
 
 /// Where a server's results come from during replay.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Replay {

@@ -23,7 +23,7 @@ async fn a_judge_asks_for_structured_output_and_gives_its_verdict(lab: &Lab) -> 
     let requests = model.requests.lock().unwrap();
     assert_eq!(
         requests[0]["response_format"]["json_schema"]["schema"]["required"],
-        json!(["reasoning", "passed"])
+        json!(["explanation", "passed"])
     );
     assert!(
         requests[0]["messages"][1]["content"]

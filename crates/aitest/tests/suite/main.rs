@@ -10,6 +10,7 @@ mod judges;
 mod program;
 mod properties;
 mod providers;
+mod public_names;
 mod replay;
 mod runs;
 mod support;

@@ -52,9 +52,12 @@ async fn credentials() -> Result<Credentials> {
         (_, Some(profile)) => {
             let export = async {
                 let arguments = ["configure", "export-credentials", "--profile", &profile];
-                Ok((super::ask_program("aws", &arguments, ADVICE).await?, Duration::from_secs(600)))
+                Ok((
+                    super::fetch::ask_program("aws", &arguments, ADVICE).await?,
+                    Duration::from_secs(600),
+                ))
             };
-            let keys = super::cached(format!("aws {profile}"), export).await?;
+            let keys = super::fetch::cached(format!("aws {profile}"), export).await?;
             ["AccessKeyId", "SecretAccessKey", "SessionToken"]
                 .map(|name| keys.get(name).filter(|v| v.is_string()).map(json::plain))
         }

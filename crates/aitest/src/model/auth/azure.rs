@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use crate::support::http::{self, percent_encode};
-use crate::support::{env, json, text};
+use crate::support::url::percent_encode;
+use crate::support::{env, http, json, text};
 use crate::{Error, ErrorKind, Result};
 
 const SCOPE: &str = "https://cognitiveservices.azure.com/.default";
@@ -30,10 +30,13 @@ pub(super) async fn token() -> Result<String> {
             ];
             let form =
                 fields.map(|(name, value)| format!("{name}={}", percent_encode(value))).join("&");
-            super::cached(json::digest(format!("{url} {form}")), from_principal(&url, form.clone()))
-                .await?
+            super::fetch::cached(
+                json::digest(format!("{url} {form}")),
+                from_principal(&url, form.clone()),
+            )
+            .await?
         }
-        _ => super::cached(format!("az {:?}", env::var("PATH")), from_login()).await?,
+        _ => super::fetch::cached(format!("az {:?}", env::var("PATH")), from_login()).await?,
     };
     let token = token.as_str().map(str::to_owned);
     token.ok_or_else(|| Error::new(ErrorKind::Provider, "Entra answered without an access token"))
@@ -65,7 +68,7 @@ async fn from_principal(url: &str, form: String) -> Result<(Value, Duration)> {
 }
 
 async fn from_login() -> Result<(Value, Duration)> {
-    let answer = super::ask_program(
+    let answer = super::fetch::ask_program(
         if cfg!(windows) { "az.cmd" } else { "az" },
         &["account", "get-access-token", "--scope", SCOPE, "--output", "json"],
         "no credentials for Azure. Set AZURE_API_KEY, run `az login`, or set AZURE_TENANT_ID, \

@@ -43,14 +43,14 @@ async fn login() -> Result<Value> {
     let ask = async {
         let program = if cfg!(windows) { "gcloud.cmd" } else { "gcloud" };
         let arguments = ["config", "config-helper", "--format=json", "--quiet"];
-        let answer = super::ask_program(program, &arguments, ADVICE).await?;
+        let answer = super::fetch::ask_program(program, &arguments, ADVICE).await?;
         let expiry = json::text(&answer["credential"]["token_expiry"]).parse::<jiff::Timestamp>();
         let lifetime = expiry.map_or(Duration::from_secs(300), |at| {
             at.duration_since(jiff::Timestamp::now()).try_into().unwrap_or_default()
         });
         Ok((answer, lifetime))
     };
-    super::cached(format!("gcloud {:?}", env::var("PATH")), ask).await
+    super::fetch::cached(format!("gcloud {:?}", env::var("PATH")), ask).await
 }
 
 /// The account of a credentials file. It is kept for the process, because it renews its own token.

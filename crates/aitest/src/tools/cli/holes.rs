@@ -1,4 +1,4 @@
-//! Requotes a line, so that a variable in the place of each hole is a part of one argument.
+//! Requotes a command line, so that the value put in each hole (placeholder) stays within one argument.
 
 use super::quoting::{Open, Quoting};
 use super::shell::Syntax;

@@ -1,4 +1,4 @@
-//! A user's command line with holes for the model's values.
+//! A user's command line, with holes (placeholders) for the model's values.
 //!
 //! A value never becomes a part of the text that a shell parses. It travels in an environment variable,
 //! and the line holds a quoted reference to that.
@@ -8,10 +8,11 @@ use serde_json::{Value, json};
 use super::holes::{self, HOLE};
 use super::quoting::Quoting;
 use super::shell::{Shell, Syntax};
+use crate::Result;
 use crate::support::json::{self, Object};
 use crate::support::text::regex;
+use crate::support::words;
 use crate::tools::process::Launch;
-use crate::tools::words;
 
 #[derive(Clone)]
 pub(super) struct Line {
@@ -107,7 +108,7 @@ impl Line {
         holes::quote(&self.text, shell.syntax()).map(drop)
     }
 
-    /// Refuses a variable of the user's that `shell` would change, for which no model is to blame.
+    /// Refuses a user's variable whose value `shell` would alter, so that the model is not blamed for it.
     pub(super) fn check_variables(&self, shell: Shell) -> Result<(), String> {
         self.holes.iter().try_for_each(|hole| match hole {
             Hole::Filled(value) => shell.check_value(value),
@@ -218,12 +219,12 @@ fn json_type(written: Option<&str>) -> Result<Value, String> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::tools::process::Surroundings;
+    use crate::tools::process::ProcessEnvironment;
 
     fn launch(shell: Shell, command: &str, word: &str) -> Result<Launch, String> {
         let line = Line::read(command, false, shell.syntax(), |_, _| Ok(Some("set".into())))?;
         let line = line.into_command(shell.syntax()).with_words(vec![word.into()]);
-        line.fill(&Object::new(), Some(shell), &Launch::bare(None, Surroundings::default()))
+        line.fill(&Object::new(), Some(shell), &Launch::bare(None, ProcessEnvironment::default()))
     }
 
     #[test]

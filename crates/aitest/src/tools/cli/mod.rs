@@ -10,17 +10,18 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use crate::support::{setters, strings};
+use crate::tools::Replay;
+
 pub use shell::Shell;
 pub(crate) use toolbox::Commands;
-
-use super::Replay;
-use crate::support::{setters, strings};
 
 /// A command-line program, offered as one tool that takes any arguments, or as a tool for each template.
 ///
 /// What the model writes is passed as data: no shell reads it. The result is JSON with `exit_code`,
 /// `stdout` and `stderr`.
 #[derive(Clone, Default)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[cfg_attr(feature = "bridge", derive(serde::Deserialize), serde(default, deny_unknown_fields))]
 pub struct CliServer {
     pub(crate) name: String,
@@ -34,6 +35,7 @@ pub struct CliServer {
     help_flag: Option<String>,
     description: Option<String>,
     #[cfg_attr(feature = "bridge", serde(deserialize_with = "crate::support::duration::optional"))]
+    #[cfg_attr(test, schemars(with = "Option<crate::support::duration::Written>"))]
     pub(crate) timeout: Option<Duration>,
     allow_shell_syntax: bool,
     pub(crate) allowed_tools: Option<Vec<String>>,

@@ -1,4 +1,4 @@
-//! Follows a line as a shell reads it, to know what is open at each place.
+//! Scans a line as a shell does, to track which quotes and brackets are open at each character.
 
 use super::shell::Syntax;
 

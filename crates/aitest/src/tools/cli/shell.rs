@@ -7,6 +7,7 @@ use crate::tools::process::Launch;
 
 /// The shell that starts a command.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Shell {

@@ -1,16 +1,20 @@
+//! Offers the commands of a `CliServer` as tools, and runs them.
+
 use std::time::Duration;
 
 use serde_json::json;
 use tokio::time::Instant;
 
+use super::CliServer;
 use super::line::Line;
-use super::{CliServer, Shell};
-use crate::record::ProgramOutput;
-use crate::record::{Call, ErrorCode, ToolInfo, ToolOutput};
+use super::shell::Shell;
+use crate::record::{Call, ErrorCode, ProgramOutput, ToolInfo, ToolOutput};
 use crate::support::json::{self, Object};
-use crate::support::{duration, limits, text};
-use crate::tools::process::{Launch, Owner, Surroundings};
-use crate::tools::{CallContext, Toolbox, words};
+use crate::support::text::{self};
+use crate::support::words;
+use crate::support::{duration, limits};
+use crate::tools::process::{Launch, ProcessEnvironment, ProcessOwner};
+use crate::tools::{CallContext, Toolbox};
 use crate::{BoxFuture, Error, ErrorKind, Result};
 
 const HELP_TIMEOUT: Duration = Duration::from_secs(30);
@@ -21,7 +25,7 @@ pub(crate) struct Commands {
     launch: Launch,
     /// For the commands that need one.
     shell: Shell,
-    owner: Owner,
+    owner: ProcessOwner,
     commands: Vec<Command>,
 }
 
@@ -36,8 +40,8 @@ struct Command {
 impl Commands {
     pub(crate) async fn start(
         server: &CliServer,
-        surroundings: &Surroundings,
-        owner: &Owner,
+        environment: &ProcessEnvironment,
+        owner: &ProcessOwner,
     ) -> Result<Self> {
         if server.command.as_ref().is_none_or(|command| command.trim().is_empty())
             && server.tools.is_empty()
@@ -47,7 +51,7 @@ impl Commands {
         if server.timeout == Some(Duration::ZERO) {
             return Err(wrong(server, "needs a timeout of more than zero"));
         }
-        let launch = Launch::new(&server.name, &server.env, server.cwd.as_deref(), surroundings)?;
+        let launch = Launch::new(&server.name, &server.env, server.cwd.as_deref(), environment)?;
         let shell = server.shell.unwrap_or_else(|| Shell::detect(&launch));
         let mut this = Self {
             server: server.clone(),
@@ -57,7 +61,7 @@ impl Commands {
             commands: Vec::new(),
         };
         if let Some(text) = &server.command {
-            let mut command = this.open_command(text, surroundings)?;
+            let mut command = this.open_command(text, environment)?;
             if server.discover_help {
                 let help = this.help(&command).await?;
                 command.info.description += &format!("\n\n{help}");
@@ -68,16 +72,16 @@ impl Commands {
             let template = template
                 .as_str()
                 .ok_or_else(|| wrong(server, &format!("needs text as the template of {tool}")))?;
-            let command = this.template_command(tool, template, surroundings)?;
+            let command = this.template_command(tool, template, environment)?;
             this.commands.push(command);
         }
         Ok(this)
     }
 
-    fn open_command(&self, text: &str, surroundings: &Surroundings) -> Result<Command> {
+    fn open_command(&self, text: &str, environment: &ProcessEnvironment) -> Result<Command> {
         let server = &self.server;
         let tool = format!("{}_execute", server.tool_prefix.as_ref().unwrap_or(&server.name));
-        let line = self.read_line(text, &tool, false, surroundings)?;
+        let line = self.read_line(text, &tool, false, environment)?;
         let arguments =
             json!({"type": "string", "description": "The arguments, as typed after the command"});
         let schema = json!({
@@ -96,9 +100,9 @@ impl Commands {
         &self,
         tool: &str,
         template: &str,
-        surroundings: &Surroundings,
+        environment: &ProcessEnvironment,
     ) -> Result<Command> {
-        let line = self.read_line(template, tool, true, surroundings)?;
+        let line = self.read_line(template, tool, true, environment)?;
         let properties = line.parameters();
         let required: Vec<&String> = properties.keys().collect();
         let schema = json!({
@@ -119,7 +123,7 @@ impl Commands {
         text: &str,
         tool: &str,
         is_template: bool,
-        surroundings: &Surroundings,
+        environment: &ProcessEnvironment,
     ) -> Result<Line> {
         let server = &self.server;
         let expand = |variable: &str, whole: &str| -> Result<Option<String>, String> {
@@ -127,7 +131,7 @@ impl Commands {
                 return Ok(None);
             }
             let written = server.env.get(variable).map_or(whole, String::as_str);
-            surroundings.expand(written, &server.name).map(Some).map_err(|error| error.to_string())
+            environment.expand(written, &server.name).map(Some).map_err(|error| error.to_string())
         };
         Line::read(text, is_template, self.shell.syntax(), expand)
             .map_err(|problem| wrong(server, &format!("has a bad template for {tool}: {problem}")))

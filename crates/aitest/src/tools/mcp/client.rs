@@ -1,4 +1,4 @@
-//! Our side of the protocol: who we are, and what happens when a server asks the user something.
+//! The MCP client handler: our identity and capabilities, and the routing of elicitation requests.
 
 use std::sync::Arc;
 
@@ -15,18 +15,18 @@ use tokio::sync::{mpsc, oneshot};
 use crate::record::Elicitation;
 use crate::support::json;
 
-pub(super) type Question = (Elicitation, oneshot::Sender<Option<Value>>);
+pub(super) type ElicitationRequest = (Elicitation, oneshot::Sender<Option<Value>>);
 
 #[derive(Clone, Default)]
 pub(super) struct Client {
     /// One for each call under way. The protocol does not say which call a question belongs to, so the
     /// latest takes it.
-    callers: Arc<Mutex<Vec<mpsc::UnboundedSender<Question>>>>,
+    callers: Arc<Mutex<Vec<mpsc::UnboundedSender<ElicitationRequest>>>>,
 }
 
 impl Client {
     /// The questions that arrive while the receiver lives.
-    pub(super) fn questions(&self) -> mpsc::UnboundedReceiver<Question> {
+    pub(super) fn questions(&self) -> mpsc::UnboundedReceiver<ElicitationRequest> {
         let (sender, receiver) = mpsc::unbounded_channel();
         let mut callers = self.callers.lock();
         callers.retain(|caller| !caller.is_closed());

@@ -1,3 +1,5 @@
+//! The settings of an MCP server.
+
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::Duration;
@@ -7,8 +9,9 @@ use serde_json::{Value, json};
 
 use crate::record::Elicitation;
 use crate::support::text::regex;
+use crate::support::words;
 use crate::support::{Callback, callback, json, next_identity, setters, strings};
-use crate::tools::{Replay, words};
+use crate::tools::Replay;
 use crate::{Error, Result};
 
 /// An MCP server. It starts at its first run and lives for the test; clones share the one process.
@@ -16,7 +19,6 @@ use crate::{Error, Result};
 /// `${VAR}` expands in its command, `env`, `cwd`, URL and headers. `${AITEST_WORKSPACE}` is the test's
 /// workspace.
 #[derive(Clone, Default)]
-#[cfg_attr(feature = "bridge", derive(serde::Deserialize), serde(default, deny_unknown_fields))]
 pub struct McpServer {
     pub(crate) identity: u64,
     pub(crate) name: Option<String>,
@@ -27,18 +29,17 @@ pub struct McpServer {
     pub(crate) url: Option<String>,
     pub(crate) headers: BTreeMap<String, String>,
     pub(crate) wait: Option<Wait>,
-    #[cfg_attr(feature = "bridge", serde(deserialize_with = "crate::support::duration::optional"))]
     pub(crate) server_delay: Option<Duration>,
     pub(crate) allowed_tools: Option<Vec<String>>,
     pub(crate) replay: Option<Replay>,
     pub(crate) scope: Option<Scope>,
     /// A scope that the front end names and closes itself.
     pub(crate) owner: Option<String>,
-    #[cfg_attr(feature = "bridge", serde(skip))]
     pub(crate) on_elicitation: Option<Callback<Elicitation, Option<Value>>>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "kebab-case")]
 pub(crate) enum Transport {
     #[default]
@@ -50,6 +51,7 @@ pub(crate) enum Transport {
 
 /// How long a server lives.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Scope {
@@ -222,23 +224,27 @@ impl McpServer {
 
 /// When a server counts as started. Each wait has a time limit, of 30 s unless you set one.
 #[derive(Clone, Debug, Default)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[cfg_attr(feature = "bridge", derive(serde::Deserialize), serde(default, deny_unknown_fields))]
 pub struct Wait {
     pub(super) strategy: Strategy,
     pub(super) pattern: Option<String>,
     pub(super) tools: Vec<String>,
     #[cfg_attr(feature = "bridge", serde(deserialize_with = "crate::support::duration::optional"))]
+    #[cfg_attr(test, schemars(with = "Option<crate::support::duration::Written>"))]
     pub(super) seconds: Option<Duration>,
     #[cfg_attr(
         feature = "bridge",
         serde(rename = "timeout_ms", deserialize_with = "crate::support::duration::optional_ms")
     )]
+    #[cfg_attr(test, schemars(with = "Option<f64>"))]
     pub(super) timeout: Option<Duration>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
-pub(super) enum Strategy {
+pub(crate) enum Strategy {
     #[default]
     Ready,
     Log,

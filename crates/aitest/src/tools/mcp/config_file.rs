@@ -3,14 +3,28 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
+use jsonc_parser::ParseOptions;
 use serde::Deserialize;
 use serde_json::Value;
 
 use super::config::{McpServer, Transport};
-use crate::support::text::regex;
+use crate::support::words;
 use crate::support::{files, json, limits, next_identity};
-use crate::tools::words;
 use crate::{Error, Result};
+
+/// Allows comments and trailing commas, but no leniency that would hide a typo.
+const AS_EDITORS_ALLOW: ParseOptions = ParseOptions {
+    allow_comments: true,
+    allow_trailing_commas: true,
+    allow_non_finite_numbers: true,
+    allow_loose_object_property_names: false,
+    allow_missing_commas: false,
+    allow_single_quoted_strings: false,
+    allow_hexadecimal_numbers: false,
+    allow_unary_plus_numbers: false,
+    allow_bare_decimal_point_numbers: false,
+    allow_extended_string_escapes: false,
+};
 
 /// Hosts add keys of their own, which are ignored.
 #[derive(Default, Deserialize)]
@@ -34,9 +48,14 @@ impl McpServer {
     pub fn from_config(path: impl AsRef<Path>) -> Result<BTreeMap<String, Self>> {
         let path = path.as_ref();
         let wrong = |problem: String| Error::config(format!("{}: {problem}", path.display()));
-        let text = without_comments(&files::read_text(path, limits::TEXT_FILE_BYTES)?);
-        let file = json::parse(&text)
+        let text = files::read_text(path, limits::TEXT_FILE_BYTES)?;
+        let file: Value = jsonc_parser::parse_to_serde_value(&text, &AS_EDITORS_ALLOW)
             .map_err(|error| wrong(format!("this is not valid JSON: {error}")))?;
+        if file.is_null() {
+            return Err(wrong(
+                "it holds no JSON; put the servers in an \"mcpServers\" object".into(),
+            ));
+        }
         let entries = ["mcpServers", "servers"].iter().find_map(|key| file[key].as_object());
         let entries = entries.ok_or_else(|| {
             wrong("it has no \"mcpServers\" object; put the servers in one, by name".into())
@@ -98,23 +117,13 @@ impl Entry {
     }
 }
 
-/// Editors allow comments and trailing commas in these files. Line breaks stay, so errors name the right line.
-fn without_comments(text: &str) -> String {
-    let blank = |found: &regex::Captures| match &found[0] {
-        string if string.starts_with('"') => string.to_owned(),
-        comment => "\n".repeat(comment.matches('\n').count()),
-    };
-    let text = regex!(r#"(?s)"(?:[^"\\]|\\.)*"|//[^\n]*|/\*.*?\*/"#).replace_all(text, blank);
-    regex!(r#"(?s)("(?:[^"\\]|\\.)*")|,(\s*[\]}])"#).replace_all(&text, "$1$2").into_owned()
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
     use crate::support::arbitrary::{any_json, for_all};
 
     #[test]
-    fn comments_and_trailing_commas_change_neither_the_value_nor_the_lines() {
+    fn comments_and_trailing_commas_do_not_change_the_value() {
         for_all(256, (any_json(), r#"[a "/,\]}]{0,5}"#), |(value, remark)| {
             let pretty = format!("{value:#}");
             let lines: Vec<&str> = pretty.lines().collect();
@@ -124,9 +133,9 @@ mod tests {
                 let comma = if next.starts_with([']', '}']) { "," } else { "" };
                 edited += &format!("/*{remark}\n*/{line}{comma} //{remark}\n");
             }
-            let plain = without_comments(&edited);
-            assert_eq!(serde_json::from_str::<Value>(&plain).unwrap(), value);
-            assert_eq!(plain.matches('\n').count(), edited.matches('\n').count());
+            let read: Value =
+                jsonc_parser::parse_to_serde_value(&edited, &AS_EDITORS_ALLOW).unwrap();
+            assert_eq!(read, value);
         });
     }
 }

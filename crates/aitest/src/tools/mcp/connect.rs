@@ -1,5 +1,6 @@
-//! Starting a server, greeting it, and waiting until it is ready.
+//! Starts a server, performs the MCP handshake, and waits until it is ready.
 
+use rmcp::service::ClientServiceExt;
 use std::process::Stdio;
 use std::sync::Arc;
 use std::time::Duration;
@@ -7,9 +8,7 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use reqwest::Url;
 use rmcp::model::ProtocolVersion;
-use rmcp::service::{
-    ClientCacheConfig, ClientInitializeError, ClientLifecycleMode, ClientServiceExt,
-};
+use rmcp::service::{ClientCacheConfig, ClientInitializeError, ClientLifecycleMode};
 use rmcp::transport::StreamableHttpClientTransport;
 use rmcp::transport::common::client_side_sse::FixedInterval;
 use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig;
@@ -17,51 +16,52 @@ use tokio::time::{Instant, sleep, timeout};
 
 use super::client::Client;
 use super::config::{McpServer, Strategy, Transport, Wait};
-use super::connection::{Connection, Link, Service};
-use super::http::{Remote, Trouble};
+use super::connection::{Connection, ServerProcess, Service};
+use super::http::{ConnectionProblem, Remote};
 use super::{port, sse, stdio};
 use crate::support::{duration, http, text};
-use crate::tools::process::{Launch, Owner, Surroundings};
+use crate::tools::process::{Launch, ProcessEnvironment, ProcessOwner};
 use crate::{Error, ErrorKind, Result};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
-/// How long a URL at which nothing listens is tried, unless a wait or a command says that it is starting.
-const BRIEF_PATIENCE: Duration = Duration::from_secs(2);
+/// How long an unreachable URL is retried if the server has neither a `wait` nor a command.
+const CONNECT_RETRY_TIME: Duration = Duration::from_secs(2);
 const POLL: Duration = Duration::from_millis(50);
 
 struct Starting<'a> {
     server: &'a McpServer,
     wait: Wait,
-    owner: &'a Owner,
+    owner: &'a ProcessOwner,
     launch: Option<Launch>,
-    link: Link,
-    /// What is being waited for, in case time runs out.
-    stage: String,
+    server_process: ServerProcess,
+    /// What the server has not done yet, worded for the timeout message.
+    waiting_for: String,
 }
 
 pub(super) async fn connect(
     server: &McpServer,
-    surroundings: &Surroundings,
-    owner: &Owner,
+    environment: &ProcessEnvironment,
+    owner: &ProcessOwner,
 ) -> Result<Connection> {
     let name = server.label();
-    let mut launch = Launch::new(&name, &server.env, server.cwd.as_deref(), surroundings)?;
-    launch.words = server
-        .command
-        .iter()
-        .map(|word| surroundings.expand(word, &name))
-        .collect::<Result<_>>()?;
-    let link = Link { on_stdio: server.transport == Transport::Stdio, ..Link::default() };
+    let mut launch = Launch::new(&name, &server.env, server.cwd.as_deref(), environment)?;
+    launch.words =
+        server.command.iter().map(|word| environment.expand(word, &name)).collect::<Result<_>>()?;
+    let server_process = ServerProcess {
+        on_stdio: server.transport == Transport::Stdio,
+        ..ServerProcess::default()
+    };
     let remote = match &server.url {
         None => None,
         Some(url) => {
             let url = http::parse_url(
-                &surroundings.expand(url, &name)?,
+                &environment.expand(url, &name)?,
                 &format!("the url of the server {name:?}"),
             )?;
             let headers = http::headers(&server.headers, &format!("the server {name:?}"))?;
-            let (tap, trouble) = (link.tap.clone(), Arc::clone(&link.trouble));
-            Some((Remote { client: http::client_for(&url)?, headers, tap, trouble }, url))
+            let (frame_reader, problem) =
+                (server_process.frame_reader.clone(), Arc::clone(&server_process.problem));
+            Some((Remote { client: http::client_for(&url)?, headers, frame_reader, problem }, url))
         }
     };
     let wait = server.wait.clone().unwrap_or_default();
@@ -69,24 +69,24 @@ pub(super) async fn connect(
     let launch = Some(launch).filter(|launch| !launch.words.is_empty());
     let endpoint =
         if server.transport == Transport::Sse { "sent no endpoint event, or " } else { "" };
-    let stage = format!("{endpoint}did not answer the MCP greeting");
-    let mut starting = Starting { server, wait, owner, launch, link, stage };
+    let waiting_for = format!("{endpoint}did not answer the MCP greeting");
+    let mut starting = Starting { server, wait, owner, launch, server_process, waiting_for };
 
     let problem = match timeout(limit + starting.pause(), starting.start(remote)).await {
-        Ok(Ok(service)) => return Ok(Connection::new(name, service, starting.link)),
+        Ok(Ok(service)) => return Ok(Connection::new(name, service, starting.server_process)),
         Ok(Err(problem)) => problem,
         Err(_) => format!(
             "it {} within {}. Check that it is an MCP server on this transport; if it is only slow, \
              raise the timeout of its wait.",
-            starting.stage,
+            starting.waiting_for,
             duration::show(limit)
         ),
     };
-    let Link { child, stderr, tap, .. } = starting.link;
+    let ServerProcess { child, stderr, frame_reader, .. } = starting.server_process;
     if let Some(child) = child {
         child.kill().await;
     }
-    let stray = tap
+    let stray = frame_reader
         .stray()
         .filter(|_| server.transport == Transport::Stdio)
         .map(|line| format!("\nIts stdout began with: {line}"))
@@ -111,21 +111,21 @@ impl Starting<'_> {
 
     async fn start(&mut self, remote: Option<(Remote, Url)>) -> Result<Service, String> {
         let service = match remote {
-            Some((remote, url)) => self.greet_remote(&remote, &url).await?,
-            None => self.greet_stdio().await?,
+            Some((remote, url)) => self.handshake_remote(&remote, &url).await?,
+            None => self.handshake_stdio().await?,
         };
         service.set_response_cache_config(ClientCacheConfig::disabled()).await;
         match self.wait.strategy {
             Strategy::Ready | Strategy::Seconds => {}
             Strategy::Log => {
-                self.stage = format!(
+                self.waiting_for = format!(
                     "did not write {:?} to stderr",
                     self.wait.pattern.as_deref().unwrap_or_default()
                 );
-                self.while_alive(self.link.stderr.matched.cancelled()).await?;
+                self.while_alive(self.server_process.stderr.matched.cancelled()).await?;
             }
             Strategy::Tools => loop {
-                let listed = self.link.list(&service).await?;
+                let listed = self.server_process.list(&service).await?;
                 let names = || listed.iter().map(|tool| &tool.name);
                 let missing: Vec<_> = self
                     .wait
@@ -136,7 +136,7 @@ impl Starting<'_> {
                 let Some(first) = missing.first() else { break };
                 let hint = Some(text::did_you_mean(first, names())).filter(|hint| !hint.is_empty());
                 let hint = hint.map(|hint| format!(".{hint}")).unwrap_or_default();
-                self.stage = format!(
+                self.waiting_for = format!(
                     "did not list {} (it lists {}{hint})",
                     text::list(&missing),
                     text::list(names())
@@ -149,7 +149,7 @@ impl Starting<'_> {
 
     /// The result of `work`, unless the server's process ends first.
     async fn while_alive<T>(&self, work: impl Future<Output = T>) -> Result<T, String> {
-        let Some(child) = &self.link.child else { return Ok(work.await) };
+        let Some(child) = &self.server_process.child else { return Ok(work.await) };
         tokio::select! {
             biased;
             done = work => Ok(done),
@@ -158,35 +158,42 @@ impl Starting<'_> {
     }
 
     async fn died(&self) -> String {
-        format!("it {}. Run its command by hand to see why.", self.link.fate().await)
+        format!(
+            "it {}. Run its command by hand to see why.",
+            self.server_process.exit_description().await
+        )
     }
 
     fn spawn(&mut self) -> Result<Option<stdio::Channels>, String> {
         let Some(launch) = &self.launch else { return Ok(None) };
-        let (child, pipes) = launch
-            .spawn(if self.link.on_stdio { Stdio::piped() } else { Stdio::null() }, self.owner)?;
+        let (child, pipes) = launch.spawn(
+            if self.server_process.on_stdio { Stdio::piped() } else { Stdio::null() },
+            self.owner,
+        )?;
         let pattern = self.wait.pattern.as_deref();
-        self.link.stderr = Default::default();
+        self.server_process.stderr = Default::default();
         if let Some(pipe) = pipes.stderr {
-            self.link.stderr.drain(pipe, pattern);
+            self.server_process.stderr.drain(pipe, pattern);
         }
         let channels = match (pipes.stdin, pipes.stdout) {
-            (Some(stdin), Some(stdout)) => Some(stdio::open(&child, stdin, stdout, &self.link.tap)),
+            (Some(stdin), Some(stdout)) => {
+                Some(stdio::open(&child, stdin, stdout, &self.server_process.frame_reader))
+            }
             // A server on HTTP logs to either stream.
             (_, stdout) => {
                 if let Some(pipe) = stdout {
-                    self.link.stderr.drain(pipe, pattern);
+                    self.server_process.stderr.drain(pipe, pattern);
                 }
                 None
             }
         };
-        self.link.child = Some(child);
+        self.server_process.child = Some(child);
         Ok(channels)
     }
 
     /// `initialize` comes first, against the specification's advice: many older servers exit or hang on the
     /// newer probe, while a newer server refuses `initialize` cleanly and can be started again.
-    async fn greet_stdio(&mut self) -> Result<Service, String> {
+    async fn handshake_stdio(&mut self) -> Result<Service, String> {
         let modern =
             ClientLifecycleMode::Discover { preferred_versions: vec![ProtocolVersion::LATEST] };
         let mut refusals = Vec::new();
@@ -220,34 +227,39 @@ impl Starting<'_> {
         Err(format!("it refused the greeting: {}", text::brief(&refusals.join("; "), 600)))
     }
 
-    async fn greet_remote(&mut self, remote: &Remote, url: &Url) -> Result<Service, String> {
+    async fn handshake_remote(&mut self, remote: &Remote, url: &Url) -> Result<Service, String> {
         let _reservation = if self.launch.is_some() { port::reserve(url).await? } else { None };
         self.spawn()?;
         self.while_alive(sleep(self.pause())).await?;
         let is_starting = self.server.wait.is_some() || self.launch.is_some();
         let since = Instant::now();
         loop {
-            match self.while_alive(greet_url(self.server.transport, remote, url)).await? {
+            match self.while_alive(handshake_url(self.server.transport, remote, url)).await? {
                 Ok(service) => return Ok(service),
-                Err(trouble)
-                    if trouble.unreachable && (is_starting || since.elapsed() < BRIEF_PATIENCE) =>
+                Err(problem)
+                    if problem.unreachable
+                        && (is_starting || since.elapsed() < CONNECT_RETRY_TIME) =>
                 {
-                    self.stage = format!("could not be reached ({})", trouble.words);
+                    self.waiting_for = format!("could not be reached ({})", problem.words);
                     sleep(POLL).await;
                 }
-                Err(trouble) if trouble.unreachable => {
+                Err(problem) if problem.unreachable => {
                     return Err(format!(
                         "{}. Check the URL, and that the server runs; if it is still starting, give it a wait.",
-                        trouble.words
+                        problem.words
                     ));
                 }
-                Err(trouble) => return Err(trouble.words),
+                Err(problem) => return Err(problem.words),
             }
         }
     }
 }
 
-async fn greet_url(transport: Transport, remote: &Remote, url: &Url) -> Result<Service, Trouble> {
+async fn handshake_url(
+    transport: Transport,
+    remote: &Remote,
+    url: &Url,
+) -> Result<Service, ConnectionProblem> {
     let greeted = if transport == Transport::Sse {
         let channels = sse::open(remote.clone(), url).await?;
         Client::default().serve_with_lifecycle(channels, ClientLifecycleMode::Initialize).await
@@ -270,13 +282,16 @@ async fn greet_url(transport: Transport, remote: &Remote, url: &Url) -> Result<S
             )
             .await
     };
-    greeted.map_err(|error| last_trouble(&remote.trouble, error))
+    greeted.map_err(|error| last_problem(&remote.problem, error))
 }
 
-fn last_trouble(seen: &Mutex<Option<Trouble>>, error: ClientInitializeError) -> Trouble {
+fn last_problem(
+    seen: &Mutex<Option<ConnectionProblem>>,
+    error: ClientInitializeError,
+) -> ConnectionProblem {
     let words = match error {
         ClientInitializeError::LegacyFallbackFailed { fallback, .. } => {
-            return last_trouble(seen, *fallback);
+            return last_problem(seen, *fallback);
         }
         ClientInitializeError::JsonRpcError(error) => error.message.into_owned(),
         ClientInitializeError::NoCompatibleProtocolVersion {
@@ -285,7 +300,9 @@ fn last_trouble(seen: &Mutex<Option<Trouble>>, error: ClientInitializeError) -> 
         } => no_common_revision(&client_supported, &server_supported),
         other => other.to_string(),
     };
-    seen.lock().take().unwrap_or(Trouble { words: text::brief(&words, 600), unreachable: false })
+    seen.lock()
+        .take()
+        .unwrap_or(ConnectionProblem { words: text::brief(&words, 600), unreachable: false })
 }
 
 fn no_common_revision(ours: &[ProtocolVersion], theirs: &[ProtocolVersion]) -> String {

@@ -1,4 +1,4 @@
-//! A server that has started.
+//! The connection to a running MCP server, and the toolbox that calls it.
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
@@ -13,8 +13,8 @@ use tokio::time::timeout;
 
 use super::client::Client;
 use super::content;
-use super::frames::Tap;
-use super::http::Trouble;
+use super::frames::FrameReader;
+use super::http::ConnectionProblem;
 use super::stderr::Stderr;
 use crate::record::{Call, Elicitation, ErrorCode, EventKind, Recorder, ToolInfo, ToolOutput};
 use crate::support::{Callback, duration, limits, text};
@@ -24,34 +24,34 @@ use crate::{BoxFuture, Error, ErrorKind, Result};
 
 pub(super) type Service = RunningService<RoleClient, Client>;
 
-/// What lies under the protocol: the process, and all that was seen of it on the side.
+/// The server's process, if we started one, and the diagnostics from its stderr and its transport.
 #[derive(Default)]
-pub(super) struct Link {
+pub(super) struct ServerProcess {
     pub(super) child: Option<Child>,
     pub(super) on_stdio: bool,
     pub(super) stderr: Stderr,
-    pub(super) tap: Arc<Tap>,
-    pub(super) trouble: Arc<Mutex<Option<Trouble>>>,
+    pub(super) frame_reader: Arc<FrameReader>,
+    pub(super) problem: Arc<Mutex<Option<ConnectionProblem>>>,
 }
 
-impl Link {
+impl ServerProcess {
     /// What became of a server that no longer answers, as the end of a sentence.
-    pub(super) async fn fate(&self) -> String {
-        let trouble = self.trouble.lock().take();
+    pub(super) async fn exit_description(&self) -> String {
+        let problem = self.problem.lock().take();
         if let Some(child) = &self.child
             && let Ok(Some(status)) = timeout(Duration::from_millis(500), child.exited()).await
         {
             self.stderr.settle().await;
             return process::describe_exit(process::exit_code(status));
         }
-        trouble.map_or_else(
+        problem.map_or_else(
             || "closed the connection".into(),
-            |trouble| format!("failed: {}", trouble.words),
+            |problem| format!("failed: {}", problem.words),
         )
     }
 
     pub(super) async fn list(&self, service: &Service) -> Result<Vec<ToolInfo>, String> {
-        self.tap.tools_changed.store(false, Ordering::Relaxed);
+        self.frame_reader.tools_changed.store(false, Ordering::Relaxed);
         let offers_tools = service.peer_info().is_none_or(|info| info.capabilities.tools.is_some());
         match timeout(
             limits::TOOL_LIST_TIME,
@@ -60,11 +60,11 @@ impl Link {
         .await
         {
             Ok(Ok(tools)) => {
-                let listed = std::mem::take(&mut *self.tap.listed.lock());
+                let listed = std::mem::take(&mut *self.frame_reader.listed.lock());
                 for name in listed.iter().filter(|name| {
                     !self.on_stdio && tools.items.iter().all(|tool| tool.name != **name)
                 }) {
-                    self.tap.note(format!(
+                    self.frame_reader.note(format!(
                         "listed the tool {name:?} with an invalid x-mcp-header, so it was left out"
                     ));
                 }
@@ -79,7 +79,7 @@ impl Link {
                 Err(format!("it refused to list its tools: {}", text::brief(&error.message, 600)))
             }
             Ok(Err(ServiceError::TransportClosed | ServiceError::TransportSend(_))) => {
-                Err(format!("asked for its tools, it {}", self.fate().await))
+                Err(format!("asked for its tools, it {}", self.exit_description().await))
             }
             Ok(Err(error)) => Err(format!("its tool list cannot be read: {error}")),
             Err(_) => Err(format!(
@@ -93,12 +93,12 @@ impl Link {
 pub(crate) struct Connection {
     name: String,
     service: Service,
-    link: Link,
+    server_process: ServerProcess,
 }
 
 impl Connection {
-    pub(super) fn new(name: String, service: Service, link: Link) -> Self {
-        Self { name, service, link }
+    pub(super) fn new(name: String, service: Service, server_process: ServerProcess) -> Self {
+        Self { name, service, server_process }
     }
 
     pub(crate) fn revision(&self) -> String {
@@ -108,16 +108,16 @@ impl Connection {
     pub(super) fn is_alive(&self) -> bool {
         !self.service.is_transport_closed()
             && !self.service.is_closed()
-            && self.link.child.as_ref().is_none_or(|child| child.status().is_none())
+            && self.server_process.child.as_ref().is_none_or(|child| child.status().is_none())
     }
 
-    pub(super) async fn fate(&self) -> String {
-        self.link.fate().await
+    pub(super) async fn exit_description(&self) -> String {
+        self.server_process.exit_description().await
     }
 
     /// Ends the server at once, as a crash would. A remote one only loses its connection.
     pub(crate) async fn crash(&self) -> ToolOutput {
-        if let Some(child) = &self.link.child {
+        if let Some(child) = &self.server_process.child {
             child.crash().await;
         }
         self.service.cancellation_token().cancel();
@@ -127,7 +127,9 @@ impl Connection {
     /// Closes the server's input or session, and gives it a moment to end by itself.
     pub(super) async fn close(self: Arc<Self>) {
         self.service.cancellation_token().cancel();
-        if let Some(child) = self.link.child.as_ref().filter(|_| self.link.on_stdio) {
+        if let Some(child) =
+            self.server_process.child.as_ref().filter(|_| self.server_process.on_stdio)
+        {
             child.let_exit().await;
         } else if let Some(mut this) = Arc::into_inner(self) {
             let _ = this.service.close_with_timeout(Duration::from_secs(1)).await;
@@ -136,27 +138,31 @@ impl Connection {
 
     /// Moves what the connection has noticed into the run's record.
     pub(crate) fn hand_over_notes(&self, recorder: &Recorder) {
-        for note in self.link.tap.take_notes() {
+        for note in self.server_process.frame_reader.take_notes() {
             recorder.note(format!("the server {:?} {note}", self.name));
         }
     }
 
     async fn gone(&self) -> ToolOutput {
-        let fate = self.link.fate().await;
+        let exit_description = self.server_process.exit_description().await;
         ToolOutput::failed(
             ErrorCode::ServerExited,
-            format!("the server {:?} {fate}{}", self.name, self.link.stderr.quote()),
+            format!(
+                "the server {:?} {exit_description}{}",
+                self.name,
+                self.server_process.stderr.quote()
+            ),
         )
     }
 }
 
 /// A connection as one agent uses it.
-pub(crate) struct Attached {
+pub(crate) struct McpToolbox {
     pub(crate) connection: Arc<Connection>,
     pub(crate) on_elicitation: Option<Callback<Elicitation, Option<Value>>>,
 }
 
-impl Attached {
+impl McpToolbox {
     async fn call_tool(&self, call: &Call, recorder: &Recorder) -> Result<ToolOutput> {
         let connection = &self.connection;
         if !connection.is_alive() {
@@ -198,18 +204,21 @@ impl Attached {
     }
 }
 
-impl Toolbox for Attached {
+impl Toolbox for McpToolbox {
     fn name(&self) -> String {
         self.connection.name.clone()
     }
 
     fn list(&self) -> BoxFuture<'_, Result<Vec<ToolInfo>>> {
-        let Connection { name, service, link } = &*self.connection;
+        let Connection { name, service, server_process } = &*self.connection;
         Box::pin(async move {
-            link.list(service).await.map_err(|problem| {
+            server_process.list(service).await.map_err(|problem| {
                 Error::new(
                     ErrorKind::ServerStart,
-                    format!("the server {name:?} cannot be used: {problem}{}", link.stderr.quote()),
+                    format!(
+                        "the server {name:?} cannot be used: {problem}{}",
+                        server_process.stderr.quote()
+                    ),
                 )
             })
         })
@@ -223,10 +232,10 @@ impl Toolbox for Attached {
         Box::pin(self.call_tool(call, context.recorder))
     }
 
-    /// An announcement can arrive after the call that caused it, or need a subscription. So a server
+    /// A `list_changed` notification can arrive late, or need a subscription. So a server
     /// that says its list can change is asked every time, which keeps runs repeatable.
     fn may_have_changed(&self) -> bool {
-        let Connection { service, link, .. } = &*self.connection;
+        let Connection { service, server_process, .. } = &*self.connection;
         let can_change = service.peer_info().is_some_and(|info| {
             info.protocol_version == ProtocolVersion::V_2026_07_28
                 || info
@@ -237,7 +246,7 @@ impl Toolbox for Attached {
         });
         // A server that is stuck in a call would not answer.
         self.connection.is_alive()
-            && !link.tap.last_call_is_open()
-            && (can_change || link.tap.tools_changed.load(Ordering::Relaxed))
+            && !server_process.frame_reader.last_call_is_open()
+            && (can_change || server_process.frame_reader.tools_changed.load(Ordering::Relaxed))
     }
 }

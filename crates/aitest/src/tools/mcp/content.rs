@@ -1,4 +1,4 @@
-//! From MCP's tools and results to the record's.
+//! Converts MCP tools and results to the record's types.
 
 use rmcp::model::{CallToolResult, Tool};
 use serde_json::Value;
@@ -28,7 +28,7 @@ pub(super) fn tool_output(result: CallToolResult) -> ToolOutput {
     }
 }
 
-fn content(block: &Value) -> Content {
+pub(super) fn content(block: &Value) -> Content {
     let image = |holder: &Value, field: &str| {
         let media_type =
             Some(text(&holder["mimeType"])).filter(|kind| kind.starts_with("image/"))?;

@@ -1,5 +1,6 @@
-//! Reads what a server sends before rmcp does, so that one bad item spoils only itself.
+//! Parses and repairs a server's messages before rmcp does, so that one bad item does not fail the rest.
 
+use serde::Deserialize;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use parking_lot::Mutex;
@@ -7,16 +8,15 @@ use rmcp::model::{
     CallToolResult, ClientJsonRpcMessage, ClientRequest, ContentBlock, ErrorData, ListToolsResult,
     RequestId, ServerJsonRpcMessage, ServerResult, Tool, ToolAnnotations,
 };
-use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::support::json::{self, text};
 use crate::support::limits;
 use crate::support::text::{brief, regex};
 
-/// What a connection has seen on the side.
+/// Parses a connection's incoming frames, and tracks its pending requests, notes and stray output.
 #[derive(Default)]
-pub(super) struct Tap {
+pub(super) struct FrameReader {
     notes: Mutex<Vec<String>>,
     stray: Mutex<Option<String>>,
     /// Requests without an answer. A reply that cannot be read has to fail one of them.
@@ -27,7 +27,7 @@ pub(super) struct Tap {
     pub(super) tools_changed: AtomicBool,
 }
 
-impl Tap {
+impl FrameReader {
     pub(super) fn note(&self, note: String) {
         let mut notes = self.notes.lock();
         if notes.len() < 100 && !notes.contains(&note) {
@@ -253,10 +253,10 @@ mod tests {
     use super::*;
     use crate::support::arbitrary::{any_text, for_all};
 
-    fn awaiting_7_and_8() -> Tap {
-        let tap = Tap::default();
-        *tap.pending.lock() = vec![RequestId::Number(7), RequestId::Number(8)];
-        tap
+    fn awaiting_7_and_8() -> FrameReader {
+        let frame_reader = FrameReader::default();
+        *frame_reader.pending.lock() = vec![RequestId::Number(7), RequestId::Number(8)];
+        frame_reader
     }
 
     fn reply(words: &str) -> String {
@@ -266,10 +266,10 @@ mod tests {
 
     /// The one message in `frame`, which must answer request 7 and no other.
     fn answer_in(frame: &str) -> Value {
-        let tap = awaiting_7_and_8();
-        let messages = tap.read(frame, None);
+        let frame_reader = awaiting_7_and_8();
+        let messages = frame_reader.read(frame, None);
         assert_eq!(messages.len(), 1, "{frame}");
-        assert_eq!(tap.pending.lock().clone(), vec![RequestId::Number(8)], "{frame}");
+        assert_eq!(frame_reader.pending.lock().clone(), vec![RequestId::Number(8)], "{frame}");
         let message = json::value(&messages[0]);
         assert_eq!(message["id"], json!(7));
         message

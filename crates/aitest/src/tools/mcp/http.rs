@@ -14,25 +14,25 @@ use rmcp::transport::streamable_http_client::{
 };
 use sse_stream::{Error as SseError, Sse, SseStream};
 
-use super::frames::{self, Tap};
+use super::frames::{self, FrameReader};
 use crate::support::{http, json, limits};
 
 const SESSION: &str = "mcp-session-id";
 
 type Extra = HashMap<HeaderName, HeaderValue>;
-type Failure = StreamableHttpError<std::io::Error>;
+type HttpFailure = StreamableHttpError<std::io::Error>;
 
 #[derive(Clone)]
 pub(super) struct Remote {
     pub(super) client: &'static Client,
     pub(super) headers: HeaderMap,
-    pub(super) tap: Arc<Tap>,
-    /// rmcp wraps errors in several layers; this is the last one in our own words.
-    pub(super) trouble: Arc<Mutex<Option<Trouble>>>,
+    pub(super) frame_reader: Arc<FrameReader>,
+    /// The latest failure in our own words, kept here because rmcp wraps errors in several layers.
+    pub(super) problem: Arc<Mutex<Option<ConnectionProblem>>>,
 }
 
 #[derive(Clone)]
-pub(super) struct Trouble {
+pub(super) struct ConnectionProblem {
     pub(super) words: String,
     /// Nothing listens at the address or behind its proxy, perhaps only for the moment.
     pub(super) unreachable: bool,
@@ -43,11 +43,14 @@ impl Remote {
         self.client.request(method, url).headers(self.headers.clone())
     }
 
-    pub(super) async fn send(&self, request: RequestBuilder) -> Result<Response, Trouble> {
+    pub(super) async fn send(
+        &self,
+        request: RequestBuilder,
+    ) -> Result<Response, ConnectionProblem> {
         request.send().await.map_err(|error| {
             let unreachable = error.is_connect();
             let what = if unreachable { "cannot connect" } else { "the connection failed" };
-            Trouble { words: format!("{what}: {}", http::describe(error)), unreachable }
+            ConnectionProblem { words: format!("{what}: {}", http::describe(error)), unreachable }
         })
     }
 
@@ -62,8 +65,8 @@ impl Remote {
         session.into_iter().fold(request, |request, session| request.header(SESSION, session))
     }
 
-    fn report(&self, trouble: Trouble) -> Failure {
-        let words = self.trouble.lock().insert(trouble).words.clone();
+    fn report(&self, problem: ConnectionProblem) -> HttpFailure {
+        let words = self.problem.lock().insert(problem).words.clone();
         StreamableHttpError::Client(std::io::Error::other(words))
     }
 
@@ -73,7 +76,7 @@ impl Remote {
         response: Response,
         request: Option<rmcp::model::RequestId>,
     ) -> BoxStream<'static, Result<Sse, SseError>> {
-        let tap = self.tap.clone();
+        let frame_reader = self.frame_reader.clone();
         let mended = events(response).flat_map(move |event| {
             let (event, messages) = match event {
                 Ok(event) if event.data.as_deref().is_none_or(|data| data.trim().is_empty()) => {
@@ -81,7 +84,7 @@ impl Remote {
                 }
                 Ok(event) => (
                     Sse { data: None, ..event.clone() },
-                    tap.read(event.data.as_deref().unwrap_or_default(), request.as_ref()),
+                    frame_reader.read(event.data.as_deref().unwrap_or_default(), request.as_ref()),
                 ),
                 Err(error) => {
                     match request.clone().filter(|_| error.to_string().contains(TOO_LARGE)) {
@@ -138,7 +141,7 @@ pub(super) fn is_event_stream(response: &Response) -> bool {
 }
 
 /// Says what an unexpected status means, and gives the body too.
-pub(super) async fn refusal(response: Response, in_session: bool) -> (Trouble, String) {
+pub(super) async fn refusal(response: Response, in_session: bool) -> (ConnectionProblem, String) {
     let (status, url, redirect) =
         (response.status(), response.url().clone(), http::redirect_advice(&response));
     let body = http::read_body(response).await.unwrap_or_default();
@@ -158,7 +161,7 @@ pub(super) async fn refusal(response: Response, in_session: bool) -> (Trouble, S
         .map(|said| format!(" ({said})"));
     let words =
         format!("{url} answered HTTP {}{}; {advice}", status.as_u16(), said.unwrap_or_default());
-    (Trouble { words, unreachable: matches!(status.as_u16(), 502..=504) }, body)
+    (ConnectionProblem { words, unreachable: matches!(status.as_u16(), 502..=504) }, body)
 }
 
 impl StreamableHttpClient for Remote {
@@ -171,19 +174,19 @@ impl StreamableHttpClient for Remote {
         session: Option<Arc<str>>,
         _: Option<String>,
         extra: Extra,
-    ) -> Result<StreamableHttpPostResponse, Failure> {
-        self.tap.sending(&message);
+    ) -> Result<StreamableHttpPostResponse, HttpFailure> {
+        self.frame_reader.sending(&message);
         let post = self.in_session(Method::POST, &url, session.as_deref(), extra);
         let post = post.header("accept", "application/json, text/event-stream").json(&message);
-        let response = self.send(post).await.map_err(|trouble| self.report(trouble))?;
+        let response = self.send(post).await.map_err(|problem| self.report(problem))?;
         let status = response.status();
         let new_session = http::header(response.headers(), SESSION).map(str::to_owned);
         let answer = |message| Ok(StreamableHttpPostResponse::Json(message, new_session.clone()));
 
         if status == 404 && session.is_some() {
-            self.tap.note("ended its session, so a new one was started; state kept in the old session is lost".into());
+            self.frame_reader.note("ended its session, so a new one was started; state kept in the old session is lost".into());
             let words = format!("{url} answered HTTP 404, and ended the new session too");
-            *self.trouble.lock() = Some(Trouble { words, unreachable: false });
+            *self.problem.lock() = Some(ConnectionProblem { words, unreachable: false });
             return Err(StreamableHttpError::SessionExpired);
         }
         let ClientJsonRpcMessage::Request(request) = message else {
@@ -210,35 +213,37 @@ impl StreamableHttpClient for Remote {
         }
         if status.is_success() {
             return answer(match http::read_body(response).await {
-                Ok(body) => self.tap.read(&body, Some(&request.id)).pop().unwrap_or_else(|| {
-                    frames::failure(
-                        request.id,
-                        format!(
-                            "{url} did not answer in MCP; check the path: {}",
-                            http::page_text(&body)
-                        ),
-                    )
-                }),
+                Ok(body) => {
+                    self.frame_reader.read(&body, Some(&request.id)).pop().unwrap_or_else(|| {
+                        frames::failure(
+                            request.id,
+                            format!(
+                                "{url} did not answer in MCP; check the path: {}",
+                                http::page_text(&body)
+                            ),
+                        )
+                    })
+                }
                 Err(http::BodyError::Broken(words)) => {
-                    return Err(self.report(Trouble { words, unreachable: false }));
+                    return Err(self.report(ConnectionProblem { words, unreachable: false }));
                 }
                 Err(too_large) => frames::failure(request.id, too_large.to_string()),
             });
         }
-        let (trouble, body) = refusal(response, session.is_some()).await;
+        let (problem, body) = refusal(response, session.is_some()).await;
         let error = json::parse(&body)
             .ok()
             .and_then(|body| json::read::<ErrorData>(body["error"].clone()).ok());
         let error = match (status.as_u16(), error) {
             (400, Some(error)) if session.is_none() => error,
-            // A server from before 2026-07-28 refuses the probe. This answer makes rmcp greet it the old way.
+            // A server from before 2026-07-28 refuses the probe. This answer makes rmcp use `initialize`.
             (400 | 404..=406 | 415 | 422 | 500 | 501, _) if probing => {
-                ErrorData::invalid_request(trouble.words, None)
+                ErrorData::invalid_request(problem.words, None)
             }
             _ if matches!(request.request, ClientRequest::CallToolRequest(_)) => {
-                ErrorData::internal_error(trouble.words, None)
+                ErrorData::internal_error(problem.words, None)
             }
-            _ => return Err(self.report(trouble)),
+            _ => return Err(self.report(problem)),
         };
         answer(ServerJsonRpcMessage::error(error, Some(request.id)))
     }
@@ -249,7 +254,7 @@ impl StreamableHttpClient for Remote {
         session: Arc<str>,
         _: Option<String>,
         extra: Extra,
-    ) -> Result<(), Failure> {
+    ) -> Result<(), HttpFailure> {
         // A server may refuse this, and there is nothing more to do about it.
         let _ = self.send(self.in_session(Method::DELETE, &url, Some(&session), extra)).await;
         Ok(())
@@ -262,12 +267,12 @@ impl StreamableHttpClient for Remote {
         last_event: Option<String>,
         _: Option<String>,
         extra: Extra,
-    ) -> Result<BoxStream<'static, Result<Sse, SseError>>, Failure> {
+    ) -> Result<BoxStream<'static, Result<Sse, SseError>>, HttpFailure> {
         let get = self
             .in_session(Method::GET, &url, session.as_deref(), extra)
             .header("accept", "text/event-stream");
         let get = last_event.into_iter().fold(get, |get, id| get.header("last-event-id", id));
-        match self.send(get).await.map_err(|trouble| self.report(trouble))? {
+        match self.send(get).await.map_err(|problem| self.report(problem))? {
             response if response.status().is_success() && is_event_stream(&response) => {
                 Ok(self.events(response, None))
             }

@@ -5,7 +5,7 @@ mod config;
 mod config_file;
 mod connect;
 mod connection;
-mod content;
+pub(crate) mod content;
 mod frames;
 mod http;
 mod pool;
@@ -15,7 +15,9 @@ mod stderr;
 mod stdio;
 
 pub use config::{McpServer, Scope, Wait};
-pub(crate) use connection::{Attached, Connection};
+pub(crate) use connection::{Connection, McpToolbox};
 pub(crate) use pool::Pool;
 
+#[cfg(feature = "bridge")]
+pub(crate) use config::Transport;
 pub(crate) use stderr::STDERR_HEADING;

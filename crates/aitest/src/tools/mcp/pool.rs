@@ -5,19 +5,20 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
+use super::config::McpServer;
 use super::connect::connect;
-use super::{Connection, McpServer};
+use super::connection::Connection;
 use crate::Result;
 use crate::record::Recorder;
 use crate::support::runtime::PerProcess;
-use crate::tools::process::{Owner, Surroundings};
+use crate::tools::process::{ProcessEnvironment, ProcessOwner};
 
 type Slot = Arc<tokio::sync::Mutex<Option<Arc<Connection>>>>;
 
 #[derive(Default)]
 pub(crate) struct Pool {
     servers: Mutex<HashMap<String, Slot>>,
-    pub(crate) owner: Owner,
+    pub(crate) owner: ProcessOwner,
 }
 
 static SHARED: PerProcess<Mutex<HashMap<String, Arc<Pool>>>> = PerProcess::new();
@@ -41,7 +42,7 @@ impl Pool {
     pub(crate) async fn connection(
         &self,
         server: &McpServer,
-        surroundings: &Surroundings,
+        environment: &ProcessEnvironment,
         recorder: &Recorder,
     ) -> Result<Arc<Connection>> {
         let slot = self.servers.lock().entry(server.key()).or_default().clone();
@@ -50,13 +51,13 @@ impl Pool {
             return Ok(running.clone());
         }
         if let Some(dead) = slot.take() {
-            let fate = dead.fate().await;
+            let exit_description = dead.exit_description().await;
             recorder.note(format!(
-                "the server {:?} had crashed (it {fate}), and was restarted without its state",
+                "the server {:?} had crashed (it {exit_description}), and was restarted without its state",
                 server.label()
             ));
         }
-        Ok(slot.insert(Arc::new(connect(server, surroundings, &self.owner).await?)).clone())
+        Ok(slot.insert(Arc::new(connect(server, environment, &self.owner).await?)).clone())
     }
 
     /// Returns when every process of the scope is gone.

@@ -11,25 +11,26 @@ use tokio::net::TcpStream;
 use tokio::sync::OwnedMutexGuard;
 use tokio::time::{sleep, timeout};
 
+use crate::Result;
 use crate::support::runtime::PerProcess;
 
-/// For a server that is on its way out.
-const PATIENCE: Duration = Duration::from_secs(1);
+/// How long to wait for a server that is shutting down to free the port.
+const PORT_FREE_TIMEOUT: Duration = Duration::from_secs(1);
 
-type Turn = Arc<tokio::sync::Mutex<()>>;
+type PortLock = Arc<tokio::sync::Mutex<()>>;
 
 /// Held while a server starts, so that two of ours cannot both find one port free.
 pub(super) type Reservation = OwnedMutexGuard<()>;
 
-/// `None` for an address on another machine, which is not the command's own to listen at.
+/// Waits for the URL's port to be free. `None` for a remote host, where our command does not listen.
 pub(super) async fn reserve(url: &Url) -> Result<Option<Reservation>, String> {
-    static TURNS: PerProcess<Mutex<HashMap<u16, Turn>>> = PerProcess::new();
+    static PORT_LOCKS: PerProcess<Mutex<HashMap<u16, PortLock>>> = PerProcess::new();
     let (Some(host), Some(port)) =
         (url.host_str().filter(|host| is_local(host)), url.port_or_known_default())
     else {
         return Ok(None);
     };
-    let turn = TURNS.get(Default::default).lock().entry(port).or_default().clone();
+    let turn = PORT_LOCKS.get(Default::default).lock().entry(port).or_default().clone();
     let reservation = turn.lock_owned().await;
     let mut is_taken = false;
     let until_free = async {
@@ -38,7 +39,7 @@ pub(super) async fn reserve(url: &Url) -> Result<Option<Reservation>, String> {
             sleep(Duration::from_millis(50)).await;
         }
     };
-    if timeout(PATIENCE, until_free).await.is_err() && is_taken {
+    if timeout(PORT_FREE_TIMEOUT, until_free).await.is_err() && is_taken {
         return Err(format!(
             "the port {port} is in use already. Stop what listens there, or leave the command out \
              to test that. Trials need concurrency=1, or a server of wider scope."

@@ -6,11 +6,11 @@ use reqwest::{Method, Url};
 use rmcp::model::ClientJsonRpcMessage;
 
 use super::frames;
-use super::http::{Remote, TOO_LARGE, Trouble, events, is_event_stream, refusal};
+use super::http::{ConnectionProblem, Remote, TOO_LARGE, events, is_event_stream, refusal};
 use super::stdio::Channels;
 
-pub(super) async fn open(remote: Remote, url: &Url) -> Result<Channels, Trouble> {
-    let trouble = |words| Trouble { words, unreachable: false };
+pub(super) async fn open(remote: Remote, url: &Url) -> Result<Channels, ConnectionProblem> {
+    let problem = |words| ConnectionProblem { words, unreachable: false };
     let response = remote
         .send(remote.request(Method::GET, url.as_str()).header("accept", "text/event-stream"))
         .await?;
@@ -26,7 +26,7 @@ pub(super) async fn open(remote: Remote, url: &Url) -> Result<Channels, Trouble>
             }
             Some(Ok(_)) => {}
             _ => {
-                return Err(trouble(
+                return Err(problem(
                     "its stream ended before the endpoint event; check the transport".into(),
                 ));
             }
@@ -34,7 +34,7 @@ pub(super) async fn open(remote: Remote, url: &Url) -> Result<Channels, Trouble>
     };
     let joined = base.join(endpoint.trim()).ok().filter(|joined| joined.origin() == base.origin());
     let Some(endpoint) = joined else {
-        return Err(trouble(format!(
+        return Err(problem(format!(
             "it asks for messages at {endpoint}, which is not on its own origin; they were not sent there"
         )));
     };
@@ -42,14 +42,14 @@ pub(super) async fn open(remote: Remote, url: &Url) -> Result<Channels, Trouble>
     let (to_server, mut outgoing) = mpsc::unbounded::<ClientJsonRpcMessage>();
     let (mut incoming, from_server) = mpsc::channel(64);
     let mut failures = incoming.clone();
-    let tap = remote.tap.clone();
+    let frame_reader = remote.frame_reader.clone();
     let read = async move {
         while let Some(event) = events.next().await {
             let messages = match event {
                 Ok(event) if event.event.as_deref().is_none_or(|name| name == "message") => {
-                    tap.read(&event.data.unwrap_or_default(), None)
+                    frame_reader.read(&event.data.unwrap_or_default(), None)
                 }
-                Err(error) if error.to_string().contains(TOO_LARGE) => tap.too_large(""),
+                Err(error) if error.to_string().contains(TOO_LARGE) => frame_reader.too_large(""),
                 _ => continue,
             };
             for message in messages {
@@ -59,14 +59,14 @@ pub(super) async fn open(remote: Remote, url: &Url) -> Result<Channels, Trouble>
     };
     let write = async move {
         while let Some(message) = outgoing.next().await {
-            remote.tap.sending(&message);
+            remote.frame_reader.sending(&message);
             let problem = match remote
                 .send(remote.request(Method::POST, endpoint.as_str()).json(&message))
                 .await
             {
                 Ok(response) if response.status().is_success() => continue,
                 Ok(response) => refusal(response, true).await.0,
-                Err(trouble) => trouble,
+                Err(problem) => problem,
             };
             if let ClientJsonRpcMessage::Request(request) = message {
                 let _ = failures.send(frames::failure(request.id, problem.words)).await;

@@ -51,7 +51,7 @@ impl Stderr {
         });
     }
 
-    /// Gives a dead server's last words time to arrive.
+    /// Waits briefly for the rest of a dead server's stderr.
     pub(super) async fn settle(&self) {
         let _ = tokio::time::timeout(Duration::from_millis(200), self.ended.cancelled()).await;
     }

@@ -1,4 +1,4 @@
-//! One message to a line, over a child's pipes.
+//! The stdio transport: one JSON-RPC message per line, over a child's pipes.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -9,7 +9,7 @@ use rmcp::model::{ClientJsonRpcMessage, ServerJsonRpcMessage};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::process::{ChildStdin, ChildStdout};
 
-use super::frames::Tap;
+use super::frames::FrameReader;
 use crate::support::limits;
 use crate::tools::process::Child;
 
@@ -21,15 +21,15 @@ pub(super) fn open(
     child: &Child,
     mut stdin: ChildStdin,
     stdout: ChildStdout,
-    tap: &Arc<Tap>,
+    frame_reader: &Arc<FrameReader>,
 ) -> Channels {
     let (to_server, mut outgoing) = mpsc::unbounded::<ClientJsonRpcMessage>();
     let (incoming, from_server) = mpsc::channel(64);
 
-    let writer_tap = tap.clone();
+    let request_tracker = frame_reader.clone();
     tokio::spawn(async move {
         while let Some(message) = outgoing.next().await {
-            writer_tap.sending(&message);
+            request_tracker.sending(&message);
             let line = serde_json::to_string(&message).unwrap_or_default() + "\n";
             // A failed write means that the server is gone, which the reader reports.
             let _ = stdin.write_all(line.as_bytes()).await;
@@ -37,7 +37,7 @@ pub(super) fn open(
         }
     });
 
-    let (tap, exited) = (tap.clone(), child.exited());
+    let (frame_reader, exited) = (frame_reader.clone(), child.exited());
     tokio::spawn(async move {
         // A grandchild can hold the pipe open after the server has died.
         let gone = async {
@@ -46,7 +46,7 @@ pub(super) fn open(
         };
         tokio::select! {
             biased;
-            _ = read_lines(stdout, &tap, incoming) => {}
+            _ = read_lines(stdout, &frame_reader, incoming) => {}
             () = gone => {}
         }
     });
@@ -55,7 +55,7 @@ pub(super) fn open(
 
 async fn read_lines(
     stdout: ChildStdout,
-    tap: &Tap,
+    frame_reader: &FrameReader,
     mut incoming: mpsc::Sender<ServerJsonRpcMessage>,
 ) -> std::io::Result<()> {
     let mut reader = BufReader::with_capacity(64 * 1024, stdout);
@@ -68,11 +68,11 @@ async fn read_lines(
         }
         let too_large = line.len() > limits::FRAME_BYTES && !line.ends_with(b"\n");
         let messages = match too_large {
-            true => tap.too_large(&String::from_utf8_lossy(&line[..200])),
-            false => tap.read(&String::from_utf8_lossy(&line), None),
+            true => frame_reader.too_large(&String::from_utf8_lossy(&line[..200])),
+            false => frame_reader.read(&String::from_utf8_lossy(&line), None),
         };
         for message in messages {
-            // Once nobody listens, reading goes on, so that the server can finish in peace.
+            // Reading goes on after the receiver is gone, so that the server never blocks on a full pipe.
             let _ = incoming.send(message).await;
         }
         while too_large && !line.ends_with(b"\n") {

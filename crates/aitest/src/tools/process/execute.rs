@@ -9,7 +9,8 @@ use tokio::io::{AsyncRead, AsyncReadExt};
 use tokio::task::JoinHandle;
 use tokio::time::{Instant, timeout_at};
 
-use super::{Launch, Owner, exit_code};
+use super::launch::Launch;
+use super::{ProcessOwner, exit_code};
 use crate::record::ProgramOutput;
 use crate::support::text;
 
@@ -22,7 +23,7 @@ impl Launch {
         &self,
         time_is_up: impl Future<Output = ()>,
         limit: usize,
-        owner: &Owner,
+        owner: &ProcessOwner,
     ) -> Result<ProgramOutput, String> {
         let (child, pipes) = self.spawn(Stdio::null(), owner)?;
         let (stdout, stderr) =

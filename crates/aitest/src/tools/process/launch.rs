@@ -1,5 +1,6 @@
-//! From a user's command to a running child.
+//! Resolves a user's command and its environment, and spawns the child process.
 
+use super::system;
 use std::collections::BTreeMap;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
@@ -7,15 +8,16 @@ use std::process::Stdio;
 
 use process_wrap::tokio::CommandWrap;
 
-use super::{Child, Owner, Pipes, system};
-use crate::support::{env, secrets};
+use super::{Child, Pipes, ProcessOwner};
+use crate::support::expansion;
+use crate::support::secrets;
 use crate::{Error, Result};
 
 pub(crate) const WORKSPACE: &str = "AITEST_WORKSPACE";
 
 /// What a test gives the programs that it starts.
 #[derive(Clone, Default)]
-pub(crate) struct Surroundings {
+pub(crate) struct ProcessEnvironment {
     /// `None` for a server that outlives its test.
     pub(crate) workspace: Option<PathBuf>,
     /// Searched after `PATH`: the test's own virtual environment, or cargo's output folder.
@@ -24,15 +26,17 @@ pub(crate) struct Surroundings {
     pub(crate) withheld: Vec<String>,
 }
 
-impl Surroundings {
+impl ProcessEnvironment {
     pub(crate) fn expand(&self, text: &str, server: &str) -> Result<String> {
-        env::expand_with(text, &format!("the server {server:?}"), |name| match &self.workspace {
-            _ if name != WORKSPACE => Ok(std::env::var(name).ok()),
-            Some(folder) => Ok(Some(folder.to_string_lossy().into_owned())),
-            None => Err(Error::config(format!(
-                "the server {server:?} uses ${{{WORKSPACE}}}, but it outlives the test, and a workspace \
+        expansion::expand_with(text, &format!("the server {server:?}"), |name| {
+            match &self.workspace {
+                _ if name != WORKSPACE => Ok(std::env::var(name).ok()),
+                Some(folder) => Ok(Some(folder.to_string_lossy().into_owned())),
+                None => Err(Error::config(format!(
+                    "the server {server:?} uses ${{{WORKSPACE}}}, but it outlives the test, and a workspace \
                  belongs to one test. Give it the scope \"function\", or a folder of its own."
-            ))),
+                ))),
+            }
         })
     }
 }
@@ -41,11 +45,11 @@ impl Surroundings {
 #[derive(Clone)]
 pub(crate) struct Launch {
     pub(crate) words: Vec<String>,
-    /// Follows the words. On Windows, where a program is given one line, it is not quoted.
+    /// A last argument after `words`. On Windows it is added to the command line without quoting.
     pub(crate) verbatim_end: Option<String>,
     pub(crate) env: BTreeMap<String, String>,
     cwd: Option<PathBuf>,
-    surroundings: Surroundings,
+    environment: ProcessEnvironment,
 }
 
 impl Launch {
@@ -54,32 +58,36 @@ impl Launch {
         server: &str,
         env: &BTreeMap<String, String>,
         cwd: Option<&Path>,
-        surroundings: &Surroundings,
+        environment: &ProcessEnvironment,
     ) -> Result<Self> {
         let mut expanded = BTreeMap::new();
         for (name, value) in env {
-            let value = surroundings.expand(value, server)?;
+            let value = environment.expand(value, server)?;
             secrets::register_if_named_so(name, &value);
             secrets::register_url(&value);
             expanded.insert(name.clone(), value);
         }
-        let cwd = cwd.map(|cwd| surroundings.expand(&cwd.to_string_lossy(), server)).transpose()?;
+        let cwd = cwd.map(|cwd| environment.expand(&cwd.to_string_lossy(), server)).transpose()?;
         if let Some(missing) = cwd.as_ref().filter(|cwd| !Path::new(cwd).is_dir()) {
             return Err(Error::config(format!(
                 "the server {server:?} has the working directory (cwd) {missing}, which is not a folder. \
                  Create it, or correct the path."
             )));
         }
-        Ok(Self { env: expanded, ..Self::bare(cwd.map(PathBuf::from), surroundings.clone()) })
+        Ok(Self { env: expanded, ..Self::bare(cwd.map(PathBuf::from), environment.clone()) })
     }
 
     /// With no words and no variables yet.
-    pub(crate) fn bare(cwd: Option<PathBuf>, surroundings: Surroundings) -> Self {
-        Self { words: Vec::new(), verbatim_end: None, env: BTreeMap::new(), cwd, surroundings }
+    pub(crate) fn bare(cwd: Option<PathBuf>, environment: ProcessEnvironment) -> Self {
+        Self { words: Vec::new(), verbatim_end: None, env: BTreeMap::new(), cwd, environment }
     }
 
     /// Starts the program. The error is a sentence with the cause and the fix.
-    pub(crate) fn spawn(&self, stdin: Stdio, owner: &Owner) -> Result<(Child, Pipes), String> {
+    pub(crate) fn spawn(
+        &self,
+        stdin: Stdio,
+        owner: &ProcessOwner,
+    ) -> Result<(Child, Pipes), String> {
         let (program, arguments) = self.words.split_first().ok_or("the command is empty")?;
         let mut command =
             tokio::process::Command::new(self.locate(program).unwrap_or_else(|| program.into()));
@@ -87,10 +95,10 @@ impl Launch {
         if let Some(end) = &self.verbatim_end {
             system::append_verbatim(&mut command, end);
         }
-        for name in &self.surroundings.withheld {
+        for name in &self.environment.withheld {
             command.env_remove(name);
         }
-        match &self.surroundings.workspace {
+        match &self.environment.workspace {
             Some(folder) => command.env(WORKSPACE, folder),
             None => command.env_remove(WORKSPACE),
         };
@@ -126,7 +134,7 @@ impl Launch {
         let given = self.env.iter().rfind(|(name, _)| is_path(name)).map(|(_, path)| path.into());
         let path = given.or_else(|| std::env::var_os("PATH")).unwrap_or_default();
         let folders =
-            std::env::split_paths(&path).chain(self.surroundings.program_dirs.iter().cloned());
+            std::env::split_paths(&path).chain(self.environment.program_dirs.iter().cloned());
         let here = std::path::absolute(self.cwd.as_deref().unwrap_or(Path::new("."))).ok()?;
         which::which_in(program, Some(std::env::join_paths(folders).ok()?), here).ok()
     }

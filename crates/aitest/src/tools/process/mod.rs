@@ -7,7 +7,6 @@ mod launch;
 mod system;
 
 use std::process::ExitStatus;
-
 use std::time::Duration;
 
 use process_wrap::tokio::ChildWrapper;
@@ -17,25 +16,25 @@ use tokio::time::{sleep, timeout};
 use tokio_util::sync::{CancellationToken, DropGuard};
 use tokio_util::task::TaskTracker;
 
-#[cfg(feature = "gateway")]
-pub(crate) use launch::WORKSPACE;
-pub(crate) use launch::{Launch, Surroundings};
-
 use crate::support::runtime;
 
-/// For a server to leave by itself once its input is closed, so that it can write coverage data.
+#[cfg(feature = "gateway")]
+pub(crate) use launch::WORKSPACE;
+pub(crate) use launch::{Launch, ProcessEnvironment};
+
+/// Time for a server to exit by itself once its input is closed, so that it can write coverage data.
 const EXIT_GRACE: Duration = Duration::from_secs(2);
 /// Between asking a group to end and killing it.
 const TERM_GRACE: Duration = Duration::from_millis(300);
 
 /// The scope that processes belong to.
 #[derive(Clone, Default)]
-pub(crate) struct Owner {
+pub(crate) struct ProcessOwner {
     ending: CancellationToken,
     supervisors: TaskTracker,
 }
 
-impl Owner {
+impl ProcessOwner {
     pub(crate) fn is_empty(&self) -> bool {
         self.supervisors.is_empty()
     }
@@ -62,7 +61,7 @@ pub(crate) struct Pipes {
 }
 
 impl Child {
-    fn supervised(mut process: Box<dyn ChildWrapper>, owner: &Owner) -> (Self, Pipes) {
+    fn supervised(mut process: Box<dyn ChildWrapper>, owner: &ProcessOwner) -> (Self, Pipes) {
         let pipes = Pipes {
             stdin: process.stdin().take(),
             stdout: process.stdout().take(),
@@ -117,7 +116,7 @@ async fn supervise(
     let interruption = runtime::interruption();
     let living = async {
         report.send_replace(process.inner_mut().wait().await.ok());
-        // An empty group's id can be given to another process, so it is let go of as soon as it is seen.
+        // An empty group's id can be reused by another process, so supervision ends once it is empty.
         while system::has_members(&*process) {
             sleep(Duration::from_millis(500)).await;
         }

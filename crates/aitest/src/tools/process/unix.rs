@@ -1,3 +1,5 @@
+//! Process groups and signals on Unix.
+
 use std::collections::BTreeSet;
 use std::io::Write;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
@@ -54,7 +56,7 @@ fn tell_watchdog(change: impl FnOnce(&mut BTreeSet<u32>)) {
             .env("PATH", "/usr/bin:/bin")
             .current_dir("/");
         shell.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).process_group(0);
-        // Without a shell, only the orderly ways of ending remain.
+        // Without a shell there is no watchdog, and groups are ended only by an orderly shutdown.
         Mutex::new(Watchdog { shell: shell.spawn().ok(), groups: BTreeSet::new() })
     };
     let mut watchdog = WATCHING.get(start).lock();

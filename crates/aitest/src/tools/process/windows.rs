@@ -1,3 +1,5 @@
+//! Ending a group of processes on Windows.
+
 use std::process::ExitStatus;
 
 use process_wrap::tokio::{ChildWrapper, CommandWrap, JobObject, KillOnDrop};

@@ -1,0 +1,190 @@
+//! Carries out a request.
+
+use std::sync::atomic::Ordering;
+
+use super::handle::{Handle, Handles, Ref};
+use super::job::Job;
+use super::lab::OpenLab;
+use super::request::Request;
+use super::response::Response;
+use super::series::OpenSeries;
+use super::spec::Matchers;
+use super::suite::OpenSuite;
+use super::{files, invalid, records, trials, view};
+use crate::Result;
+use crate::lab::Trials;
+use crate::prompt::{self, Prompt};
+use crate::record::Run;
+use crate::report::ANALYSIS_PROMPT;
+use crate::results::Outcome;
+use crate::settings::Settings;
+use crate::support::{runtime, secrets};
+
+/// Gives the response's JSON, and the handles to which that refers.
+pub fn send(request: &str, handles: &[Handle], matchers: &Matchers) -> (String, Vec<Handle>) {
+    let mut handles = Handles::new(handles);
+    let response = invalid::parse(request)
+        .and_then(|request| invalid::read(None, request))
+        .and_then(|request| respond(request, &mut handles, matchers))
+        .unwrap_or_else(|error| Response::Error {
+            kind: error.kind(),
+            message: error.to_string(),
+            run: error.run().map(|run| handles.add(run.clone())),
+        });
+    // Every key is a string, so writing cannot fail.
+    (serde_json::to_string(&response).unwrap_or_default(), handles.made)
+}
+
+fn respond<'a>(
+    request: Request,
+    handles: &mut Handles<'a>,
+    matchers: &Matchers,
+) -> Result<Response<'a>> {
+    use Request as Q;
+    use Response as R;
+    let lab_at = |lab: Ref| handles.get::<OpenLab>(lab);
+    let run_at = |run: Ref| handles.get::<Run>(run);
+    let trials_at = |trials: Ref| handles.get::<Trials>(trials);
+    Ok(match request {
+        Q::CheckOptions { settings, reports } => {
+            OpenSuite::check(&settings, &reports)?;
+            R::Done {}
+        }
+        Q::OpenSettings { settings } => {
+            runtime::USER_CODE_RUNS_ELSEWHERE.store(true, Ordering::Relaxed);
+            R::Handle(handles.add(*settings))
+        }
+        Q::OpenSuite { settings, reports } => {
+            R::Handle(handles.add(OpenSuite::new(*settings, reports)))
+        }
+        Q::AddRecord { suite, record } => {
+            handles.get::<OpenSuite>(suite)?.add(record);
+            R::Done {}
+        }
+        Q::FinishSuite { suite, whole_files, cut_short } => {
+            R::Published(handles.get::<OpenSuite>(suite)?.finish(&whole_files, cut_short))
+        }
+        Q::CloseScope { scope } => {
+            crate::run::close_scope(&scope);
+            R::Done {}
+        }
+        Q::AnalysisPrompt {} => R::Text(ANALYSIS_PROMPT.into()),
+
+        Q::OpenLab { settings, test } => {
+            R::Handle(handles.add(OpenLab::new(handles.get(settings)?, test)?))
+        }
+        Q::Workspace { lab } => R::Text(lab_at(lab)?.0.test.workspace()?.to_string_lossy().into()),
+        Q::OpenConversation { lab } => R::Number(lab_at(lab)?.0.open_conversation().0),
+        Q::ScriptLog { lab, script, route, with_requests } => {
+            lab_at(lab)?.script_log(script, route.as_deref(), with_requests)
+        }
+        Q::CheckScores { lab, result, thresholds } => {
+            R::Failure(lab_at(lab)?.check_scores(result, &thresholds)?)
+        }
+        Q::UnfiredFaults { lab, resource_faults } => {
+            R::Texts(lab_at(lab)?.unfired_faults(&resource_faults))
+        }
+        Q::Explain { lab, shown } => R::Text(lab_at(lab)?.0.explain(&shown)),
+        Q::IsBusy { lab } => R::Flag(lab_at(lab)?.0.is_busy()),
+        Q::ShutDown { lab } => {
+            lab_at(lab)?.0.shut_down();
+            R::Done {}
+        }
+        Q::CloseLab { lab, report } => {
+            let (record, warnings) = lab_at(lab)?.0.close(report.into_ending());
+            R::Closed { record: record.stored(), warnings }
+        }
+
+        Q::StartRun(run) => {
+            let state = &lab_at(run.lab)?.0;
+            Job::start(handles, |mailbox, handles| run.start(state, mailbox, handles))?
+        }
+        Q::AskJudge { lab, model, question } => {
+            let state = &lab_at(lab)?.0;
+            Job::start(handles, |mailbox, handles| question.ask(state, model, mailbox, handles))?
+        }
+        Q::NextEvent { job } => R::Event(handles.get::<Job>(job)?.next_event(handles)?),
+        Q::Answer { job, ticket, value } => {
+            handles.get::<Job>(job)?.mailbox.answer(ticket, value);
+            R::Done {}
+        }
+        Q::Cancel { job } => {
+            handles.get::<Job>(job)?.cancel();
+            R::Done {}
+        }
+
+        Q::RecordWithoutLab { id, report } => R::Text(records::without_lab(id, report)),
+        Q::AddTeardown { record, report } => R::Text(records::with_teardown(record, report)),
+        Q::OverruleRecord { record, outcome, error } => {
+            R::Text(records::overruled(record, outcome, error))
+        }
+        Q::JunitProperties { record } => {
+            R::Properties(crate::report::junit_properties(&records::read(&record)?))
+        }
+
+        Q::CountTrials { settings, trials, min_pass_rate, in_session } => {
+            let settings = handles.get::<Settings>(settings)?;
+            R::Number(settings.repetition(trials, min_pass_rate, in_session)?.trials)
+        }
+        Q::OpenSeries { test, trials, min_pass_rate, progress_seconds } => {
+            R::Handle(handles.add(OpenSeries::new(&test, trials, min_pass_rate, progress_seconds)?))
+        }
+        Q::AddTrial { series, record, lab } => {
+            let state = lab.map(lab_at).transpose()?.map(|lab| lab.0.clone());
+            R::Progress(handles.get::<OpenSeries>(series)?.add(record, state))
+        }
+        Q::FinishSeries { series, every_trial } => {
+            handles.get::<OpenSeries>(series)?.finish(every_trial)
+        }
+
+        Q::TrialRuns { trials } => trials::runs(trials_at(trials)?, handles),
+        Q::GradeTrial { trials, index, failure } => {
+            trials_at(trials)?.grade(index, failure);
+            R::Done {}
+        }
+        Q::FailTrial { trials, index, error } => {
+            trials_at(trials)?.set_outcome(index, Outcome::Error, Some(error));
+            R::Done {}
+        }
+        Q::Tally { trials } => trials::tally(trials_at(trials)?),
+        Q::PassRate { trials } => trials::rate(trials_at(trials)?)?,
+        Q::PassChance { trials, k, all } => R::Share(trials::chance(trials_at(trials)?, k, all)?),
+        Q::RequirePassRate { trials, min_pass_rate } => {
+            let shortfall = trials_at(trials)?.shortfall(min_pass_rate)?;
+            R::Failure(shortfall.map(|message| secrets::scrub(&message).into_owned()))
+        }
+
+        Q::ViewRun { run } => R::Run(Box::new(view::of_run(run_at(run)?, handles))),
+        Q::RunFromFields { fields } => R::Handle(handles.add(records::run_from_fields(*fields))),
+        Q::StoreRun { run } => R::Text(records::store_run(run_at(run)?)),
+        Q::RestoreRun { stored } => R::Handle(handles.add(records::restore_run(&stored)?)),
+        Q::Assertions { run } => R::Assertions(run_at(run)?.assertions()),
+        Q::Errors { run } => R::Texts(view::errors(run_at(run)?)),
+        Q::Warnings { run } => R::Texts(Vec::from_iter(run_at(run)?.clarification_warning())),
+        Q::Headline { run } => R::Text(run_at(run)?.headline()),
+        Q::ToolContext { run } => R::Text(run_at(run)?.tool_context()),
+        Q::ReadFile { run, path } => R::Text(run_at(run)?.file(&path)?),
+        Q::CallCount { run, tool } => R::Number(run_at(run)?.count_calls(&tool)?),
+        Q::CallsTo { run, tool } => R::Places(view::calls_to(run_at(run)?, &tool)?),
+        Q::Ask { run, check } => R::Flag(check.build(matchers).ask(run_at(run)?)?),
+        Q::Expect { runs, check } => {
+            let runs = runs.into_iter().map(|run| run_at(run).cloned());
+            R::Failure(check.build(matchers).expect(&runs.collect::<Result<Vec<_>>>()?)?)
+        }
+
+        Q::LoadPrompt(file) => R::Prompt(prompt::load_prompt(file.path())?),
+        Q::LoadPrompts(folder) => R::Prompts(prompt::load_prompts(folder.path())?),
+        Q::LoadSystemPrompts(folder) => {
+            R::SystemPrompts(prompt::load_system_prompts(folder.path())?)
+        }
+        Q::LoadSkill(skill) => R::Skill(prompt::load_skill(skill.path())?),
+        Q::LoadServers(file) => R::Servers(files::servers(file)?),
+        Q::PromptFromFields { fields } => R::Prompt(Prompt::from_value(fields)?),
+        Q::ValidateSkill(metadata) => {
+            files::validate_skill(&metadata)?;
+            R::Done {}
+        }
+        Q::SuggestionText(suggestion) => R::Text(suggestion.to_string()),
+        Q::Scrub { text } => R::Text(secrets::scrub(&text).into_owned()),
+    })
+}

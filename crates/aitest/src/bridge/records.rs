@@ -1,0 +1,47 @@
+//! Tests' and runs' records as text, which is how they travel between a runner's processes.
+
+use crate::record::{Run, RunData, Summary, store};
+use crate::results::{Ending, FORMAT, Outcome, TestRecord, TestReport};
+use crate::{Error, Result};
+
+pub(super) fn read(record: &str) -> Result<TestRecord> {
+    TestRecord::from_stored(record)
+        .map_err(|problem| Error::config(format!("a test's record cannot be read: {problem}")))
+}
+
+pub(super) fn without_lab(name: String, report: TestReport) -> String {
+    TestRecord { name, ending: report.into_ending(), ..TestRecord::default() }.stored()
+}
+
+pub(super) fn with_teardown(record: String, report: TestReport) -> String {
+    if !report.failed_only_in_teardown() {
+        return record;
+    }
+    let Ending { outcome, error, .. } = report.into_ending();
+    overruled(record, outcome, error)
+}
+
+pub(super) fn overruled(record: String, outcome: Outcome, error: Option<String>) -> String {
+    // The suite reports an unreadable record at its end.
+    let Ok(mut test) = read(&record) else { return record };
+    test.ending.outcome = outcome;
+    test.ending.error = error.or(test.ending.error);
+    test.stored()
+}
+
+pub(super) fn store_run(run: &Run) -> String {
+    store::write_line(&run.0, FORMAT)
+}
+
+pub(super) fn restore_run(stored: &str) -> Result<Run> {
+    store::read_text(stored, FORMAT)
+        .map(Run)
+        .map_err(|problem| Error::config(format!("the stored result cannot be read: {problem}")))
+}
+
+pub(super) fn run_from_fields(fields: Summary) -> Run {
+    let mut data = RunData::default();
+    data.agent.name = "agent".into();
+    data.agent.model = "built by hand".into();
+    fields.into_run(data)
+}

@@ -1,0 +1,164 @@
+//! Everything that a front end can ask of the engine. Each request names the response that it gets.
+
+use std::path::PathBuf;
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::files::Location;
+use super::handle::Ref;
+use super::lab::ResourceFault;
+use super::spec::{CheckSpec, ModelSpec, QuestionSpec, RunSpec};
+use crate::judge::{InstructionSuggestion, ScoreResult, Thresholds};
+use crate::prompt::SkillMetadata;
+use crate::record::Summary;
+use crate::report::ReportOptions;
+use crate::results::{Outcome, TestReport};
+use crate::settings::{Settings, TestInfo};
+
+#[derive(Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(rename_all = "snake_case", deny_unknown_fields)]
+pub(super) enum Request {
+    /// `done`, unless an option would fail after the money is spent.
+    CheckOptions { settings: Box<Settings>, reports: ReportOptions },
+    /// `handle` of the settings that every test of the suite shares.
+    OpenSettings { settings: Box<Settings> },
+    /// `handle` of a suite with no tests yet.
+    OpenSuite { settings: Box<Settings>, reports: ReportOptions },
+    /// `done`.
+    AddRecord { suite: Ref, record: String },
+    /// `published`, once the reports are written. Every test of `whole_files` ran to its end.
+    FinishSuite { suite: Ref, whole_files: Vec<PathBuf>, cut_short: bool },
+    /// `done`, once the servers of a scope that is wider than a test have ended.
+    CloseScope { scope: String },
+    /// `text` of the built-in instructions for the summary.
+    AnalysisPrompt {},
+
+    /// `handle` of one test's lab, which starts nothing yet.
+    OpenLab { settings: Ref, test: TestInfo },
+    /// `text` of the path of the test's folder.
+    Workspace { lab: Ref },
+    /// `number` of a new conversation.
+    OpenConversation { lab: Ref },
+    /// `script_log` of what the test has asked of a script, or of one of its routes.
+    ScriptLog { lab: Ref, script: u64, route: Option<String>, with_requests: bool },
+    /// `failure` of `assert_score`. The check goes on the test's record.
+    CheckScores { lab: Ref, result: ScoreResult, thresholds: Thresholds },
+    /// `texts` that say which faults never fired.
+    UnfiredFaults { lab: Ref, resource_faults: Vec<ResourceFault> },
+    /// `text` for a failing test, without the transcripts that `shown` holds already.
+    Explain { lab: Ref, shown: String },
+    /// `flag`: whether ending the test means waiting.
+    IsBusy { lab: Ref },
+    /// `done`, once the test's processes are gone. Closing a lab does this too.
+    ShutDown { lab: Ref },
+    /// `closed`.
+    CloseLab { lab: Ref, report: TestReport },
+
+    /// `job`.
+    StartRun(Box<RunSpec>),
+    /// `job`. With no `model` the judge is the suite's.
+    AskJudge { lab: Ref, model: Option<ModelSpec>, question: QuestionSpec },
+    /// `event`, or null until the job's socket has been woken again.
+    NextEvent { job: Ref },
+    /// `done`. A value of the wrong shape ends the run, and not this request.
+    Answer {
+        job: Ref,
+        ticket: u64,
+        #[serde(default)]
+        #[cfg_attr(test, schemars(with = "super::spec::Answer"))]
+        value: Value,
+    },
+    /// `done`.
+    Cancel { job: Ref },
+
+    /// `text` of the record of a test that had no lab.
+    RecordWithoutLab { id: String, report: TestReport },
+    /// `text` of the record, given what its runner reported after the lab had closed.
+    AddTeardown { record: String, report: TestReport },
+    /// `text` of the record with another outcome, as when a failure was expected.
+    OverruleRecord { record: String, outcome: Outcome, error: Option<String> },
+    /// `properties` for a JUnit report.
+    JunitProperties { record: String },
+
+    /// `number` of times to run a test whose own options these are.
+    CountTrials {
+        settings: Ref,
+        trials: Option<usize>,
+        min_pass_rate: Option<f64>,
+        in_session: bool,
+    },
+    /// `handle` of a series, which takes in a whole test's trials.
+    OpenSeries { test: String, trials: usize, min_pass_rate: Option<f64>, progress_seconds: f64 },
+    /// `progress`.
+    AddTrial { series: Ref, record: String, lab: Option<Ref> },
+    /// `series_verdict`. With `every_trial` the test's own pass rate does not count.
+    FinishSeries { series: Ref, every_trial: bool },
+
+    /// `trial_runs`.
+    TrialRuns { trials: Ref },
+    /// `done`. With no `failure` the trial has passed its check.
+    GradeTrial { trials: Ref, index: usize, failure: Option<String> },
+    /// `done`. The trial's check met a harness error.
+    FailTrial { trials: Ref, index: usize, error: String },
+    /// `tally`.
+    Tally { trials: Ref },
+    /// `rate`.
+    PassRate { trials: Ref },
+    /// `share`: the chance that one of `k` tries passes, or with `all` that each does.
+    PassChance { trials: Ref, k: usize, all: bool },
+    /// `failure`.
+    RequirePassRate { trials: Ref, min_pass_rate: f64 },
+
+    /// `run`.
+    ViewRun { run: Ref },
+    /// `handle` of a run that matches a result which was built by hand.
+    RunFromFields { fields: Box<Summary> },
+    /// `text` that `restore_run` reads.
+    StoreRun { run: Ref },
+    /// `handle` of the run.
+    RestoreRun { stored: String },
+    /// `assertions` made on the run so far.
+    Assertions { run: Ref },
+    /// `texts`: the errors of the failed calls, and then the run's own.
+    Errors { run: Ref },
+    /// `texts`: a warning if the agent asked instead of acting.
+    Warnings { run: Ref },
+    /// `text` of the run on one line.
+    Headline { run: Ref },
+    /// `text` of the calls and their results.
+    ToolContext { run: Ref },
+    /// `text` of a file in the workspace.
+    ReadFile { run: Ref, path: String },
+    /// `number` of times that the model asked for the tool.
+    CallCount { run: Ref, tool: String },
+    /// `places` of the calls to the tool among the finished calls.
+    CallsTo { run: Ref, tool: String },
+    /// `flag`: the answer to a predicate.
+    Ask { run: Ref, check: CheckSpec },
+    /// `failure`.
+    Expect { runs: Vec<Ref>, check: CheckSpec },
+
+    /// `prompt`.
+    LoadPrompt(Location),
+    /// `prompts`.
+    LoadPrompts(Location),
+    /// `system_prompts`.
+    LoadSystemPrompts(Location),
+    /// `skill`.
+    LoadSkill(Location),
+    /// `servers` of an `mcpServers` file.
+    LoadServers(Location),
+    /// `prompt`, from the keys that a prompt file has.
+    PromptFromFields {
+        #[serde(default)]
+        fields: Value,
+    },
+    /// `done`, unless the specification forbids a value.
+    ValidateSkill(SkillMetadata),
+    /// `text`.
+    SuggestionText(InstructionSuggestion),
+    /// `text` without known secrets.
+    Scrub { text: String },
+}

@@ -1,0 +1,161 @@
+//! Every kind of check, and the function that decides each.
+
+use std::collections::HashSet;
+
+use super::evidence::Evidence;
+use serde_json::json;
+
+use super::expected::ExpectedCall;
+use super::limits::Limits;
+use super::matcher::Matcher;
+use super::result::CheckResult;
+use super::{calls, outcome};
+use crate::record::{Assertion, Run, StopReason};
+use crate::{Error, Result};
+
+#[derive(Clone)]
+pub(crate) enum Check {
+    Succeeded,
+    Stopped(StopReason),
+    Called(ExpectedCall),
+    Executed(ExpectedCall),
+    CalledTimes(String, usize),
+    NeverCalled(String),
+    CalledInOrder(Vec<ExpectedCall>),
+    CalledInAnyOrder(Vec<ExpectedCall>),
+    CalledExactly(Vec<ExpectedCall>),
+    CalledOnly(Vec<String>),
+    ToolFailed(String),
+    ToolReturned(String, Matcher),
+    NoErrors,
+    ResponseContains(String),
+    ResponseMatches(Matcher),
+    AgentPath(Vec<String>),
+    FileContains(String, String),
+    Within(Limits),
+    MatchesSnapshot,
+}
+
+impl Check {
+    /// Runs the check for `expect`, and records it on the last run. Gives the failure message, if it fails.
+    pub(crate) fn expect(&self, runs: &[Run]) -> Result<Option<String>> {
+        let evidence = Evidence::of(runs)?;
+        let verdict = self.evaluate(&evidence, true)?;
+        let message = verdict.explained("expected");
+        let passed = verdict.finding.is_none();
+        let tools = self.tools();
+        let details = if tools.is_empty() { json!({}) } else { json!({"tools": tools}) };
+        evidence.last.0.assertions.lock().push(Assertion {
+            kind: self.name().into(),
+            passed,
+            message: message.clone(),
+            details,
+        });
+        Ok((!passed).then(|| {
+            let heading =
+                |turn| if runs.len() > 1 { format!("turn {turn}: ") } else { String::new() };
+            runs.iter().zip(1..).fold(message, |message, (run, turn)| {
+                format!("{message}\n\n{}{run}", heading(turn))
+            })
+        }))
+    }
+
+    /// Runs the check as a predicate. The explanation is kept, to be shown if the test fails.
+    pub(crate) fn ask(&self, run: &Run) -> Result<bool> {
+        let evidence = Evidence::of(std::slice::from_ref(run))?;
+        let verdict = self.evaluate(&evidence, false)?;
+        run.explain(verdict.explained(if verdict.finding.is_none() { "true:" } else { "false:" }));
+        Ok(verdict.finding.is_none())
+    }
+
+    fn evaluate(&self, evidence: &Evidence, names_must_exist: bool) -> Result<CheckResult> {
+        if self.is_about_calls() {
+            evidence.require_replies()?;
+        }
+        let (mut tools, mut seen) = (self.tools(), HashSet::new());
+        tools.retain(|tool| seen.insert(*tool));
+        for tool in &tools {
+            evidence.check_name(tool, names_must_exist)?;
+        }
+        let wants_calls =
+            !matches!(self, Self::NeverCalled(_) | Self::CalledOnly(_) | Self::CalledTimes(_, 0));
+        let missed =
+            tools.into_iter().find(|tool| wants_calls && evidence.calls_to(tool).next().is_none());
+        *evidence.last.0.missed_tool.lock() = missed.map(str::to_owned);
+        match self {
+            Self::Succeeded => Ok(outcome::succeeded(evidence)),
+            Self::Stopped(reason) => Ok(outcome::stopped(evidence, *reason)),
+            Self::Called(call) => Ok(calls::called(evidence, call)),
+            Self::Executed(call) => Ok(calls::executed(evidence, call)),
+            Self::CalledTimes(tool, times) => Ok(calls::called_times(evidence, tool, *times)),
+            Self::NeverCalled(tool) => Ok(calls::called_times(evidence, tool, 0)),
+            Self::CalledInOrder(calls) => calls::in_order(evidence, calls),
+            Self::CalledInAnyOrder(calls) => calls::in_any_order(evidence, calls),
+            Self::CalledExactly(calls) => Ok(calls::exactly(evidence, calls)),
+            Self::CalledOnly(tools) => Ok(calls::only(evidence, tools)),
+            Self::ToolFailed(tool) => Ok(calls::failed(evidence, tool)),
+            Self::ToolReturned(tool, value) => Ok(calls::returned(evidence, tool, value)),
+            Self::NoErrors => Ok(outcome::no_errors(evidence)),
+            Self::ResponseContains(text) => outcome::response_contains(evidence, text),
+            Self::ResponseMatches(pattern) => outcome::response_matches(evidence, pattern),
+            Self::AgentPath(names) if names.is_empty() => {
+                Err(Error::config("agent_path names no agent; name at least one"))
+            }
+            Self::AgentPath(names) => Ok(outcome::agent_path(evidence, names)),
+            Self::FileContains(path, text) => outcome::file_contains(evidence, path, text),
+            Self::Within(limits) => limits.evaluate(evidence),
+            Self::MatchesSnapshot => outcome::matches_snapshot(evidence),
+        }
+    }
+
+    /// Whether the check would say nothing about a run in which the model never answered.
+    fn is_about_calls(&self) -> bool {
+        !matches!(
+            self,
+            Self::Succeeded
+                | Self::Stopped(_)
+                | Self::NoErrors
+                | Self::ResponseContains(_)
+                | Self::ResponseMatches(_)
+        )
+    }
+
+    fn tools(&self) -> Vec<&str> {
+        match self {
+            Self::Called(call) | Self::Executed(call) => vec![&call.tool],
+            Self::CalledTimes(tool, _)
+            | Self::NeverCalled(tool)
+            | Self::ToolFailed(tool)
+            | Self::ToolReturned(tool, _) => vec![tool],
+            Self::CalledInOrder(calls)
+            | Self::CalledInAnyOrder(calls)
+            | Self::CalledExactly(calls) => calls.iter().map(|call| &*call.tool).collect(),
+            Self::CalledOnly(tools) => tools.iter().map(String::as_str).collect(),
+            _ => Vec::new(),
+        }
+    }
+
+    fn name(&self) -> &'static str {
+        match self {
+            Self::Succeeded => "succeeded",
+            Self::Stopped(_) => "stopped",
+            Self::Called(_) => "called",
+            Self::Executed(_) => "executed",
+            Self::CalledTimes(..) => "called_times",
+            Self::NeverCalled(_) => "never_called",
+            Self::CalledInOrder(_) => "called_in_order",
+            Self::CalledInAnyOrder(_) => "called_in_any_order",
+            Self::CalledExactly(_) => "called_exactly",
+            Self::CalledOnly(_) => "called_only",
+            Self::ToolFailed(_) => "tool_failed",
+            Self::ToolReturned(..) => "tool_returned",
+            Self::NoErrors => "no_errors",
+            Self::ResponseContains(_) => "response_contains",
+            Self::ResponseMatches(_) => "response_matches",
+            Self::AgentPath(_) => "agent_path",
+            Self::FileContains(..) => "file_contains",
+            Self::Within(_) => "within",
+            Self::MatchesSnapshot => "matches_snapshot",
+        }
+    }
+}

@@ -1,0 +1,165 @@
+//! Fires a run's faults in place of the model or a tool, and counts them.
+
+use std::sync::atomic::{AtomicU32, Ordering};
+
+use super::kinds::{Effect, Fault};
+use crate::agent::{Target, ToolSource, ToolSourceKind};
+use crate::model::http_failure;
+use crate::record::{Attempt, Call, ErrorCode, Reply, Source, ToolInfo, ToolOutput, Usage};
+use crate::support::{duration, text};
+use crate::tools::CallContext;
+use crate::tools::mcp::Connection;
+use crate::{Error, Result};
+
+/// Each fault, with the number of times it has fired.
+#[derive(Default)]
+pub(crate) struct FaultInjector(Vec<(Fault, AtomicU32)>);
+
+impl FaultInjector {
+    pub(crate) fn new(faults: Vec<Fault>) -> Result<Self> {
+        for fault in &faults {
+            if fault.times == Some(0) {
+                return Err(Error::config(format!(
+                    "{fault:?} has times=0 and could never fire; give 1 or more"
+                )));
+            }
+            if matches!(fault.effect, Effect::Model(status) | Effect::Judge(status) if !(400..600).contains(&status))
+            {
+                return Err(Error::config(format!("{fault:?} needs a status from 400 to 599")));
+            }
+        }
+        Ok(Self(faults.into_iter().map(|fault| (fault, AtomicU32::new(0))).collect()))
+    }
+
+    pub(crate) fn check_targets(&self, tools: &[&ToolInfo], servers: &[&ToolSource]) -> Result<()> {
+        for (fault, _) in &self.0 {
+            let target = &fault.target;
+            match fault.effect {
+                Effect::Model(_) | Effect::Judge(_) | Effect::JudgeReply(_) => {}
+                Effect::ServerError(_) | Effect::Crash => {
+                    let crash = matches!(fault.effect, Effect::Crash);
+                    let fitting = servers
+                        .iter()
+                        .filter(|server| !crash || server.kind == ToolSourceKind::Mcp);
+                    let names: Vec<&String> = fitting.map(|server| &server.name).collect();
+                    if !names.contains(&target) {
+                        let (kind, hint) = (
+                            if crash { "MCP server" } else { "server" },
+                            text::did_you_mean(target, &names),
+                        );
+                        return Err(Error::config(format!(
+                            "{fault:?} names no {kind} of the agent.{hint} It has: {}",
+                            text::list(names)
+                        )));
+                    }
+                }
+                _ if tools.iter().any(|tool| tool.answers_to(target)) => {}
+                _ => {
+                    let known: Vec<_> = tools.iter().map(|tool| &tool.name).collect();
+                    return Err(Error::unknown_tool(target, "a fault", &known));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    pub(crate) fn unfired(&self) -> impl Iterator<Item = &Fault> {
+        self.0
+            .iter()
+            .filter(|(fault, fired)| !fault.optional && fired.load(Ordering::Relaxed) == 0)
+            .map(|(fault, _)| fault)
+    }
+
+    /// The faults that apply and have not used up `times`, in order. Each one yielded counts as fired.
+    fn firing(&self, applies: impl Fn(&Fault) -> bool) -> impl Iterator<Item = &Fault> {
+        self.0.iter().filter(move |(fault, _)| applies(fault)).filter_map(|(fault, fired)| {
+            // A server that has crashed stays dead.
+            let most =
+                fault.times.filter(|_| !matches!(fault.effect, Effect::Crash)).unwrap_or(u32::MAX);
+            fired
+                .fetch_update(Ordering::Relaxed, Ordering::Relaxed, |n| (n < most).then(|| n + 1))
+                .ok()
+                .map(|_| fault)
+        })
+    }
+
+    pub(crate) fn model_attempt(&self, judging: bool) -> Option<Attempt> {
+        let applies = |fault: &Fault| match fault.effect {
+            Effect::Model(_) => !judging,
+            Effect::Judge(_) | Effect::JudgeReply(_) => judging,
+            _ => false,
+        };
+        let fault = self.firing(applies).next()?;
+        match &fault.effect {
+            Effect::JudgeReply(words) => Some(Attempt::replied(
+                Source::Fault,
+                Reply::new(words).usage(Usage::default()),
+                Some(0.0),
+            )),
+            Effect::Model(status) | Effect::Judge(status) => {
+                let reason = reqwest::StatusCode::from_u16(*status)
+                    .ok()
+                    .and_then(|status| status.canonical_reason());
+                let mut failure = http_failure(*status, reason.unwrap_or("Error"));
+                failure.retry_after_ms = fault.retry_after.map(duration::to_ms);
+                Some(Attempt::failed(Source::Fault, failure))
+            }
+            _ => None,
+        }
+    }
+
+    /// The call's outcome under the faults. `real` is awaited only if the tool is to run.
+    pub(crate) async fn tool_output(
+        &self,
+        target: Target<'_>,
+        connection: Option<&Connection>,
+        call: &Call,
+        context: CallContext<'_>,
+        real: impl Future<Output = Result<ToolOutput>>,
+    ) -> Result<ToolOutput> {
+        let applies = |fault: &Fault| match fault.effect {
+            Effect::Model(_) | Effect::Judge(_) | Effect::JudgeReply(_) => false,
+            Effect::ServerError(_) | Effect::Crash => fault.target == target.server.name,
+            _ => target.tool.answers_to(&fault.target),
+        };
+        let timed_out = || ToolOutput::timed_out(&call.name, context.limit);
+        for fault in self.firing(applies) {
+            let output = match &fault.effect {
+                Effect::Delay(delay) if *delay < context.remaining() => {
+                    context.recorder.note(format!(
+                        "an injected delay of {} held up {}",
+                        duration::show(*delay),
+                        call.name
+                    ));
+                    tokio::time::sleep(*delay).await;
+                    continue;
+                }
+                Effect::Delay(_) => {
+                    tokio::time::sleep_until(context.deadline).await;
+                    timed_out()
+                }
+                Effect::LostReply => {
+                    return Ok(ToolOutput {
+                        source: Source::Fault,
+                        not_run: real.await?.not_run,
+                        ..timed_out()
+                    });
+                }
+                Effect::Timeout => timed_out(),
+                Effect::Error(make) => make(()).await?,
+                Effect::Returns(output) => output.clone(),
+                Effect::ServerError(message) => ToolOutput::error(message),
+                Effect::Crash => match connection {
+                    Some(connection) => connection.crash().await,
+                    None => ToolOutput::failed(
+                        ErrorCode::ServerExited,
+                        format!("the server {:?} closed the connection", fault.target),
+                    ),
+                },
+                Effect::Model(_) | Effect::Judge(_) | Effect::JudgeReply(_) => continue,
+            };
+            return Ok(ToolOutput { source: Source::Fault, not_run: true, ..output });
+        }
+        real.await
+    }
+}

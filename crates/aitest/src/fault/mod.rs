@@ -1,0 +1,9 @@
+//! Injected failures.
+
+mod injector;
+mod kinds;
+
+pub(crate) use injector::FaultInjector;
+#[cfg(feature = "bridge")]
+pub(crate) use kinds::Effect;
+pub use kinds::Fault;

@@ -1,0 +1,140 @@
+//! What `#[aitest::test]` expands to.
+
+use std::any::Any;
+use std::error::Error as StdError;
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+use std::time::Instant;
+
+use tokio::runtime::{Builder, Runtime};
+
+use crate::lab::{Lab, LabOptions, PROGRESS_INTERVAL, TestState, TrialSeries, print_uncaptured};
+use crate::record::Run;
+use crate::results::{Outcome, Phase, PhaseName, PhaseStatus, TestReport, journal};
+use crate::settings::{Repetition, TestInfo};
+use crate::support::duration;
+use crate::support::panic::panic_message;
+use crate::{Error, ErrorKind, Result};
+
+type Panic = Box<dyn Any + Send>;
+
+/// What a test may return: nothing, or a `Result`.
+pub trait TestResult {
+    /// The error's text, and its kind if it is one of ours.
+    fn problem(self) -> Option<(String, Option<ErrorKind>)>;
+}
+
+impl TestResult for () {
+    fn problem(self) -> Option<(String, Option<ErrorKind>)> {
+        None
+    }
+}
+
+impl<E: std::fmt::Debug + 'static> TestResult for Result<(), E> {
+    fn problem(self) -> Option<(String, Option<ErrorKind>)> {
+        let error = self.err()?;
+        let any: &dyn Any = &error;
+        let boxed = || any.downcast_ref::<Box<dyn StdError>>()?.downcast_ref::<Error>();
+        let sent =
+            || any.downcast_ref::<Box<dyn StdError + Send + Sync>>()?.downcast_ref::<Error>();
+        Some(match any.downcast_ref::<Error>().or_else(boxed).or_else(sent) {
+            Some(ours) => (ours.to_string(), Some(ours.kind())),
+            None => (format!("{error:?}"), None),
+        })
+    }
+}
+
+/// Runs `body` with a lab, once or for each trial; journals the outcome, and fails as the body did.
+#[track_caller]
+pub fn run_test<R: TestResult>(
+    options: LabOptions,
+    docstring: &str,
+    body: impl AsyncFn(&Lab) -> R,
+) {
+    let (labs, repetition, runtime) = match prepare(options) {
+        Ok(ready) => ready,
+        Err(error) => panic!("{error}"),
+    };
+    let state = &labs[0].state;
+    let mut last_panic = None;
+    let mut run_once = |lab: &Lab| {
+        let (call, panic) = attempt(lab, &runtime, &body);
+        let docstring = Some(docstring.trim().to_owned()).filter(|text| !text.is_empty());
+        let report = TestReport { phases: vec![call], docstring, ..TestReport::default() };
+        let (record, warnings) = lab.state.close(report.into_ending());
+        warn(record.runs.iter().filter_map(Run::clarification_warning).chain(warnings));
+        last_panic = panic;
+        record
+    };
+    let record = if let [only] = &labs[..] {
+        run_once(only)
+    } else {
+        let mut series = TrialSeries::new(&state.test.info.name, repetition, PROGRESS_INTERVAL);
+        for lab in &labs {
+            series
+                .add(run_once(lab), Some(lab.state.clone()))
+                .inspect(|line| print_uncaptured(line));
+        }
+        let (record, warnings) = series.finish();
+        warn(warnings);
+        record
+    };
+    let journaled =
+        journal::append(&state.test.settings.root, &state.test.settings.suite_id, &record.stored());
+    warn(journaled.err().map(|error| error.to_string()));
+
+    let unsaved = Some(record.unsaved.join("\n")).filter(|reasons| !reasons.is_empty());
+    let Some(error) = record.ending.error.or(unsaved) else { return };
+    match last_panic {
+        _ if record.ending.outcome == Outcome::Skipped => eprintln!("aitest: skipped: {error}"),
+        _ if labs.len() > 1 => panic!("{error}"),
+        Some(panic) => {
+            eprintln!("{}", state.explain(&error));
+            resume_unwind(panic)
+        }
+        None => panic!("{}", format!("{error}\n\n{}", state.explain(&error)).trim_end()),
+    }
+}
+
+/// A lab for each trial, of which there is at least one, and a runtime for the test's body.
+fn prepare(options: LabOptions) -> crate::Result<(Vec<Lab>, Repetition, Runtime)> {
+    let settings = options.settings?;
+    let repetition = settings.repetition(options.trials, options.min_pass_rate, false)?;
+    let trials = repetition.trials;
+    let lab = |number| {
+        let test = TestInfo { trial: (trials > 1).then_some(number), ..options.test.clone() };
+        TestState::new(settings.clone(), test).map(|state| Lab { state })
+    };
+    let labs = (1..=trials).map(lab).collect::<crate::Result<_>>()?;
+    Ok((labs, repetition, Builder::new_current_thread().enable_all().build()?))
+}
+
+/// Runs the body once. Gives how it ended, and its panic if it had one.
+fn attempt<R: TestResult>(
+    lab: &Lab,
+    runtime: &Runtime,
+    body: &impl AsyncFn(&Lab) -> R,
+) -> (Phase, Option<Panic>) {
+    let started = Instant::now();
+    let returned = catch_unwind(AssertUnwindSafe(|| runtime.block_on(body(lab)).problem()));
+    let problem = match &returned {
+        Ok(None) => lab.state.test.require_faults_fired().problem(),
+        Ok(problem) => problem.clone(),
+        Err(panic) => Some((panic_message(&**panic), None)),
+    };
+    let status = problem.as_ref().map_or(PhaseStatus::Passed, |(failure, kind)| {
+        match kind.or_else(|| lab.state.last_error.kind_if_quoted_in(failure)) {
+            Some(ErrorKind::Skipped) => PhaseStatus::Skipped,
+            None | Some(ErrorKind::Unmet) => PhaseStatus::Failed,
+            Some(_) => PhaseStatus::HarnessError,
+        }
+    });
+    let message = problem.map(|(failure, _)| failure);
+    let duration_ms = duration::to_ms(started.elapsed());
+    (Phase { name: PhaseName::Call, status, message, duration_ms }, returned.err())
+}
+
+fn warn(warnings: impl IntoIterator<Item = String>) {
+    for warning in warnings {
+        eprintln!("aitest: {warning}");
+    }
+}

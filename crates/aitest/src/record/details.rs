@@ -1,0 +1,90 @@
+//! The plain data that a run holds beside its events.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+/// How an agent that is a program ended, and what it wrote.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(default)]
+pub(crate) struct ProgramOutput {
+    /// `None` if it had to be ended.
+    pub(crate) exit_code: Option<i32>,
+    pub(crate) stdout: String,
+    pub(crate) stderr: String,
+}
+
+/// The workspace as a run left it. A file whose content was past a limit has the reason instead.
+pub(crate) type Files = BTreeMap<String, std::result::Result<Arc<[u8]>, String>>;
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct AgentInfo {
+    pub(crate) name: String,
+    pub(crate) model: String,
+    /// Equal for agents that are configured alike, whatever process or folder they ran in.
+    pub(crate) fingerprint: String,
+    pub(crate) system_prompt: String,
+    pub(crate) system_prompt_name: Option<String>,
+    pub(crate) skill: Option<SkillInfo>,
+    /// The protocol revision that each MCP server spoke.
+    pub(crate) revisions: BTreeMap<String, String>,
+}
+
+impl AgentInfo {
+    /// What a script has in place of a model's name.
+    pub(crate) const SCRIPT: &str = "script";
+
+    /// The name under which a judge's runs are recorded.
+    pub(crate) const JUDGE: &str = "judge";
+
+    pub(crate) fn is_scripted(&self) -> bool {
+        self.model == Self::SCRIPT
+    }
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(default)]
+pub(crate) struct SkillInfo {
+    pub(crate) name: String,
+    pub(crate) description: String,
+    pub(crate) instruction_content: String,
+    pub(crate) reference_names: Vec<String>,
+}
+
+/// One check that a test made.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Assertion {
+    /// The check's name, such as `called`.
+    #[serde(rename = "type")]
+    pub kind: String,
+    /// Whether it held.
+    pub passed: bool,
+    /// What was expected, and for a failure what was found.
+    pub message: String,
+    /// The tool that was expected, a judge's reasoning, and the like.
+    pub details: Value,
+}
+
+/// A server's question to the user, and the answer that it got.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Elicitation {
+    /// The server that asked.
+    pub server: String,
+    /// The question.
+    pub message: String,
+    /// The JSON Schema of the answer that it wants.
+    pub schema: Value,
+    /// The answer; `None` if the question was declined.
+    pub answer: Option<Value>,
+}

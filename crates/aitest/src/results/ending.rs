@@ -1,0 +1,116 @@
+//! How a test ended, worked out from the phases that its runner reports.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Outcome {
+    Passed,
+    Failed,
+    Skipped,
+    /// The test did not come to a verdict: its setup failed, or its worker died.
+    #[default]
+    Error,
+    Interrupted,
+}
+
+/// How a test ended, as its front end tells it.
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Ending {
+    pub(crate) outcome: Outcome,
+    pub(crate) duration_ms: f64,
+    pub(crate) error: Option<String>,
+    pub(crate) docstring: Option<String>,
+    pub(crate) params: BTreeMap<String, String>,
+}
+
+impl Ending {
+    pub(crate) fn new(outcome: Outcome, error: Option<String>) -> Self {
+        Self { outcome, error, ..Self::default() }
+    }
+}
+
+/// What a runner knows of a test that has ended.
+#[derive(Default, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct TestReport {
+    /// In order. A call may come more than once: each subtest has one, before the test's own.
+    pub(crate) phases: Vec<Phase>,
+    pub(crate) interrupted: bool,
+    pub(crate) docstring: Option<String>,
+    pub(crate) params: BTreeMap<String, String>,
+}
+
+#[derive(Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Phase {
+    pub(crate) name: PhaseName,
+    pub(crate) status: PhaseStatus,
+    /// Why it failed or was skipped.
+    pub(crate) message: Option<String>,
+    pub(crate) duration_ms: f64,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum PhaseName {
+    Setup,
+    Call,
+    Teardown,
+}
+
+#[derive(Clone, Copy, PartialEq, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum PhaseStatus {
+    Passed,
+    Skipped,
+    Failed,
+    /// It failed with an error of aitest's, or with the death of its process.
+    HarnessError,
+}
+
+impl TestReport {
+    fn first_failure(&self) -> Option<&Phase> {
+        let is_failure = |phase: &&Phase| {
+            matches!(phase.status, PhaseStatus::Failed | PhaseStatus::HarnessError)
+        };
+        self.phases.iter().find(is_failure)
+    }
+
+    /// Whether nothing failed until the teardown, which may come after the test's record was made.
+    #[cfg(feature = "bridge")]
+    pub(crate) fn failed_only_in_teardown(&self) -> bool {
+        self.first_failure().is_some_and(|phase| phase.name == PhaseName::Teardown)
+    }
+
+    pub(crate) fn into_ending(self) -> Ending {
+        let is_telling =
+            |phase: &&Phase| phase.status == PhaseStatus::Skipped || phase.name == PhaseName::Call;
+        let deciding = self.first_failure().or_else(|| self.phases.iter().rfind(is_telling));
+        let outcome = match deciding.map(|phase| (phase.name, phase.status)) {
+            Some((PhaseName::Call, PhaseStatus::Failed)) => Outcome::Failed,
+            Some((_, PhaseStatus::Failed | PhaseStatus::HarnessError)) => Outcome::Error,
+            Some((_, PhaseStatus::Skipped)) => Outcome::Skipped,
+            _ if self.interrupted => Outcome::Interrupted,
+            _ => Outcome::Passed,
+        };
+        // A test's own call includes the time of its subtests.
+        let durations: BTreeMap<_, _> =
+            self.phases.iter().map(|phase| (phase.name, phase.duration_ms)).collect();
+        Ending {
+            outcome,
+            duration_ms: durations.values().fold(0.0, |sum, ms| sum + ms),
+            error: deciding.and_then(|phase| phase.message.clone()),
+            docstring: self.docstring,
+            params: self.params,
+        }
+    }
+}

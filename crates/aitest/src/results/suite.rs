@@ -1,0 +1,101 @@
+//! The records of all the tests of a suite.
+
+use std::collections::HashMap;
+
+use super::comparison::Comparison;
+use super::ending::Outcome;
+use super::insights::Insights;
+use super::spend::Spend;
+use super::test::TestRecord;
+use crate::stats::Tally;
+
+pub(crate) struct Suite {
+    pub(crate) name: String,
+    pub(crate) timestamp: jiff::Timestamp,
+    pub(crate) duration_ms: f64,
+    pub(crate) tests: Vec<TestRecord>,
+    pub(crate) comparison: Option<Comparison>,
+    pub(crate) insights: Option<Insights>,
+    /// Whether some of its tests never ran, as after `-x` or an error in collection.
+    pub(crate) cut_short: bool,
+    /// The thresholds that were missed.
+    pub(crate) problems: Vec<String>,
+    places: HashMap<String, usize>,
+}
+
+impl Suite {
+    pub(crate) fn new(name: &str) -> Self {
+        Self {
+            name: name.into(),
+            timestamp: jiff::Timestamp::now(),
+            duration_ms: 0.0,
+            tests: Vec::new(),
+            comparison: None,
+            insights: None,
+            cut_short: false,
+            problems: Vec::new(),
+            places: HashMap::new(),
+        }
+    }
+
+    /// A test that comes again, as a rerun does, replaces its earlier record.
+    pub(crate) fn add(&mut self, test: TestRecord) {
+        match self.places.get(&test.name) {
+            Some(place) => self.tests[*place] = test,
+            None => {
+                self.places.insert(test.name.clone(), self.tests.len());
+                self.tests.push(test);
+            }
+        }
+    }
+
+    pub(crate) fn count(&self, outcome: Outcome) -> usize {
+        self.tests.iter().filter(|test| test.ending.outcome == outcome).count()
+    }
+
+    /// The tests by their verdicts, with outages among the errors.
+    pub(crate) fn tally(&self) -> Tally {
+        let outages = self.tests.iter().filter(|test| test.is_outage()).count();
+        let errors = outages + self.count(Outcome::Error) + self.count(Outcome::Interrupted);
+        Tally {
+            passed: self.count(Outcome::Passed),
+            failed: self.count(Outcome::Failed) - outages,
+            errors,
+        }
+    }
+
+    /// Merges another shard. The comparison and the AI summary covered only some tests, so they are dropped.
+    pub(crate) fn merge(&mut self, shard: Self) {
+        self.timestamp = self.timestamp.min(shard.timestamp);
+        self.duration_ms += shard.duration_ms;
+        self.cut_short |= shard.cut_short;
+        self.comparison = None;
+        self.insights = None;
+        for mut test in shard.tests {
+            // A CI matrix runs the same tests with another model in each shard, and all of them count.
+            if let Some(earlier) = self.places.get(&test.name).map(|place| &mut self.tests[*place])
+                && let Some((old, new)) = differing_agents(earlier, &test)
+            {
+                test.name += &format!("[{new}]");
+                earlier.ending.params.insert("shard".into(), old);
+                test.ending.params.insert("shard".into(), new);
+            }
+            self.add(test);
+        }
+    }
+
+    pub(crate) fn agent_spend(&self) -> Spend {
+        Spend::of(self.tests.iter().flat_map(|test| &test.runs))
+    }
+
+    pub(crate) fn judge_spend(&self) -> Spend {
+        Spend::of(self.tests.iter().flat_map(|test| &test.judge_runs))
+    }
+}
+
+/// What tells the two tests' agents apart: their models, or else their names.
+fn differing_agents(old: &TestRecord, new: &TestRecord) -> Option<(String, String)> {
+    let (old, new) = (&old.runs.last()?.0.agent, &new.runs.last()?.0.agent);
+    let marks = [(&old.model, &new.model), (&old.name, &new.name)];
+    marks.into_iter().find(|(old, new)| old != new).map(|(old, new)| (old.clone(), new.clone()))
+}

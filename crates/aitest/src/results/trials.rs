@@ -1,0 +1,178 @@
+//! Many trials as one test with one verdict.
+
+use std::collections::HashMap;
+
+use super::ending::{Ending, Outcome};
+use super::test::{TestRecord, Trial};
+use crate::record::Run;
+use crate::stats::{Tally, percent};
+use crate::support::{limits, text};
+use crate::{Error, Result};
+
+const KINDS_SHOWN: usize = 5;
+
+/// One observation of an agent: a trial, or a test that has none.
+pub(crate) struct Sample<'a> {
+    /// `Error` for an outage too.
+    pub(crate) outcome: Outcome,
+    pub(crate) error: Option<&'a str>,
+    pub(crate) runs: Vec<&'a Run>,
+}
+
+impl Sample<'_> {
+    pub(crate) fn tally(&self) -> Tally {
+        let is = |outcome| usize::from(self.outcome == outcome);
+        Tally {
+            passed: is(Outcome::Passed),
+            failed: is(Outcome::Failed),
+            errors: is(Outcome::Error) + is(Outcome::Interrupted),
+        }
+    }
+}
+
+pub(crate) fn check_trials(trials: Option<usize>, min_pass_rate: Option<f64>) -> Result<()> {
+    if trials.is_some_and(|trials| !(1..=limits::TRIALS).contains(&trials)) {
+        return Err(Error::config(format!(
+            "the number of trials must be from 1 to {}",
+            text::thousands(limits::TRIALS as u64)
+        )));
+    }
+    match min_pass_rate.filter(|rate| !(0.0..=1.0).contains(rate)) {
+        Some(rate) => Err(Error::config(format!(
+            "min_pass_rate is {rate}, but it is a share from 0 to 1; write 80% as 0.8"
+        ))),
+        None => Ok(()),
+    }
+}
+
+impl TestRecord {
+    pub(crate) fn samples(&self) -> Vec<Sample<'_>> {
+        fn sample<'a>(
+            outcome: Outcome,
+            error: &'a Option<String>,
+            runs: Vec<&'a Run>,
+        ) -> Sample<'a> {
+            let outage = outcome == Outcome::Failed && runs.iter().any(|run| run.met_outage());
+            Sample {
+                outcome: if outage { Outcome::Error } else { outcome },
+                error: error.as_deref(),
+                runs,
+            }
+        }
+        if self.trials.is_empty() {
+            return vec![sample(
+                self.ending.outcome,
+                &self.ending.error,
+                self.runs.iter().collect(),
+            )];
+        }
+        let runs =
+            |trial: &Trial| trial.runs.iter().filter_map(|place| self.runs.get(*place)).collect();
+        self.trials.iter().map(|trial| sample(trial.outcome, &trial.error, runs(trial))).collect()
+    }
+
+    pub(crate) fn tally(&self) -> Tally {
+        self.samples().iter().map(Sample::tally).sum()
+    }
+
+    pub(crate) fn add_trial(&mut self, trial: Self) {
+        fn append<T>(all: &mut Vec<T>, more: Vec<T>) -> Vec<usize> {
+            let start = all.len();
+            all.extend(more);
+            (start..all.len()).collect()
+        }
+        self.trials.push(Trial {
+            outcome: trial.ending.outcome,
+            error: trial.ending.error,
+            duration_ms: trial.ending.duration_ms,
+            cassette: trial.cassette,
+            runs: append(&mut self.runs, trial.runs),
+            judge_runs: append(&mut self.judge_runs, trial.judge_runs),
+            verdicts: append(&mut self.verdicts, trial.verdicts),
+        });
+    }
+
+    /// The record of a test whose trials these are. Its error is the failure message.
+    pub(crate) fn of_trials(trials: Vec<Self>, min_pass_rate: f64) -> Self {
+        let first = trials.first().cloned().unwrap_or_default();
+        let mut test = Self { name: first.name, session: first.session, ..Self::default() };
+        for trial in trials {
+            test.add_trial(trial);
+        }
+        let tally = test.tally();
+        let (outcome, error) = match test.shortfall(min_pass_rate) {
+            _ if tally == Tally::default() => (Outcome::Skipped, first.ending.error.clone()),
+            None => (Outcome::Passed, None),
+            message => (if tally.errors > 0 { Outcome::Error } else { Outcome::Failed }, message),
+        };
+        let duration_ms = test.trials.iter().map(|trial| trial.duration_ms).sum();
+        test.ending = Ending { outcome, error, duration_ms, ..first.ending };
+        test
+    }
+
+    /// Why the trials do not show a pass rate of at least this: the figures, and each kind of failure.
+    pub(crate) fn shortfall(&self, min_pass_rate: f64) -> Option<String> {
+        let tally = self.tally();
+        if tally.errors == 0 && tally.reaches(min_pass_rate) {
+            return None;
+        }
+        let mut message = format!(
+            "expected a pass rate of at least {}; trials passed: {tally}",
+            percent(min_pass_rate)
+        );
+        if tally.errors > 0 {
+            message += &format!(
+                "\n{} met an outage or a harness error, so the rate is not the whole story",
+                text::count(tally.errors, "trial")
+            );
+        }
+        let samples = self.samples();
+        let kinds = kinds_of_failure(&samples);
+        for (sample, numbers) in kinds.iter().take(KINDS_SHOWN) {
+            let error = text::cut(sample.error.unwrap_or("failed"), 4_000);
+            let noun = if numbers.len() == 1 { "trial" } else { "trials" };
+            message += &format!("\n\n{noun} {}: {error}", text::list(numbers));
+            if let Some(transcript) = sample.runs.last().and_then(|run| run.unless_shown(&error)) {
+                message += &format!("\n{transcript}");
+            }
+        }
+        if kinds.len() > KINDS_SHOWN {
+            message += &format!("\n\nand {} more kinds of failure", kinds.len() - KINDS_SHOWN);
+        }
+        Some(message)
+    }
+}
+
+/// The samples that did not pass, grouped by the first line of their error: the first of each group,
+/// and the numbers of all.
+fn kinds_of_failure<'a>(samples: &'a [Sample<'a>]) -> Vec<(&'a Sample<'a>, Vec<String>)> {
+    let mut kinds: Vec<(&Sample, Vec<String>)> = Vec::new();
+    let mut places: HashMap<&str, usize> = HashMap::new();
+    for (index, sample) in samples.iter().enumerate() {
+        if matches!(sample.outcome, Outcome::Passed | Outcome::Skipped) {
+            continue;
+        }
+        let gist = sample.error.unwrap_or_default().lines().next().unwrap_or_default();
+        let place = *places.entry(gist).or_insert(kinds.len());
+        if place == kinds.len() {
+            kinds.push((sample, Vec::new()));
+        }
+        kinds[place].1.push((index + 1).to_string());
+    }
+    kinds
+}
+
+impl Run {
+    /// The transcript, unless `message` holds it already.
+    pub(crate) fn unless_shown(&self, message: &str) -> Option<String> {
+        let transcript = self.to_string();
+        (!message.contains(&transcript)).then_some(transcript)
+    }
+
+    /// Whether a provider that was down, and not the agent, ended this run or one below it.
+    pub(crate) fn met_outage(&self) -> bool {
+        self.with_subagents()
+            .iter()
+            .any(|run| run.outage().is_some_and(|failure| failure.transient))
+    }
+}

@@ -1,0 +1,153 @@
+//! Runs our own loop for one agent of a run, and for each sub-agent that it calls.
+
+use std::sync::atomic::{AtomicU32, Ordering};
+
+use super::context::TestContext;
+use super::layers::{Layers, Subagents};
+use super::prepare::PreparedAgent;
+use super::spec::{Role, RunSpec};
+use crate::agent::{Agent, AgentLoop, BudgetTracker, Opening, SUBAGENT_CANNOT_ASK, Stop};
+use crate::record::{Call, Message, Recorder, Request, RunData, StopReason, ToolOutput};
+use crate::replay::{RunLabel, TrackCursor};
+use crate::support::json;
+use crate::{BoxFuture, Error, Result};
+
+pub(super) fn blank_run(test: &TestContext, agent: &Agent) -> RunData {
+    RunData {
+        agent: agent.info(&|text| test.placeholders.hide(text).into_owned()),
+        ..RunData::default()
+    }
+}
+
+impl PreparedAgent<'_> {
+    pub(super) fn describe(&self, data: &mut RunData) {
+        data.tools = self.catalog.tools.to_vec();
+        data.agent.revisions = self
+            .connections
+            .iter()
+            .map(|(name, connection)| (name.clone(), connection.revision()))
+            .collect();
+    }
+}
+
+/// One agent or sub-agent during a run. All of them share the run's budget.
+pub(crate) struct AgentExecution<'a> {
+    pub(crate) test: &'a TestContext,
+    pub(crate) spec: &'a RunSpec,
+    pub(crate) tracker: &'a BudgetTracker,
+    pub(crate) prepared: &'a PreparedAgent<'a>,
+    label: RunLabel,
+    delegations: AtomicU32,
+}
+
+impl<'a> AgentExecution<'a> {
+    pub(super) fn new(
+        test: &'a TestContext,
+        spec: &'a RunSpec,
+        tracker: &'a BudgetTracker,
+        prepared: &'a PreparedAgent<'a>,
+        label: RunLabel,
+    ) -> Self {
+        Self { test, spec, tracker, prepared, label, delegations: AtomicU32::new(0) }
+    }
+
+    pub(crate) fn layers<'s>(&'s self, cursor: Option<TrackCursor<'s>>) -> Layers<'s> {
+        Layers { spec: self.spec, prepared: self.prepared, subagents: self, cursor }
+    }
+
+    /// The label of the next nested run: a sub-agent's, or a gateway conversation's.
+    pub(crate) fn next_label(&self) -> RunLabel {
+        [&self.label[..], &[self.delegations.fetch_add(1, Ordering::Relaxed) + 1]].concat()
+    }
+
+    pub(super) fn run<'s>(
+        &'s self,
+        recorder: &'s Recorder,
+        opening: Opening,
+    ) -> BoxFuture<'s, Result<Stop>> {
+        Box::pin(async move {
+            let PreparedAgent { agent, servers, catalog, .. } = self.prepared;
+            let (mut system_prompt, history) =
+                recorder.edit(|data| (data.agent.system_prompt.clone(), data.history.clone()));
+            let (inherited, messages): (Vec<_>, Vec<_>) =
+                history.into_iter().partition(|message| matches!(message, Message::System { .. }));
+            for extra in inherited.iter().map(Message::content) {
+                if !system_prompt.contains(extra) {
+                    system_prompt = format!("{system_prompt}\n\n{extra}").trim_start().to_owned();
+                }
+            }
+            recorder.edit(|data| data.agent.system_prompt = system_prompt.clone());
+            let mut request = Request {
+                system_prompt: system_prompt.into(),
+                tools: catalog.tools.clone(),
+                output_schema: if let Role::Judge(schema) = &self.spec.role {
+                    Some(schema.clone())
+                } else {
+                    None
+                },
+                ..Request::default()
+            };
+            for message in messages {
+                request.push(message);
+            }
+            let cursor = self.test.cassette.cursor(
+                &self.label,
+                agent,
+                &request,
+                &opening,
+                &self.prepared.recorded,
+            )?;
+            let layers = self.layers(cursor);
+            let (responder, dispatcher) = (&layers, &layers);
+            AgentLoop {
+                agent,
+                servers,
+                catalog: catalog.clone(),
+                request,
+                responder,
+                dispatcher,
+                recorder,
+                tracker: self.tracker,
+            }
+            .run(opening)
+            .await
+        })
+    }
+
+    async fn delegate(&self, name: &str, call: &Call, recorder: &Recorder) -> Result<ToolOutput> {
+        let Some(prepared) =
+            self.prepared.subagents.iter().find(|prepared| prepared.agent.label() == name)
+        else {
+            return Err(Error::config(format!("there is no sub-agent named {name:?}")));
+        };
+        let mut data = blank_run(self.test, prepared.agent);
+        prepared.describe(&mut data);
+        let task = Message::user(call.arguments.get("task").map(json::plain).unwrap_or_default());
+        let execution =
+            AgentExecution::new(self.test, self.spec, self.tracker, prepared, self.next_label());
+        let child = recorder.start_child(data);
+        let end = execution.run(&child, Opening::Prompt(Box::new(task))).await?;
+        if end.reason == StopReason::ConfirmationRequired {
+            return Err(Error::config(format!("the agent {name:?} {SUBAGENT_CANNOT_ASK}")));
+        }
+        let run = recorder.end_child(&child, end.reason, end.error.clone());
+        Ok(match end.error {
+            Some(error) => ToolOutput::error(format!(
+                "the agent {name:?} did not finish ({}): {error}",
+                end.reason
+            )),
+            None => ToolOutput::text(run.final_response()),
+        })
+    }
+}
+
+impl Subagents for AgentExecution<'_> {
+    fn call<'a>(
+        &'a self,
+        name: &'a str,
+        call: &'a Call,
+        recorder: &'a Recorder,
+    ) -> BoxFuture<'a, Result<ToolOutput>> {
+        Box::pin(self.delegate(name, call, recorder))
+    }
+}

@@ -1,0 +1,37 @@
+//! Whether a run uses our agent loop or an external agent's own.
+
+use std::sync::Arc;
+
+use super::context::RunContext;
+use super::execution::AgentExecution;
+use crate::agent::{Agent, Opening, Stop};
+use crate::{BoxFuture, Error, Result};
+
+pub(super) enum LoopKind {
+    Own(Opening),
+    External(Arc<dyn ExternalLoop>),
+}
+
+/// An agent that brings its own loop. It reaches its model and its tools through [`Layers`](super::Layers) too.
+pub(crate) trait ExternalLoop: Send + Sync {
+    /// Refuses what cannot work with such a loop, before anything starts.
+    fn check(&self, agent: &Agent) -> Result<()>;
+
+    /// Adds advice that is specific to external agents to a set-up error.
+    fn explain(&self, error: Error) -> Error;
+
+    fn run<'a>(
+        &'a self,
+        execution: &'a AgentExecution<'a>,
+        context: RunContext<'a>,
+    ) -> BoxFuture<'a, Result<Stop>>;
+}
+
+impl LoopKind {
+    pub(super) fn explain(&self, error: Error) -> Error {
+        match self {
+            Self::Own(_) => error,
+            Self::External(external) => external.explain(error),
+        }
+    }
+}

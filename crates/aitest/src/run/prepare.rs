@@ -1,0 +1,246 @@
+//! Readies an agent's model and starts its servers, and those of its sub-agents.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use futures::future::{join_all, try_join};
+use serde_json::json;
+
+use super::context::RunContext;
+use crate::agent::{Agent, ServerKind, ToolCatalog, ToolSource, ToolSourceKind};
+use crate::model::{
+    ModelKind, Provider, ProviderClient, Responder, ScriptPlayer, SuiteLedger, SuiteLimits,
+    key_variables,
+};
+use crate::record::ToolInfo;
+use crate::replay::RecordedServer;
+use crate::support::strings;
+use crate::tools::cli::Commands;
+use crate::tools::mcp::{Connection, McpToolbox, Pool};
+use crate::tools::process::ProcessEnvironment;
+use crate::tools::{Functions, McpServer, References, Replay, Scope, Tool};
+use crate::{BoxFuture, Error, Result};
+
+pub(crate) struct PreparedAgent<'a> {
+    pub(crate) agent: &'a Agent,
+    pub(crate) model: Box<dyn Responder>,
+    pub(crate) servers: Vec<ToolSource>,
+    pub(super) connections: HashMap<String, Arc<Connection>>,
+    /// The servers whose results come from the cassette.
+    pub(crate) recorded: HashMap<String, Arc<RecordedServer>>,
+    pub(crate) catalog: ToolCatalog,
+    pub(super) subagents: Vec<PreparedAgent<'a>>,
+}
+
+enum Started {
+    Plain(ToolSource),
+    Connected(ToolSource, Arc<Connection>),
+    Recorded(ToolSource, Arc<RecordedServer>),
+}
+
+impl<'a> PreparedAgent<'a> {
+    pub(super) fn start(agent: &'a Agent, context: RunContext<'a>) -> BoxFuture<'a, Result<Self>> {
+        Box::pin(async move {
+            let model = context.model(agent).await?;
+            let names = server_names(agent)?;
+            let own = agent
+                .servers
+                .iter()
+                .zip(names)
+                .map(|(server, name)| context.start(agent, server, name));
+            let below = async {
+                join_all(agent.subagents.iter().map(|agent| Self::start(agent, context)))
+                    .await
+                    .into_iter()
+                    .collect()
+            };
+            let (started, subagents) = try_join(futures::future::try_join_all(own), below).await?;
+
+            let (mut connections, mut recorded) = (HashMap::new(), HashMap::new());
+            let mut servers = Vec::new();
+            for started in started {
+                servers.push(match started {
+                    Started::Plain(server) => server,
+                    Started::Connected(server, connection) => {
+                        connections.insert(server.name.clone(), connection);
+                        server
+                    }
+                    Started::Recorded(server, tools) => {
+                        recorded.insert(server.name.clone(), tools);
+                        server
+                    }
+                });
+            }
+            servers.extend(built_in_servers(agent));
+            let catalog = ToolCatalog::gather(agent, &servers).await?;
+            connections.values().for_each(|connection: &Arc<Connection>| {
+                connection.hand_over_notes(context.recorder)
+            });
+            Ok(Self { agent, model, servers, connections, recorded, catalog, subagents })
+        })
+    }
+
+    pub(super) fn with_subagents(&self) -> Vec<&Self> {
+        std::iter::once(self).chain(self.subagents.iter().flat_map(Self::with_subagents)).collect()
+    }
+}
+
+impl RunContext<'_> {
+    async fn model(&self, agent: &Agent) -> Result<Box<dyn Responder>> {
+        Ok(match &agent.model.0 {
+            ModelKind::Script(script) => {
+                Box::new(ScriptPlayer { script: script.clone(), log: self.test.script_log(script) })
+            }
+            ModelKind::Custom(model) => Box::new(model.clone()),
+            ModelKind::Provider(provider) => {
+                let live = self.client(provider);
+                // A missing key is found before any server is started for nothing.
+                if !self.test.cassette.is_replaying() {
+                    live.prepare().await?;
+                }
+                Box::new(live)
+            }
+        })
+    }
+
+    pub(crate) fn client(&self, provider: &Provider) -> ProviderClient {
+        let settings = &self.test.settings;
+        let suite = SuiteLedger::of(&settings.suite_id);
+        let folder = self.test.test_folder();
+        ProviderClient::new(
+            provider.clone(),
+            SuiteLimits { suite, max_cost: settings.max_cost, folder },
+        )
+    }
+
+    async fn start(self, agent: &Agent, server: &ServerKind, name: String) -> Result<Started> {
+        let (kind, recorded, allowed_tools) = match server {
+            ServerKind::Mcp(server) => {
+                (ToolSourceKind::Mcp, server.replays_recorded(), server.allowed_tools.clone())
+            }
+            ServerKind::Cli(server) => (
+                ToolSourceKind::Cli,
+                server.replay == Some(Replay::Recorded),
+                server.allowed_tools.clone(),
+            ),
+            ServerKind::Custom(_) => (ToolSourceKind::InProcess, false, None),
+        };
+        let ready = |toolbox| ToolSource {
+            name: name.clone(),
+            kind,
+            toolbox,
+            allowed_tools,
+            timeout: None,
+        };
+        if recorded && self.test.cassette.is_replaying() && !agent.model.is_script() {
+            let tools =
+                Arc::new(self.test.cassette.recorded_server(&name, &agent.label(), self.label)?);
+            return Ok(Started::Recorded(ready(tools.clone()), tools));
+        }
+        Ok(match server {
+            ServerKind::Custom(toolbox) => Started::Plain(ready(toolbox.clone())),
+            ServerKind::Cli(server) => {
+                let commands =
+                    Commands::start(server, &self.environment(true)?, &self.test.pool.owner)
+                        .await?;
+                Started::Plain(ToolSource { timeout: server.timeout, ..ready(Arc::new(commands)) })
+            }
+            ServerKind::Mcp(server) => {
+                let connection = self.connect(server).await?;
+                let attached = McpToolbox {
+                    connection: connection.clone(),
+                    on_elicitation: server.on_elicitation.clone(),
+                };
+                Started::Connected(ready(Arc::new(attached)), connection)
+            }
+        })
+    }
+
+    async fn connect(&self, server: &McpServer) -> Result<Arc<Connection>> {
+        let test = self.test;
+        let mut server = server.clone();
+        let wider = match (server.scope, server.owner.clone()) {
+            (Some(Scope::Run | Scope::Function), _) => None,
+            (_, Some(owner)) => Some(owner),
+            (Some(Scope::Module), _) => Some(test.info.file.to_string_lossy().into_owned()),
+            (Some(Scope::Session), _) => Some(String::new()),
+            // Each test of a session builds its own server objects, so they are matched by settings alone.
+            (None, None) => test.session_scope().inspect(|_| server.identity = 0),
+        };
+        let pool = match &wider {
+            Some(scope) => Pool::shared(scope),
+            None if server.scope == Some(Scope::Run) => self.run_pool.clone(),
+            None => test.pool.clone(),
+        };
+        pool.connection(&server, &self.environment(wider.is_none())?, self.recorder).await
+    }
+
+    pub(crate) fn environment(&self, has_workspace: bool) -> Result<ProcessEnvironment> {
+        Ok(ProcessEnvironment {
+            workspace: has_workspace.then(|| self.test.workspace().map(Into::into)).transpose()?,
+            program_dirs: self.test.settings.program_dirs.clone(),
+            withheld: strings(key_variables()),
+        })
+    }
+}
+
+/// A name for each server. Those that were not given one are numbered where they would clash.
+fn server_names(agent: &Agent) -> Result<Vec<String>> {
+    let given =
+        |server: &ServerKind| !matches!(server, ServerKind::Mcp(server) if server.name.is_none());
+    let mut taken: Vec<String> =
+        built_in_servers(agent).into_iter().map(|server| server.name).collect();
+    for name in agent.servers.iter().filter(|server| given(server)).map(ServerKind::label) {
+        if taken.contains(&name) {
+            return Err(Error::config(format!(
+                "the agent has two servers named {name:?}; give one another name"
+            )));
+        }
+        taken.push(name);
+    }
+    let name_of = |server: &ServerKind| {
+        let label = server.label();
+        let mut candidates =
+            std::iter::once(label.clone()).chain((2..).map(|number| format!("{label}{number}")));
+        let name =
+            candidates.find(|name| given(server) || !taken.contains(name)).unwrap_or_default();
+        taken.push(name.clone());
+        name
+    };
+    Ok(agent.servers.iter().map(name_of).collect())
+}
+
+fn built_in_servers(agent: &Agent) -> Vec<ToolSource> {
+    let functions = (!agent.tools.is_empty())
+        .then(|| ToolSource::new(ToolSourceKind::InProcess, Functions(agent.tools.clone())));
+    let skill = agent.skill.as_ref().filter(|skill| !skill.references.is_empty());
+    let references = skill
+        .map(|skill| ToolSource::new(ToolSourceKind::Skill, References(skill.references.clone())));
+    let subagents = (!agent.subagents.is_empty()).then(|| ToolSource {
+        name: "subagents".into(),
+        ..ToolSource::new(
+            ToolSourceKind::Subagents,
+            Functions(agent.subagents.iter().map(delegation).collect()),
+        )
+    });
+    [functions, references, subagents].into_iter().flatten().collect()
+}
+
+/// The tool that stands for a sub-agent. It is only listed: `AgentExecution` carries out the calls.
+fn delegation(agent: &Agent) -> Tool {
+    let name = agent.label();
+    let role = agent.system_prompt.as_deref().map(|prompt| {
+        format!(" Its instructions begin: {}", crate::support::text::brief(prompt, 200))
+    });
+    let task =
+        json!({"type": "string", "description": "The whole task; the agent sees nothing else"});
+    let schema = json!({"type": "object", "properties": {"task": task}, "required": ["task"]});
+    let description = format!(
+        "Hand a task to the agent {name:?} and get its answer.{}",
+        role.unwrap_or_default()
+    );
+    Tool {
+        info: ToolInfo::new(name, description, schema),
+        function: crate::support::callback(|_| Default::default()),
+    }
+}

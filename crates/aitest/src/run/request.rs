@@ -1,0 +1,193 @@
+//! A run as a test asks for it, and how that becomes a [`RunSpec`].
+
+use std::any::Any;
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde_json::Value;
+use tokio_util::sync::CancellationToken;
+
+use super::context::TestContext;
+use super::judging::detect_clarification;
+use super::loop_kind::{ExternalLoop, LoopKind};
+use super::resume::{ResumeClaim, open_calls, pause_key, with_every_call_answered};
+use super::spec::{LineSink, Observer, Role, RunSpec};
+use super::user_prompt::UserPrompt;
+use super::workspace;
+use crate::agent::{Agent, Budget, Opening};
+use crate::fault::{Fault, FaultInjector};
+use crate::record::{Call, Listener, Message, Origin, Run, StopReason, event_line};
+use crate::replay::Snapshots;
+use crate::settings::Settings;
+use crate::{Error, Result};
+
+#[derive(Clone)]
+pub(crate) enum Start {
+    Prompt(UserPrompt),
+    Resume {
+        pending: Call,
+        approve: bool,
+        paused: Option<Run>,
+    },
+    #[cfg_attr(not(feature = "gateway"), expect(dead_code))]
+    External(Arc<dyn ExternalLoop>),
+}
+
+/// The options of one run.
+#[derive(Clone, Default)]
+pub(crate) struct RunOptions {
+    pub(crate) variables: Option<Value>,
+    pub(crate) messages: Option<Vec<Message>>,
+    pub(crate) files: Vec<(String, Vec<u8>)>,
+    pub(crate) faults: Vec<Fault>,
+    pub(crate) budget: Budget,
+    pub(crate) timeout: Option<Duration>,
+    pub(crate) max_turns: Option<u32>,
+    pub(crate) observer: Observer,
+}
+
+/// A run that has passed every check that needs no server.
+pub(crate) struct ReadyRun {
+    spec: RunSpec,
+    loop_kind: LoopKind,
+    claim: Option<ResumeClaim>,
+}
+
+/// What a run keeps of the test that made it.
+struct RunOrigin {
+    agent: Agent,
+    snapshots: Arc<Snapshots>,
+    /// Whether it was one of many trials, whose servers and script ended with it.
+    is_trial: bool,
+}
+
+impl Origin for RunOrigin {
+    fn compare_snapshot(&self, calls: Vec<String>) -> Result<Option<String>> {
+        self.snapshots.compare(calls)
+    }
+}
+
+impl Start {
+    /// The start that resumes `paused`, and the agent to use: `agent` if given, or else the one that paused.
+    pub(crate) fn resuming(
+        agent: Option<Agent>,
+        paused: &Run,
+        approve: bool,
+    ) -> Result<(Agent, Self)> {
+        let pending = paused.pending().first().ok_or_else(|| {
+            Error::config(format!(
+                "there is nothing to resume: the run ended as {}, with no pending call",
+                paused.stop_reason()
+            ))
+        })?;
+        let origin = paused.0.origin.as_deref();
+        let origin = origin.and_then(|origin| (origin as &dyn Any).downcast_ref::<RunOrigin>());
+        if origin.is_some_and(|origin| origin.is_trial) {
+            return Err(Error::config(
+                "a run of trials(…) cannot be resumed, since its servers and its script ended \
+                 with it. Repeat the whole test instead, with the test's option trials=N.",
+            ));
+        }
+        let agent = agent.or_else(|| Some(origin?.agent.clone())).ok_or_else(|| {
+            Error::config("a stored run does not hold its agent; resume it from its messages")
+        })?;
+        let (pending, paused) = (pending.to_call(), Some(paused.clone()));
+        Ok((agent, Self::Resume { pending, approve, paused }))
+    }
+}
+
+impl ReadyRun {
+    pub(crate) fn new(
+        test: &TestContext,
+        mut agent: Agent,
+        start: Start,
+        options: RunOptions,
+    ) -> Result<Self> {
+        let TestContext { settings, info, .. } = test;
+        let is_given_conversation = options.messages.is_some() || options.variables.is_some();
+        let mut history = options.messages.or_else(|| test.session_history()).unwrap_or_default();
+        agent.max_turns =
+            settings.max_turns_for(info, options.max_turns).unwrap_or(agent.max_turns);
+        let agent = agent.checked(settings.model.as_deref())?;
+        options.budget.check()?;
+        let faults = Arc::new(FaultInjector::new(options.faults)?);
+        let mut claim = None;
+        let loop_kind = match start {
+            Start::Prompt(prompt) => {
+                history = with_every_call_answered(history);
+                let prompt = Message::user(prompt.expand(test, &agent, options.variables)?);
+                LoopKind::Own(Opening::Prompt(Box::new(prompt)))
+            }
+            Start::Resume { pending, approve, paused } => {
+                let calls = open_calls(&mut history, pending)?;
+                claim = Some(ResumeClaim::take(test, &history, paused)?);
+                LoopKind::Own(Opening::Resume { calls, approve })
+            }
+            Start::External(_) if is_given_conversation => {
+                return Err(Error::config(
+                    "an agent with its own loop writes its own conversation; leave messages and variables out",
+                ));
+            }
+            Start::External(external) => {
+                external.check(&agent)?;
+                history.clear();
+                LoopKind::External(external)
+            }
+        };
+        if !options.files.is_empty() {
+            workspace::seed(test.workspace()?, &options.files)?;
+        }
+        test.log.lock().latest_faults = faults.clone();
+
+        let timeout = settings.timeout_for(info, options.timeout);
+        let spec = RunSpec {
+            label: test.next_label(),
+            role: Role::Agent,
+            origin: Some(Arc::new(RunOrigin {
+                agent: agent.clone(),
+                snapshots: test.snapshots.clone(),
+                is_trial: info.batch.is_some(),
+            })),
+            timeout: timeout.unwrap_or_else(|| agent.model.default_timeout()),
+            budget: options.budget,
+            listener: verbose_listener(settings, &options.observer),
+            observer: options.observer,
+            review: Some(|test, spec, recorder, stop| {
+                Box::pin(detect_clarification(test, spec, recorder, stop))
+            }),
+            agent,
+            history,
+            faults,
+        };
+        Ok(Self { spec, loop_kind, claim })
+    }
+
+    pub(crate) fn is_scripted(&self) -> bool {
+        self.spec.agent.model.is_script()
+    }
+
+    pub(crate) async fn execute(self, test: &TestContext, stop: &CancellationToken) -> Result<Run> {
+        let outcome = self.spec.execute(self.loop_kind, test, stop).await;
+        if let (Some(claim), Err(error)) = (self.claim, &outcome)
+            && error.run().is_none_or(did_nothing)
+        {
+            claim.release(test);
+        }
+        let run = outcome?;
+        if run.stop_reason() == StopReason::ConfirmationRequired {
+            test.log.lock().pauses.entry(pause_key(&run.messages())).or_default().0 += 1;
+        }
+        test.carry_in_session(&run);
+        Ok(run)
+    }
+}
+
+fn verbose_listener(settings: &Settings, observer: &Observer) -> Option<Listener> {
+    let to_stderr = || -> LineSink { Arc::new(|line| eprintln!("{line}")) };
+    let show = observer.line.clone().or_else(|| settings.verbose.then(to_stderr))?;
+    Some(Arc::new(move |agent, event| event_line(agent, event).into_iter().for_each(&*show)))
+}
+
+fn did_nothing(run: &Run) -> bool {
+    run.replies().next().is_none() && run.all_tool_calls().iter().all(|call| !call.executed)
+}

@@ -1,0 +1,73 @@
+//! The settings of `cargo test` and of the program, from the `AITEST_*` variables.
+
+use std::path::PathBuf;
+use std::sync::LazyLock;
+use std::time::Duration;
+
+use serde_json::Value;
+
+use super::suite::Settings;
+use crate::support::{env, json};
+use crate::{Error, Result};
+
+impl Settings {
+    pub(crate) fn from_environment() -> Result<Self> {
+        fn read<T: serde::de::DeserializeOwned>(name: &str) -> Result<Option<T>> {
+            let value =
+                env::var(name).map(|text| json::parse(&text).unwrap_or(Value::String(text)));
+            value
+                .map(json::read)
+                .transpose()
+                .map_err(|problem| Error::config(format!("{name}: {problem}")))
+        }
+        let timeout_ms = read::<std::num::NonZeroU64>("AITEST_TIMEOUT")?;
+        // Tests run from `target/debug/deps`, and the workspace's programs are one folder up.
+        let built =
+            std::env::current_exe().ok().and_then(|test| Some(test.parent()?.parent()?.to_owned()));
+        Ok(Self {
+            suite_id: SUITE_ID.clone(),
+            model: env::var("AITEST_MODEL"),
+            judge_model: env::var("AITEST_JUDGE_MODEL"),
+            vision_model: env::var("AITEST_VISION_MODEL"),
+            mode: read("AITEST_MODE")?.unwrap_or_default(),
+            cassettes: env::var("AITEST_CASSETTES").map(PathBuf::from),
+            timeout: timeout_ms.map(|ms| Duration::from_millis(ms.get())),
+            max_turns: read("AITEST_MAX_ITERATIONS")?,
+            max_cost: read("AITEST_MAX_COST")?,
+            // A value that is not a number becomes 0, which is refused later with the valid range.
+            trials: env::var("AITEST_TRIALS").map(|trials| trials.parse().unwrap_or(0)),
+            verbose: env::is_on("AITEST_VERBOSE"),
+            dry_run: env::is_on("AITEST_DRY_RUN"),
+            update_snapshots: env::is_on("AITEST_UPDATE_SNAPSHOTS"),
+            save_conversations: read("AITEST_SAVE_CONVERSATIONS")?,
+            program_dirs: Vec::from_iter(built),
+            ..Self::default()
+        })
+    }
+}
+
+static SUITE_ID: LazyLock<String> = LazyLock::new(|| {
+    let named = env::first(&["NEXTEST_RUN_ID", "AITEST_RUN_ID"]);
+    named.or_else(cargo_invocation).unwrap_or_else(|| format!("{:016x}", rand::random::<u64>()))
+});
+
+/// The test programs of one `cargo test` share a parent. Its start time tells a reused process id apart.
+fn cargo_invocation() -> Option<String> {
+    env::var("CARGO")?;
+    #[cfg(not(unix))]
+    return None;
+    #[cfg(unix)]
+    {
+        let parent = std::os::unix::process::parent_id();
+        let status = std::fs::read_to_string(format!("/proc/{parent}/stat")).unwrap_or_default();
+        let started =
+            status.rsplit(')').next().and_then(|fields| fields.split_whitespace().nth(19));
+        Some(format!(
+            "{parent}-{}",
+            started.map_or_else(
+                || (jiff::Timestamp::now().as_second() / 86_400).to_string(),
+                str::to_owned
+            )
+        ))
+    }
+}

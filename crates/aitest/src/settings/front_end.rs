@@ -1,0 +1,47 @@
+//! A front end's name and command syntax, for the commands that the engine's messages suggest.
+
+use serde::Deserialize;
+
+#[derive(Clone, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(deny_unknown_fields)]
+pub(crate) struct FrontEnd {
+    /// The suite's name in reports.
+    #[cfg_attr(not(feature = "bridge"), expect(dead_code))]
+    pub(crate) name: String,
+    /// The command that runs one test, with `{test}` and `{options}`.
+    pub(super) command: String,
+    /// How that command names a test, with `{file}` and `{name}`.
+    pub(super) selector: String,
+    pub(super) options: Spellings,
+}
+
+/// How each option is written in a command. `{value}` stands for its value.
+///
+/// An option that the command inherits anyway, such as an environment variable, is `None`.
+#[derive(Clone, Default, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(deny_unknown_fields)]
+pub(super) struct Spellings {
+    pub(super) record: String,
+    pub(super) update_snapshots: String,
+    pub(super) model: Option<String>,
+    pub(super) trials: Option<String>,
+    pub(super) cassettes: Option<String>,
+}
+
+/// `cargo test`.
+impl Default for FrontEnd {
+    fn default() -> Self {
+        Self {
+            name: "aitest".into(),
+            command: "{options} cargo test {test}".into(),
+            selector: "{name}".into(),
+            options: Spellings {
+                record: "AITEST_MODE=record".into(),
+                update_snapshots: "AITEST_UPDATE_SNAPSHOTS=1".into(),
+                ..Spellings::default()
+            },
+        }
+    }
+}

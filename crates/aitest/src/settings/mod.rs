@@ -1,0 +1,14 @@
+//! Options and their precedence, resolved once for every front end.
+
+mod commands;
+mod environment;
+mod front_end;
+mod mode;
+mod precedence;
+mod suite;
+mod test;
+
+pub use mode::Mode;
+pub(crate) use precedence::Repetition;
+pub(crate) use suite::{Saving, Settings};
+pub(crate) use test::TestInfo;

@@ -1,0 +1,7 @@
+//! Anthropic Messages, also as Vertex AI serves it.
+
+pub(super) mod client;
+#[cfg(feature = "gateway")]
+pub(super) mod server;
+#[cfg(feature = "gateway")]
+pub(super) mod stream;

@@ -1,0 +1,3 @@
+//! Amazon Bedrock's Converse.
+
+pub(super) mod client;

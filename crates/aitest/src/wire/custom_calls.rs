@@ -1,0 +1,75 @@
+//! OpenAI's calls that an agent carries out and that are not to functions, such as free-form text or a patch.
+
+use serde_json::{Value, json};
+
+use crate::support::json::{Object, items, text};
+
+/// A Responses item as a function call, if it is any call that the agent has to answer.
+pub(crate) fn item_as_function(item: &Value) -> Option<Value> {
+    let kind = text(&item["type"]).strip_suffix("_call").filter(|_| item["call_id"].is_string())?;
+    let (name, arguments) = match kind {
+        "function" => return Some(item.clone()),
+        "custom_tool" => (text(&item["name"]), json!({"input": item["input"]})),
+        _ => {
+            let mut fields = item.as_object()?.clone();
+            fields.retain(|name, _| !["type", "id", "call_id", "status"].contains(&&**name));
+            (kind, fields.into())
+        }
+    };
+    Some(
+        json!({"type": "function_call", "call_id": item["call_id"], "name": name, "arguments": arguments}),
+    )
+}
+
+/// One of a Chat message's `tool_calls` as a function call.
+pub(crate) fn chat_call_as_function(call: &Value) -> Value {
+    match call.get("custom").filter(|custom| custom.is_object()) {
+        Some(custom) => {
+            json!({
+                "id": call["id"],
+                "function": {"name": custom["name"], "arguments": {"input": custom["input"]}},
+            })
+        }
+        None => call.clone(),
+    }
+}
+
+/// A reply's body in which every such call is to a function.
+pub(super) fn with_function_calls(mut body: Value) -> Value {
+    for item in list_at(&mut body, "/output") {
+        if let Some(call) = item_as_function(item) {
+            *item = call;
+        }
+    }
+    for choice in list_at(&mut body, "/choices") {
+        if let Some(Value::Object(message)) = choice.get_mut("message") {
+            list_calls(message);
+        }
+        for call in list_at(choice, "/message/tool_calls") {
+            *call = chat_call_as_function(call);
+        }
+    }
+    body
+}
+
+/// Lists a call in Chat's first form, and a single one that came without its list.
+fn list_calls(message: &mut Object) {
+    // Some hosts write an empty object for no call.
+    let is_named = |function: &Value| !text(&function["name"]).trim().is_empty();
+    let old = message.shift_remove("function_call").filter(is_named);
+    let listed = message.entry("tool_calls").or_insert(Value::Null);
+    if listed.is_object() {
+        let is_call = is_named(&chat_call_as_function(listed)["function"]);
+        *listed = if is_call { json!([listed]) } else { Value::Null };
+    }
+    if let Some(function) = old.filter(|_| items(listed).is_empty()) {
+        *listed = json!([{"function": function}]);
+    }
+}
+
+fn list_at<'a>(
+    body: &'a mut Value,
+    pointer: &str,
+) -> impl Iterator<Item = &'a mut Value> + use<'a> {
+    body.pointer_mut(pointer).and_then(Value::as_array_mut).into_iter().flatten()
+}
