@@ -10,7 +10,7 @@ from typing import Any
 from genai_prices import types
 from genai_prices.data import providers
 
-# The ids in crates/aitest/src/model/vendor.rs. The providers that they fall back on come along.
+# The ids in crates/aitest/src/model/providers.rs. The providers that they fall back on come along.
 WANTED = {"anthropic", "aws", "azure", "deepseek", "google", "groq", "mistral", "openai"}
 WANTED |= {"openrouter", "together", "x-ai"}
 RATES = {

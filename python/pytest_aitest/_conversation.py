@@ -22,10 +22,19 @@ class Conversation:
         self._agent = agent
         self._number = number
         self.results: list[AgentResult] = []
+        self._latest: AgentResult | None = None
 
     def turn(self, prompt: str | Prompt, **options: Unpack[RunOptions]) -> Any:
         """Says one more thing. It takes the options of `aitest_run`, and is awaited as that is."""
+        last = self.results[-1] if self.results else None
+        if last is not self._latest and options.get("messages") is None:
+            # The test has taken turns out of `results`, which the engine cannot know.
+            options["messages"] = last.messages if last is not None else []
         return self._runner._start(self._runner._plan(self._agent, prompt, options, self._number))
+
+    def _add(self, result: AgentResult) -> None:
+        self.results.append(result)
+        self._latest = result
 
     def __repr__(self) -> str:
         return describe(self, agent=self._agent.name, turns=len(self.results))

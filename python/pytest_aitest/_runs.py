@@ -105,7 +105,7 @@ class PlannedRun:
         self.result = result = views.result_of(run)
         result._agent = self.agent
         if conversation is not None:
-            self.test.conversations[conversation].results.append(result)
+            self.test.conversations[conversation]._add(result)
         for warning in bridge.send("warnings", run=run) if result.clarification_stats else ():
             warnings.warn(warning, stacklevel=bridge.caller().stacklevel)
         self.observer.finished(result)

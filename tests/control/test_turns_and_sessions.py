@@ -152,3 +152,16 @@ def test_sessions_carry_history_and_servers_each_for_itself(suite, flags):
     suite.write(SESSIONS)
 
     suite.run(*flags).assert_outcomes(passed=5, xfailed=1)
+
+
+def test_a_turn_that_is_taken_out_of_the_results_is_forgotten(aitest_run):
+    script = Script(["One", "Two", "Three", "Four"])
+    chat = aitest_run.conversation(Agent(script))
+    chat.turn("a")
+    chat.turn("b")
+    chat.results.pop()
+
+    chat.turn("c")
+    last = chat.turn("d")
+
+    assert [message.content for message in last.messages] == ["a", "One", "c", "Three", "d", "Four"]

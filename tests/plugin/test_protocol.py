@@ -50,7 +50,7 @@ def test_every_kind_of_message_is_sent_and_fits_its_schema(suite):
         assert {kind for message in messages for kind in message} == variants_of(schema)
 
 
-@pytest.mark.parametrize("prompt_name", [None, "terse"])
+@pytest.mark.parametrize("prompt_name", [None, "", "terse"])
 @pytest.mark.parametrize("with_skill", [False, True])
 def test_the_default_name_that_python_shows_is_the_engines(
     aitest_run, serve, tmp_path, prompt_name, with_skill

@@ -56,11 +56,14 @@ class Specs:
         functions = list_of(agent.tools, (object,), "Agent.tools")
         subagents = list_of(agent.subagents, (Agent,), "Agent.subagents")
         require(agent.system_prompt or "", (str,), "Agent.system_prompt")
-        unnamed = agent.name == vars(agent).get("_default_name") == default_name(agent)
+        model = as_provider(agent.provider)
+        # A default name is the engine's to make, unless the agent has changed since it got its own.
+        is_current = model.model is None or agent.name == default_name(agent)
+        unnamed = is_current and agent.name == vars(agent).get("_default_name")
         skill = as_skill(agent.skill)
         return {
             "name": None if unnamed else agent.name,
-            "model": self.model(as_provider(agent.provider)),
+            "model": self.model(model),
             "servers": [*map(self._mcp_server, mcp), *map(_cli_server, cli)],
             "functions": [self._function(FunctionTool(function)) for function in functions],
             "subagents": [self.agent(subagent, (*parents, agent)) for subagent in subagents],

@@ -204,7 +204,8 @@ impl Agent {
             let model = self.model.name();
             let skill = self.skill.as_ref().map(|skill| skill.metadata.name.as_str());
             let parts = [model.rsplit('/').next(), self.system_prompt_name.as_deref(), skill];
-            parts.into_iter().flatten().collect::<Vec<_>>().join(" + ")
+            let parts = parts.into_iter().flatten().filter(|part| !part.is_empty());
+            parts.collect::<Vec<_>>().join(" + ")
         })
     }
 

@@ -23,8 +23,9 @@ use crate::support::{runtime, secrets};
 /// Gives the response's JSON, and the handles to which that refers.
 pub fn send(request: &str, handles: &[Handle], matchers: &Matchers) -> (String, Vec<Handle>) {
     let mut handles = Handles::new(handles);
-    let response = invalid::parse(request)
-        .and_then(|request| invalid::read(None, request))
+    let response = serde_json::from_str(request)
+        // The slower reading mends what it can, and names the field that is wrong.
+        .or_else(|_| invalid::read(None, invalid::parse(request)?))
         .and_then(|request| respond(request, &mut handles, matchers))
         .unwrap_or_else(|error| Response::Error {
             kind: error.kind(),

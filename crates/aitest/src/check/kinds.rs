@@ -131,7 +131,15 @@ impl Check {
             | Self::CalledInAnyOrder(calls)
             | Self::CalledExactly(calls) => calls.iter().map(|call| &*call.tool).collect(),
             Self::CalledOnly(tools) => tools.iter().map(String::as_str).collect(),
-            _ => Vec::new(),
+            Self::Succeeded
+            | Self::Stopped(_)
+            | Self::NoErrors
+            | Self::ResponseContains(_)
+            | Self::ResponseMatches(_)
+            | Self::AgentPath(_)
+            | Self::FileContains(..)
+            | Self::Within(_)
+            | Self::MatchesSnapshot => Vec::new(),
         }
     }
 

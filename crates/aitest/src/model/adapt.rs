@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use super::vendor::Route;
+use super::providers::Route;
 use crate::record::{Call, Message, Recorder, Reply, ToolInfo, ToolResult};
 use crate::support::json;
 use crate::support::text::regex;

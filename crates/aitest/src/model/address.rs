@@ -3,7 +3,7 @@
 use reqwest::Url;
 
 use super::auth;
-use super::vendor::Route;
+use super::providers::Route;
 use crate::support::text::regex;
 use crate::support::url::percent_encode;
 use crate::support::{env, http};

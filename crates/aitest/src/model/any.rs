@@ -6,9 +6,9 @@ use std::time::Duration;
 use serde_json::Value;
 
 use super::custom::Model;
-use super::provider::Provider;
+use super::provider_options::Provider;
+use super::providers;
 use super::script::Script;
-use super::vendor;
 use crate::record::AgentInfo;
 
 /// Anything that can be an agent's or a judge's model: a [`Provider`], a [`Script`] or a [`Model`].
@@ -69,7 +69,8 @@ impl AnyModel {
     pub(crate) fn default_timeout(&self) -> Duration {
         // Ollama first has to load the model, and often has no GPU.
         let is_ollama = |provider| {
-            vendor::route(provider).is_ok_and(|route| route.vendor.family == vendor::Family::Ollama)
+            providers::route(provider)
+                .is_ok_and(|route| route.vendor.family == vendor::Family::Ollama)
         };
         match &self.0 {
             ModelKind::Provider(provider) if is_ollama(provider) => Duration::from_secs(300),

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use super::adapt;
+use super::providers::Route;
 use super::responder::ModelCall;
-use super::vendor::Route;
 use crate::record::Message;
 use crate::support::json::{self, items};
 use crate::wire::RequestOptions;

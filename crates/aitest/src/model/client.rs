@@ -13,10 +13,10 @@ use super::clock::Clock;
 use super::endpoint::Endpoint;
 use super::ledger::SuiteLedger;
 use super::prices::Prices;
-use super::provider::{Api, Provider};
+use super::provider_options::{Api, Provider};
+use super::providers::{self, Family, Route};
 use super::rate::{self, Reservation};
 use super::responder::{ModelCall, Responder};
-use super::vendor::{self, Family, Route};
 use super::{adapt, chat_or_responses, failure};
 use crate::record::{Attempt, Failure, Finish, Reply, Request, Source, Usage};
 use crate::support::text::{self, regex};
@@ -130,7 +130,7 @@ impl ProviderClient {
     }
 
     async fn open_first(&self) -> Result<Channel> {
-        let (route, extra) = (vendor::route(&self.provider)?, &self.provider.extra_body);
+        let (route, extra) = (providers::route(&self.provider)?, &self.provider.extra_body);
         let channel = self.open(route.clone(), extra.clone()).await?;
         if self.may_switch(&channel)
             && chat_or_responses::is_known_to_need_responses(&channel.endpoint)

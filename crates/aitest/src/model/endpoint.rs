@@ -5,8 +5,8 @@ use reqwest::header::{HeaderMap, HeaderValue};
 
 use super::address::{azure_url, google_url, join, ollama_base, vertex_url};
 use super::auth::Auth;
-use super::provider::Provider;
-use super::vendor::{Family, Route};
+use super::provider_options::Provider;
+use super::providers::{Family, Route};
 use crate::record::Failure;
 use crate::support::expansion;
 use crate::support::http::{self, BodyError};

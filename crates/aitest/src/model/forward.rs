@@ -8,10 +8,10 @@ use tokio_util::sync::CancellationToken;
 use super::client::{HttpAnswer, ProviderClient};
 use super::endpoint::Endpoint;
 use super::prices::Prices;
-use super::provider::Provider;
+use super::provider_options::Provider;
+use super::providers::{self, Family, Route};
 use super::rate::Reservation;
 use super::responder::ModelCall;
-use super::vendor::{self, Family, Route};
 use crate::record::{Attempt, Failure, Finish, Source};
 use crate::support::expansion;
 use crate::support::http::{self, BodyError};
@@ -75,7 +75,7 @@ pub(crate) struct Upstream {
 impl Upstream {
     /// Settles every address now: later, the test may point the usual variables at the gateway itself.
     pub(crate) async fn open(live: ProviderClient) -> Result<Self> {
-        let route = vendor::route(&live.provider)?;
+        let route = providers::route(&live.provider)?;
         let mut endpoints = Vec::new();
         for format in formats_spoken_by(route.vendor.family) {
             let route = Route { wire: format.wire(), ..route.clone() };
@@ -302,7 +302,7 @@ impl Provider {
     /// This provider's name for `model`, which an agent asks for in place of the configured one.
     pub(crate) fn named_for(&self, model: &str) -> String {
         let configured = self.model.as_deref().unwrap_or_default().trim();
-        let route = vendor::route(self).ok();
+        let route = providers::route(self).ok();
         let prefix = route.and_then(|route| configured.strip_suffix(&route.model));
         format!("{}{model}", prefix.unwrap_or_default())
     }
@@ -311,7 +311,7 @@ impl Provider {
     pub(crate) fn variables_with_key(&self) -> Vec<String> {
         let own = self.api_key.iter().chain(self.headers.values());
         let own = own.filter_map(|template| expansion::expand(template, "").ok());
-        let keys = own.chain(vendor::key_variables().filter_map(env::var));
+        let keys = own.chain(providers::key_variables().filter_map(env::var));
         let keys: Vec<String> =
             keys.filter_map(|key| Some(key.split_whitespace().last()?.to_owned())).collect();
         let keys: Vec<&String> = keys.iter().filter(|key| key.len() >= secrets::SHORTEST).collect();

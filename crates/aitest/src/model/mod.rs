@@ -1,6 +1,6 @@
 //! What answers a request: a provider over HTTP, a script, or the user's own [`Model`].
 //!
-//! The providers are listed in `vendor`.
+//! The providers are listed in `providers`.
 
 mod adapt;
 mod address;
@@ -17,12 +17,12 @@ mod failure;
 mod forward;
 mod ledger;
 mod prices;
-mod provider;
+mod provider_options;
+mod providers;
 mod rate;
 mod responder;
 pub(crate) mod retry;
 mod script;
-mod vendor;
 
 #[cfg(feature = "cli")]
 pub(crate) use adapt::portability;
@@ -37,10 +37,10 @@ pub(crate) use failure::is_filtered;
 #[cfg(feature = "gateway")]
 pub(crate) use forward::{PendingResponse, ResponseSink, Upstream};
 pub(crate) use ledger::SuiteLedger;
-pub use provider::{Api, Provider};
+pub use provider_options::{Api, Provider};
+pub(crate) use providers::key_variables;
 pub(crate) use responder::{ModelCall, Responder};
 pub(crate) use script::ScriptPlayer;
 pub use script::{Script, ScriptLog, Step};
 #[cfg(feature = "bridge")]
 pub(crate) use script::{ScriptRoute, StepKind};
-pub(crate) use vendor::key_variables;

@@ -53,7 +53,6 @@ struct FunctionSpec {
 
 #[derive(Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
-#[serde(deny_unknown_fields)]
 struct PolicySpec {
     confirm: Option<Confirm>,
     deny: Option<Vec<String>>,

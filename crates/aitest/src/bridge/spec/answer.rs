@@ -29,7 +29,6 @@ pub(in crate::bridge) enum Answer {
 
 #[derive(Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
-#[serde(deny_unknown_fields)]
 pub(in crate::bridge) struct ReplySpec {
     text: Option<String>,
     calls: Option<Vec<CallSpec>>,
@@ -38,7 +37,6 @@ pub(in crate::bridge) struct ReplySpec {
 
 #[derive(Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
-#[serde(deny_unknown_fields)]
 struct CallSpec {
     name: String,
     /// An object, or the text that a model wrote for one.

@@ -7,7 +7,7 @@ use std::path::Path;
 
 use serde::Deserialize;
 
-use crate::model::vendor::Route;
+use crate::model::providers::Route;
 use crate::record::Usage;
 use crate::support::{files, limits};
 use crate::{Error, Result};

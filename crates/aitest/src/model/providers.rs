@@ -1,6 +1,6 @@
 //! The providers that aitest knows: who serves a model, where, and in which wire format.
 
-use super::provider::{Api, Provider};
+use super::provider_options::{Api, Provider};
 use crate::record::DEFAULT_MODEL;
 use crate::support::text::{self, regex};
 use crate::wire::WireFormat;
