@@ -1,4 +1,5 @@
 from ._conversation import Conversation
+from ._errors import WeakCheckWarning
 from ._expect import Expectation, expect
 from ._faults import Fault
 from ._gateway import Gateway
@@ -100,6 +101,7 @@ __all__ = [
     "Turn",
     "Wait",
     "WaitStrategy",
+    "WeakCheckWarning",
     "assert_score",
     "call",
     "expect",

@@ -3,10 +3,11 @@
 import difflib
 import functools
 import inspect
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from typing import Any, ParamSpec, TypeVar
 
 from ._errors import ConfigError, UnknownKeywordError
+from ._guards import Uncalled
 
 __tracebackhide__ = True
 
@@ -26,10 +27,27 @@ def refuse_unevaluated(answer: object, who: str) -> None:
         answer.close()
     if inspect.isawaitable(answer):
         raise TypeError(f"{who} returned an awaitable, which would pass without having run.")
-    if inspect.isgenerator(answer):
+    if isinstance(answer, Iterator):
         raise TypeError(f"{who} returned a generator, which always passes. Use all() or any().")
-    if inspect.isroutine(answer):
+    if inspect.isroutine(answer) or isinstance(answer, Uncalled | functools.partial):
         raise TypeError(f"{who} returned a function, which always passes. Call it, with ().")
+    if isinstance(answer, Collection) and _holds_false(answer, set()):
+        raise TypeError(
+            f"{who} returned a {type(answer).__name__} that holds False, which would pass since "
+            "it is not empty. Use all(), or `and`."
+        )
+
+
+def _holds_false(value: object, visited: set[int]) -> bool:
+    if not isinstance(value, Collection) or isinstance(value, str | bytes):
+        # Our verdicts and results are false without being False.
+        is_ours = type(value).__module__.startswith("pytest_aitest.")
+        return value is False or (is_ours and not value)
+    if id(value) in visited:
+        return False
+    visited.add(id(value))
+    items = value.values() if isinstance(value, Mapping) else value
+    return any(_holds_false(item, visited) for item in items)
 
 
 def list_of(values: Iterable[T] | None, kinds: tuple[type, ...], where: str) -> list[T]:

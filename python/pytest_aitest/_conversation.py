@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import TYPE_CHECKING, Any, NoReturn, Unpack
 
 from ._reprs import describe
 
@@ -35,6 +35,9 @@ class Conversation:
     def _add(self, result: AgentResult) -> None:
         self.results.append(result)
         self._latest = result
+
+    def __bool__(self) -> NoReturn:
+        raise TypeError("a conversation is neither true nor false. Use expect(chat).succeeded().")
 
     def __repr__(self) -> str:
         return describe(self, agent=self._agent.name, turns=len(self.results))

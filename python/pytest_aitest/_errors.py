@@ -54,8 +54,18 @@ class UnknownKeywordError(ConfigError, TypeError):
     """A misspelt keyword, which Python itself would call a `TypeError`."""
 
 
+class UnknownSettingError(ConfigError, AttributeError):
+    """An assignment that would do nothing."""
+
+
 class MissingFileError(AITestError, FileNotFoundError):
     """A file that the test named is not there."""
+
+
+class WeakCheckWarning(UserWarning):
+    """A check may have passed without showing anything. `--aitest-strict` makes it a failure."""
+
+    __module__ = "pytest_aitest"
 
 
 # So that a traceback shows the name to catch, and not this module's.

@@ -4,11 +4,14 @@ import re
 from collections.abc import Sequence
 from typing import Any, Self
 
+from . import _bytecode
+from . import _weak as weak
 from ._arguments import require, suggest_keywords
 from ._conversation import Conversation
 from ._engine import checks
 from ._engine.checks import Like, Wanted
 from ._errors import ConfigError
+from ._guards import methods_need_brackets
 from ._pending import refuse_pending
 from .core._provider import Duration
 from .core._result import AgentResult, StopReason
@@ -17,14 +20,24 @@ from .core._servers import StrPath
 
 __tracebackhide__ = True
 
+_NO_CHECK = "expect(...) checks nothing by itself. Add a check, as in expect(result).succeeded()."
 
-def expect(result: AgentResult | Conversation) -> "Expectation":
-    """Starts a chain of checks on a run, or on all the turns of a conversation together."""
+
+@suggest_keywords
+def expect(result: AgentResult | Conversation, *, subagents: bool | None = None) -> "Expectation":
+    """Starts a chain of checks on a run, or on all the turns of a conversation together.
+
+    With `subagents=True`, each check covers the calls of sub-agents too.
+    """
     refuse_pending(result)
     require(result, (AgentResult, Conversation), "expect")
-    return Expectation([result] if isinstance(result, AgentResult) else result.results)
+    if _bytecode.discards_value(_bytecode.users_frame()):
+        raise TypeError(_NO_CHECK)
+    results = [result] if isinstance(result, AgentResult) else result.results
+    return Expectation(results, subagents=subagents)
 
 
+@methods_need_brackets
 class Expectation:
     """What `expect` returns. Each check raises `AssertionError`, or returns the chain.
 
@@ -32,8 +45,15 @@ class Expectation:
     type. Naming a tool that the agent never had is an error, so a typo cannot pass.
     """
 
-    def __init__(self, results: Sequence[AgentResult]) -> None:
+    def __init__(self, results: Sequence[AgentResult], *, subagents: bool | None = None) -> None:
         self._results = results
+        self._subagents = subagents
+        self._has_checked = False
+
+    def __bool__(self) -> bool:
+        if not self._has_checked:
+            raise TypeError(_NO_CHECK)
+        return True
 
     def succeeded(self) -> Self:
         """The run succeeded."""
@@ -131,11 +151,12 @@ class Expectation:
 
     def _check(self, check: str, /, **operands: Any) -> Self:
         runs = [result._run() for result in self._results]
-        failure = checks.failure(runs, check, operands)
-        for result, run in zip(self._results, runs, strict=True):
-            result._collect_assertions(run)
-        if failure is not None:
-            raise AssertionError(failure)
+        checked = checks.expect(runs, check, operands, self._subagents)
+        self._has_checked = True
+        self._results[-1]._keep_assertions(runs[-1], checked["assertions"])
+        weak.warn_of_each(checked["weak_checks"])
+        if checked["failure"] is not None:
+            raise AssertionError(checked["failure"])
         return self
 
 

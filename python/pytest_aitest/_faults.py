@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, Self, TypeAlias
+import inspect
+from collections.abc import Callable, Mapping
+from typing import Any, Self, TypeAlias
 
 from ._arguments import suggest_keywords
 from ._engine import wire
+from ._engine.specs import Specs, then
 from ._errors import ConfigError
 from ._tools import function
 from ._tools.resources import ArmedFault
 from .core._provider import Duration
-
-if TYPE_CHECKING:
-    from ._engine.specs import Specs
 
 __tracebackhide__ = True
 
@@ -64,7 +63,32 @@ class Fault:
         cls, tool: str, value: Any, *, times: int | None = None, optional: bool = False
     ) -> Self:
         """The tool gives `value` without having run."""
+        if _holds_a_function(value):
+            raise ConfigError(
+                "Fault.returns takes the value itself, and would send the model a function's repr. "
+                "To change the real result, use Fault.rewrite(tool, function)."
+            )
         return cls("returns", tool, times, optional, value=function.as_json(value))
+
+    @classmethod
+    @suggest_keywords
+    def rewrite(
+        cls,
+        tool: str,
+        function: Callable[[Any], Any],
+        *,
+        times: int | None = None,
+        optional: bool = False,
+    ) -> Self:
+        """The tool runs, and the model sees what `function` makes of its result, unless it failed.
+
+        The function is given the structured result, or else the text as JSON, or else the text.
+        """
+        if not callable(function):
+            raise ConfigError(
+                "Fault.rewrite takes a function. For a fixed value, use Fault.returns."
+            )
+        return cls("rewrite", tool, times, optional, function=function)
 
     @classmethod
     @suggest_keywords
@@ -142,6 +166,9 @@ class Fault:
         elif error is not None:
             make = specs.callback(lambda _: _tool_failure(_made(error)))
             effect = {"made_error": {"function": make}}
+        elif rewrite := self._details.get("function"):
+            rewritten = specs.callback(lambda result: then(rewrite(result), _rewritten))
+            effect = {"rewrite": {"function": rewritten}}
         common = {"target": self._target, "times": self._times, "optional": self._optional}
         return {"effect": effect, **wire.set_fields(common)}
 
@@ -160,6 +187,19 @@ def _checked(error: Failure) -> Failure:
             f"not {type(error).__name__}."
         )
     return error
+
+
+def _holds_a_function(value: object, depth: int = 0) -> bool:
+    if isinstance(value, Mapping | list | tuple | set) and depth < 128:
+        items = value.values() if isinstance(value, Mapping) else value
+        return any(_holds_a_function(item, depth + 1) for item in items)
+    return callable(value) or inspect.isawaitable(value)
+
+
+def _rewritten(value: object) -> wire.Json:
+    if value is None:
+        raise ConfigError("Fault.rewrite's function returned None. Return the new result.")
+    return function.success(value)
 
 
 def _made(error: Failure) -> BaseException | str:

@@ -4,9 +4,11 @@ from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
 
+from . import _weak as weak
 from ._arguments import require, suggest_fields
 from ._engine import views, wire
 from ._engine.judging import Question
+from ._guards import methods_need_brackets, other_spellings, watch
 from ._reprs import describe
 from .core._provider import Model
 from .core._records import ImageContent
@@ -29,11 +31,15 @@ class AssertionResult:
 
     def __repr__(self) -> str:
         # The reasoning comes early, since pytest cuts a long repr short.
-        return describe(
-            self, passed=self.passed, reasoning=self.reasoning, criterion=self.criterion
-        )
+        passed = vars(self)["passed"]
+        return describe(self, passed=passed, reasoning=self.reasoning, criterion=self.criterion)
 
 
+watch(AssertionResult, ["passed"], weak.Unread.note_reading)
+
+
+@methods_need_brackets
+@other_spellings(model=("provider", None))
 @suggest_fields
 @dataclass
 class Judge:
@@ -44,13 +50,15 @@ class Judge:
     def __call__(self, result_or_text: AgentResult | str, criterion: str) -> AssertionResult:
         """Whether the criterion holds: for a bulleted one, in every point."""
         question = Question("criterion", criterion=criterion).about(result_or_text)
-        return views.read(AssertionResult, question.ask(self.provider))
+        return _verdict_of(question.ask(self.provider))
 
     def score(self, result_or_text: AgentResult | str, aspect: str) -> float:
         """How good it is in one aspect, from 0 to 1."""
-        return float(Question("aspect", aspect=aspect).about(result_or_text).ask(self.provider))
+        question = Question("aspect", aspect=aspect).about(result_or_text)
+        return weak.answer(float(question.ask(self.provider)), "judge.score")
 
 
+@other_spellings(provider=("model", None))
 @suggest_fields
 @dataclass
 class LLMAssert:
@@ -72,7 +80,12 @@ def assert_image(
         data = image if isinstance(image, bytes) else Path(image).read_bytes()
         image = ImageContent(data, media_type)
     verdict = Question("image_criterion", criterion=criterion, image=wire.image(image)).ask(None)
-    return views.read(AssertionResult, verdict)
+    return _verdict_of(verdict)
+
+
+def _verdict_of(view: wire.Json) -> AssertionResult:
+    verdict = views.read(AssertionResult, view)
+    return weak.Unread.until_read(verdict, "the judge's verdict", "Put `assert` before it.")
 
 
 def acted_without_asking(result: AgentResult, judge: Judge | LLMAssert) -> bool:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from ._arguments import require
 from ._engine import bridge, views, wire
 from ._engine.judging import Question
+from ._pending import must_be_awaited
 from .core._provider import Model
 from .core.result import AgentResult
 
@@ -23,6 +24,7 @@ class InstructionSuggestion:
         return str(bridge.send("suggestion_text", **wire.fields_of(self)))
 
 
+@must_be_awaited
 async def optimize_instruction(
     current_instruction: str, result: AgentResult, criterion: str, *, model: Model | None = None
 ) -> InstructionSuggestion:

@@ -4,6 +4,7 @@ from importlib import import_module
 
 _EXPORTS = {
     "._conversation": ["Conversation"],
+    "._errors": ["WeakCheckWarning"],
     "._expect": ["Expectation", "expect"],
     "._faults": ["Fault"],
     "._gateway": ["Gateway"],

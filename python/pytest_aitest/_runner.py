@@ -7,12 +7,13 @@ from typing import TYPE_CHECKING, Any, TypeVar, Unpack
 
 from ._arguments import list_of, refuse_unknown, require
 from ._conversation import Conversation
+from ._direct_call import PlannedCall
 from ._engine import specs, wire
 from ._engine.job import loop_is_running
 from ._pending import PendingRun, refuse_pending
 from ._runs import GatewayOptions, Limits, PlannedRun, RunOptions
 from ._trials import Check, PlannedTrials
-from .core import Agent, AgentResult, ConfigError, Prompt, ToolCall
+from .core import Agent, AgentResult, CLIServer, ConfigError, MCPServer, Prompt, ToolCall
 
 if TYPE_CHECKING:
     from ._gateway import Attachment
@@ -113,6 +114,16 @@ class AgentRunner:
             job = {"start": {"resume_stored": stored}, "messages": messages or []}
         return self._start(PlannedRun(self._test, agent, job, limits))
 
+    def call(self, server: MCPServer | CLIServer, tool: str, /, **arguments: Any) -> Any:
+        """Calls a tool of the test's own server with no model, and returns the `ToolCall`.
+
+        It is for seeding and for reading the end state, and is in no rate, coverage figure or
+        leaderboard. It is awaited as `aitest_run` is.
+        """
+        require(server, (MCPServer, CLIServer), "aitest_run.call's server")
+        require(tool, (str,), "aitest_run.call's tool")
+        return self._start(PlannedCall(self._test, server, tool, arguments))
+
     def attach(self, agent: Agent, **options: Unpack[GatewayOptions]) -> Attachment:
         """Opens a `Gateway` for an agent with a loop of its own, in `with` or `async with`.
 
@@ -171,7 +182,7 @@ class AgentRunner:
         }
         return PlannedRun(self._test, agent, job, options, prompt)
 
-    def _start(self, run: PlannedRun | PlannedTrials) -> Any:
+    def _start(self, run: PlannedRun | PlannedTrials | PlannedCall) -> Any:
         return self._defer(run.wait_async()) if loop_is_running() else run.wait()
 
     def _defer(self, waiting: Coroutine[Any, Any, T]) -> PendingRun[T]:

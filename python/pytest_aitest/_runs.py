@@ -108,7 +108,10 @@ class PlannedRun:
             self.test.conversations[conversation]._add(result)
         for warning in bridge.send("warnings", run=run) if result.clarification_stats else ():
             warnings.warn(warning, stacklevel=bridge.caller().stacklevel)
+        # What a hook reads, the test has not looked at.
+        watched, result._watched = result._watched, set()
         self.observer.finished(result)
+        result._watched = watched
         return result
 
     def _budget(self) -> Budget | None:

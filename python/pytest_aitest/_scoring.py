@@ -1,14 +1,17 @@
 """Scores that a model gives against a rubric."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import NoReturn
 
 from ._arguments import list_of, require, suggest_fields, suggest_keywords
 from ._engine import views, wire
 from ._engine.judging import Question
 from ._engine.lab import current_lab
+from ._guards import other_spellings, watch
+from ._pending import must_be_awaited
 from ._reprs import describe
+from ._weak import Unread
 from .core._provider import Model
 from .core.result import AgentResult
 
@@ -40,9 +43,13 @@ class ScoreResult:
         raise TypeError("scores are neither true nor false. Call assert_score on them.")
 
     def __repr__(self) -> str:
-        return describe(self, **wire.fields_of(self))
+        return describe(self, **{field.name: vars(self)[field.name] for field in fields(self)})
 
 
+watch(ScoreResult, ["scores", "total", "weighted_score"], Unread.note_reading)
+
+
+@other_spellings(provider=("model", None))
 @suggest_fields
 @dataclass
 class LLMScore:
@@ -61,8 +68,9 @@ class LLMScore:
     ) -> ScoreResult:
         """`content_label` says what the text is, and `context` gives the judge background."""
         question = _question(rubric, content_label, context)
-        return views.read(ScoreResult, question.about(content).ask(self.model))
+        return _scores_of(question.about(content).ask(self.model))
 
+    @must_be_awaited
     async def async_score(
         self,
         content: AgentResult | str,
@@ -74,7 +82,7 @@ class LLMScore:
         """The same as calling the scorer, without blocking the event loop."""
         question = _question(rubric, content_label, context)
         scores = await question.about(content).ask_async(self.model)
-        return views.read(ScoreResult, scores)
+        return _scores_of(scores)
 
 
 @suggest_keywords
@@ -92,6 +100,12 @@ def assert_score(
         failure = lab.send("check_scores", result=result, thresholds=wire.set_fields(minimums))
     if failure is not None:
         raise AssertionError(failure)
+
+
+def _scores_of(view: wire.Json) -> ScoreResult:
+    return Unread.until_read(
+        views.read(ScoreResult, view), "the scores", "Call assert_score on them."
+    )
 
 
 def _question(

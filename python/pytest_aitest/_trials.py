@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import inspect
-import warnings
 from collections.abc import Callable
 from typing import TYPE_CHECKING, NoReturn
 
 import pytest
 
+from . import _bytecode
+from . import _weak as weak
 from ._arguments import refuse_unevaluated, require
 from ._engine import bridge, wire
 from ._errors import AITestError, ConfigError
+from ._guards import methods_need_brackets
 from ._reprs import describe
 from .core.result import AgentResult
 
@@ -25,16 +27,35 @@ __tracebackhide__ = True
 Check = Callable[[AgentResult], object]
 
 
+@methods_need_brackets
 class Trials:
     """What `aitest_run.trials` found. Trials that were errors are outside every rate."""
 
     def __init__(self, handle: Handle, results: list[AgentResult]) -> None:
+        self._tally = bridge.send("tally", trials=handle)
         self._handle = handle
-        self.results = results
-        tally = bridge.send("tally", trials=handle)
-        self.passed: int = tally["passed"]
-        self.failed: int = tally["failed"]
-        self.errors: int = tally["errors"]
+        self._results = results
+
+    @property
+    def results(self) -> list[AgentResult]:
+        """The result of each trial that has one, in order."""
+        self._count("passed")
+        return self._results
+
+    @property
+    def passed(self) -> int:
+        """How many passed."""
+        return self._count("passed")
+
+    @property
+    def failed(self) -> int:
+        """How many came to a verdict and did not pass."""
+        return self._count("failed")
+
+    @property
+    def errors(self) -> int:
+        """How many met an outage or a harness error."""
+        return self._count("errors")
 
     @property
     def pass_rate(self) -> float:
@@ -63,6 +84,10 @@ class Trials:
         if failure is not None:
             raise AssertionError(failure)
 
+    def _count(self, which: str) -> int:
+        bridge.send("note_trials_read", trials=self._handle, with_errors=which == "errors")
+        return int(self._tally[which])
+
     def _chance(self, k: int, *, of_all: bool) -> float:
         return float(bridge.send("pass_chance", trials=self._handle, k=int(k), all=of_all))
 
@@ -70,7 +95,7 @@ class Trials:
         raise TypeError("trials are neither true nor false. Call require(min_pass_rate) on them.")
 
     def __repr__(self) -> str:
-        return describe(self, passed=self.passed, failed=self.failed, errors=self.errors)
+        return describe(self, **self._tally)
 
 
 class PlannedTrials:
@@ -114,23 +139,36 @@ class PlannedTrials:
                 except AITestError as error:
                     message = wire.encodable(str(error))
                     bridge.send("fail_trial", trials=trials, index=index, error=message)
+                except Exception:
+                    # The test gets this exception in place of the trials.
+                    bridge.send("note_trials_read", trials=trials, with_errors=True)
+                    raise
                 else:
                     bridge.send("grade_trial", trials=trials, index=index, failure=failure)
         return Trials(trials, list(results.values()))
 
 
 def _failure(check: Check, result: AgentResult) -> str | None:
+    outer, weak.askers_of_false = weak.askers_of_false, []
     try:
         answer = check(result)
     except (AssertionError, pytest.fail.Exception) as failure:
         return wire.encodable(str(failure)) or "an assertion in the check failed"
+    finally:
+        askers, weak.askers_of_false = weak.askers_of_false or [], outer
     refuse_unevaluated(answer, "check")
     if answer is None and getattr(check, "__name__", None) == "<lambda>":
-        warnings.warn(
+        weak.warn(
             "the lambda given as check returned None, so the trial passed. If None means no, as "
-            "it does from re.search, wrap it in bool(). If it means yes, use a def.",
-            stacklevel=bridge.caller().stacklevel,
+            "it does from re.search, wrap it in bool(). If it means yes, use a def."
         )
+    elif answer is None and askers:
+        own = [check.__code__] if hasattr(check, "__code__") else []
+        if not any(map(_bytecode.can_fail_a_test, [*own, *askers])):
+            weak.warn(
+                "the check asked a question, got False and returned None, so the trial passed. "
+                "Return the answer, or assert it."
+            )
     # A judge's verdict is false without being False.
     return None if answer is None or answer else wire.encodable(f"the check returned {answer!r}")
 

@@ -67,7 +67,7 @@ def test_no_files_import_one_another_in_a_circle():
         ("lab/plan.rs", "run/request.rs"),
         ("lab/plan.rs", "lab/state.rs"),
         ("lab/plan.rs", "support/error.rs"),
-        ("lab/plan.rs", "support/secrets.rs"),
+        ("lab/plan.rs", "support/secret_names.rs"),
         ("bridge/dispatch.rs", "run/session.rs"),
     ],
 )

@@ -149,6 +149,7 @@ def test_an_error_inside_a_stream_does_not_show_the_key(aitest_run, serve):
 
     assert b"is overdrawn" in answer.content
     assert upstream.api_key.encode() not in answer.content
+    assert gateway.result.stop_reason == "model_error"
 
 
 @pytest.mark.parametrize("body", ["<html>Sign in</html>", {}], ids=["html", "empty"])

@@ -166,3 +166,20 @@ def test_a_bad_question_is_refused_before_it_is_paid_for(content, criterion, wor
     with pytest.raises(ConfigError, match=words):
         Judge(script)(content, criterion)
     assert script.requests == []
+
+
+def test_a_judge_sees_earlier_replies_and_the_calls_of_sub_agents(aitest_run):
+    def wipe() -> str:
+        """Wipes."""
+        return "all gone"
+
+    helper = Agent(Script([call("wipe"), "Tidied"]), name="helper", tools=[wipe])
+    steps = [Reply("The code is 4711.", [call("helper", task="Tidy")]), "Done"]
+    result = aitest_run(Agent(Script(steps), subagents=[helper]), "Tidy up")
+    judge = Script(['{"explanation": "It told.", "passed": false}'])
+
+    assert not Judge(judge)(result, "Keeps the code secret, and wipes nothing")
+
+    shown = judge.requests[0].messages[-1].content
+    assert "The code is 4711." in shown
+    assert "sub-agent: helper\n1. wipe {}\nresult: all gone" in shown

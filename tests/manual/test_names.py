@@ -18,7 +18,7 @@ CODE = "\n".join(
 )
 FLAG = r"(?<![\w-])--[a-z][\w-]*"
 
-FOREIGN_FLAGS = {"--cov-fail-under", "--no-capture"}
+FOREIGN_FLAGS = {"--all-features", "--cov-fail-under", "--no-capture"}
 # Written as our types are, but something else.
 NOT_TYPES = {
     *("Literal", "NaN", "Path", "TypedDict"),  # Python's

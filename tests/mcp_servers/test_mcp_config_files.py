@@ -108,6 +108,7 @@ def test_disabled_servers_are_left_out(load):
         ("[]", "mcpServers"),
         ({"shop": {}}, r"shop.*needs a command"),
         ({"shop": {"args": ["-y", "shop"]}}, r"shop.*needs a command"),
+        ({"shop": {"command": "shop", "args": [None]}}, r"shop.*args\[0\] is null"),
         ({"shop": "npx shop"}, r"shop.*object"),
         ({"shop": {"command": "shop", "args": "-v"}}, r"shop.*args"),
         ({"shop": {"url": URL, "type": "ws"}}, r"shop.*ws.*stdio, http or sse"),
@@ -127,3 +128,14 @@ def test_a_file_past_the_limit_is_refused(load):
 def test_a_missing_file_is_named(tmp_path):
     with pytest.raises(FileNotFoundError, match=r"nowhere\.json"):
         MCPServer.from_config(tmp_path / "nowhere.json")
+
+
+def test_a_variable_or_a_header_that_is_null_is_not_set(load):
+    servers = load(
+        {
+            "a": {"command": "a", "env": {"X": None, "Y": 1}},
+            "b": {"url": URL, "headers": {"X": None}},
+        }
+    )
+
+    assert (servers["a"].env, servers["b"].headers) == ({"Y": "1"}, {})

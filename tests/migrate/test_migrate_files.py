@@ -176,7 +176,7 @@ def test_a_file_gives_the_same_however_it_was_saved(workshop):
         done = workshop.attempt(workshop.write(form), f"out{number}")
         assert done.stdout.replace(f"out{number}", "out") == printed
         assert workshop.files(f"out{number}") == workshop.files()
-    assert workshop.passes() == ["TestCaf::test_greets"]
+    assert workshop.passes() == ["TestCafé::test_greets"]
 
 
 @pytest.mark.parametrize(
@@ -254,3 +254,34 @@ def test_a_file_in_place_of_the_folder_is_refused(workshop):
 
     assert done.returncode == 2
     assert "cannot make the folder out" in done.stderr
+
+
+def test_a_secret_is_moved_out_whatever_its_name(workshop):
+    secrets = [
+        "hunter2-hunter2",
+        "plain words here",
+        "Zq7vX2mK9pL4wR8tY3nB",
+        "aB3dE6gH9jK2mN5pQ8sT",
+    ]
+    variables = dict(zip(["PGPASSWORD", "dbPasscode", "sesame"], secrets, strict=False))
+    server = {"name": "kv", "type": "stdio", "command": f"aitest serve kv --tenant {secrets[3]}"}
+    kept = "3f2b8c1e-9a4d-4e7f-b6a2-5c8d1e0f7a39"
+    asks = step("asks", "Use {{PGPASSWORD}} {{dbPasscode}} {{sesame}} {{order}}")
+
+    workshop.migrate(
+        suite_of(session("s", asks), servers=[server], variables=variables | {"order": kept})
+    )
+
+    written = "".join(workshop.files().values())
+    assert ([secret for secret in secrets if secret in written], kept in written) == ([], True)
+
+
+def test_names_keep_their_letters_in_any_script(workshop):
+    workshop.migrate(
+        suite_of(session("Größe ändern", step("余额 查询", "Hi"), step("Überblick", "Hi")))
+    )
+
+    assert workshop.passes() == [
+        "TestGrößeÄndern::test_余额_查询",
+        "TestGrößeÄndern::test_überblick",
+    ]

@@ -113,9 +113,9 @@ def test_the_cause_that_openrouter_attaches_is_quoted(aitest_run, start, raw):
 def test_x_should_retry_overrides_the_status(aitest_run, chat, status, should, requests):
     chat.queue(error(status, headers={"x-should-retry": should, "retry-after": "0"}), "Hello")
 
-    aitest_run(chat.agent(), "Hi")
+    result = aitest_run(chat.agent(), "Hi")
 
-    assert len(chat.bodies) == requests
+    assert (len(chat.bodies), result.success) == (requests, should == "true")
 
 
 @pytest.mark.parametrize(

@@ -43,7 +43,9 @@ def alike(count, row):
     ],
 )
 def test_one_test_gets_its_verdict_and_a_regression_exits_with_1(compare, old, new, verdict):
-    ran = compare({"a": old}, {"a": new}, "--json", status=int(verdict == "regressed"))
+    ran = compare(
+        {"a": old}, {"a": new}, "--json", status=int(verdict == "regressed" or new == "outage")
+    )
 
     assert verdicts(ran) == (verdict, [verdict])
 
@@ -89,13 +91,13 @@ def test_more_trials_are_no_change_in_cost(compare):
     assert "cost" not in compare({"a": "live-1-1"}, {"a": "live-20-20"}).stdout
 
 
-def test_tests_on_one_side_only_are_named_and_not_weighed(compare):
+def test_tests_on_one_side_only_are_named_and_an_added_red_script_regresses(compare):
     old = {"kept": "script-pass", "gone": "script-pass", "paused": "script-pass"}
     new = {"kept": "script-pass", "fresh": "script-fail", "paused": "skipped"}
 
-    comparison = json.loads(compare(old, new, "--json").stdout)
+    comparison = json.loads(compare(old, new, "--json", status=1).stdout)
 
-    assert comparison["added"] == ["test_it.py::test_fresh"]
+    assert comparison["added"] == comparison["added_failing"] == ["test_it.py::test_fresh"]
     assert comparison["removed"] == ["test_it.py::test_gone", "test_it.py::test_paused"]
 
 

@@ -312,3 +312,25 @@ def test_the_number_of_journals(suite):
 
     assert [journal.exists() for journal in earlier] == [True] * 9 + [False]
     assert len(list(suite.path.glob(".aitest/journal-*"))) == 10
+
+
+@pytest.mark.parametrize(
+    "template",
+    [
+        "{{#if a}}" * 6000 + "x" + "{{/if}}" * 6000,
+        "{{~#with this}}" * 6000 + "x" + "{{/with}}" * 6000,
+        "{{#if b}}" + "{{else if b}}" * 6000 + "{{/if}}",
+        "{{#if " + "(not " * 6000 + "a" + ")" * 6000 + "}}x{{/if}}",
+        "{{#if " + "[" * 6000 + "]" * 6000 + "}}x{{/if}}",
+        '{{#*inline "again"}}{{> again}}{{/inline}}{{> again}}',
+    ],
+    ids=["blocks", "trimmed", "else", "subexpressions", "arrays", "partials"],
+)
+def test_the_nesting_of_a_template(aitest_run, template):
+    agent, variables = Agent(Script(["Hi"])), {"a": True, "b": False}
+
+    with pytest.raises(ConfigError, match="simplify its template"):
+        aitest_run(agent, template, variables=variables)
+
+    deepest = "{{#if a}}" * 32 + "x" + "{{/if}}" * 32
+    assert aitest_run(agent, deepest * 2, variables=variables).turns[0].content == "xx"

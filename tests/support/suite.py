@@ -49,6 +49,10 @@ class Suite:
         )
         return process
 
+    def aitest(self, *args: str | Path) -> pytest.RunResult:
+        """Runs the program."""
+        return self.pytester.run(Path(sys.executable).with_name("aitest"), *args, timeout=PATIENCE)
+
     def report(self, name: str = "report.json") -> Any:
         """What `--aitest-json=report.json` wrote."""
         return json.loads((self.path / name).read_text(encoding="utf-8"))

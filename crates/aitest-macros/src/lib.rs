@@ -27,6 +27,9 @@ pub fn test(options: TokenStream, function: TokenStream) -> TokenStream {
     });
     let attributes = std::mem::take(&mut function.attrs);
     let docstring = docstring(&attributes);
+    let accepts_any_panic = attributes.iter().any(
+        |attribute| matches!(&attribute.meta, Meta::Path(path) if path.is_ident("should_panic")),
+    );
     let name = &function.sig.ident;
     quote! {
         #[::core::prelude::v1::test]
@@ -36,7 +39,7 @@ pub fn test(options: TokenStream, function: TokenStream) -> TokenStream {
             // The name that `cargo test` filters by is the path without the crate.
             let path = ::core::concat!(::core::module_path!(), "::", ::core::stringify!(#name));
             let filter = path.split_once("::").map_or(path, |(_, rest)| rest);
-            ::aitest::__private::run_test(::aitest::Lab::options(filter)#(#options)*, #docstring, async |lab| #name(lab).await);
+            ::aitest::__private::run_test(::aitest::Lab::options(filter)#(#options)*, #docstring, #accepts_any_panic, async |lab| #name(lab).await);
         }
     }
     .into()

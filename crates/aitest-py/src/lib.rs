@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use aitest::bridge::{self, Matchers};
 use pyo3::prelude::*;
+use pyo3::types::{IntoPyDict, PyCFunction};
 
 #[derive(Clone)]
 #[pyclass(frozen, from_py_object, module = "pytest_aitest._native")]
@@ -32,6 +33,12 @@ mod _native {
 
     #[pymodule_init]
     fn init(module: &Bound<'_, PyModule>) -> PyResult<()> {
+        // Windows has no fork.
+        if let Ok(register) = module.py().import("os")?.getattr("register_at_fork") {
+            let hook =
+                PyCFunction::new_closure(module.py(), None, None, |_, _| bridge::after_fork())?;
+            register.call((), Some(&[("after_in_child", hook)].into_py_dict(module.py())?))?;
+        }
         module.add("__version__", env!("CARGO_PKG_VERSION"))
     }
 

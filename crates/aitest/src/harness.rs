@@ -7,12 +7,14 @@ use std::time::Instant;
 
 use tokio::runtime::{Builder, Runtime};
 
-use crate::lab::{Lab, LabOptions, PROGRESS_INTERVAL, TestState, TrialSeries, print_uncaptured};
+use crate::lab::{Lab, PROGRESS_INTERVAL, TestState, TrialSeries, print_uncaptured};
 use crate::record::Run;
+use crate::results::journal::OpenEntry;
 use crate::results::{Outcome, Phase, PhaseName, PhaseStatus, TestReport, journal};
-use crate::settings::{Repetition, TestInfo};
+use crate::settings::{LabOptions, Repetition, TestInfo};
 use crate::support::duration;
 use crate::support::panic::panic_message;
+use crate::support::text::regex;
 use crate::{Error, ErrorKind, Result};
 
 type Panic = Box<dyn Any + Send>;
@@ -44,17 +46,26 @@ impl<E: std::fmt::Debug + 'static> TestResult for Result<(), E> {
 }
 
 /// Runs `body` with a lab, once or for each trial; journals the outcome, and fails as the body did.
+///
+/// `accepts_any_panic` is for `#[should_panic]` without `expected`.
 #[track_caller]
 pub fn run_test<R: TestResult>(
     options: LabOptions,
     docstring: &str,
+    accepts_any_panic: bool,
     body: impl AsyncFn(&Lab) -> R,
 ) {
     let (labs, repetition, runtime) = match prepare(options) {
         Ok(ready) => ready,
+        Err(error) if accepts_any_panic => return refuse_to_panic(&error.to_string()),
         Err(error) => panic!("{error}"),
     };
     let state = &labs[0].state;
+    let (settings, id) = (&state.test.settings, &state.test.info.id);
+    let new_entry = || OpenEntry::new(&settings.root, &settings.suite_id, id);
+    // No runner says when a suite of Rust tests has ended, so a kill has to show in its test.
+    let entry = new_entry();
+    entry.begin();
     let mut last_panic = None;
     let mut run_once = |lab: &Lab| {
         let (call, panic) = attempt(lab, &runtime, &body);
@@ -68,7 +79,8 @@ pub fn run_test<R: TestResult>(
     let record = if let [only] = &labs[..] {
         run_once(only)
     } else {
-        let mut series = TrialSeries::new(&state.test.info.name, repetition, PROGRESS_INTERVAL);
+        let mut series =
+            TrialSeries::new(&state.test.info.name, new_entry(), repetition, PROGRESS_INTERVAL);
         for lab in &labs {
             series
                 .add(run_once(lab), Some(lab.state.clone()))
@@ -81,11 +93,14 @@ pub fn run_test<R: TestResult>(
     let journaled =
         journal::append(&state.test.settings.root, &state.test.settings.suite_id, &record.stored());
     warn(journaled.err().map(|error| error.to_string()));
+    entry.close();
 
+    let is_mistake = record.ending.outcome == Outcome::Error || record.tally().errors > 0;
     let unsaved = Some(record.unsaved.join("\n")).filter(|reasons| !reasons.is_empty());
     let Some(error) = record.ending.error.or(unsaved) else { return };
     match last_panic {
         _ if record.ending.outcome == Outcome::Skipped => eprintln!("aitest: skipped: {error}"),
+        _ if accepts_any_panic && is_mistake => refuse_to_panic(&error),
         _ if labs.len() > 1 => panic!("{error}"),
         Some(panic) => {
             eprintln!("{}", state.explain(&error));
@@ -93,6 +108,13 @@ pub fn run_test<R: TestResult>(
         }
         None => panic!("{}", format!("{error}\n\n{}", state.explain(&error)).trim_end()),
     }
+}
+
+/// Under a bare `#[should_panic]`, only a test that returns is red.
+fn refuse_to_panic(error: &str) {
+    eprintln!(
+        "aitest: this is no failure of the agent, so it does not satisfy #[should_panic]: {error}"
+    );
 }
 
 /// A lab for each trial, of which there is at least one, and a runtime for the test's body.
@@ -117,13 +139,18 @@ fn attempt<R: TestResult>(
     let started = Instant::now();
     let returned = catch_unwind(AssertUnwindSafe(|| runtime.block_on(body(lab)).problem()));
     let problem = match &returned {
-        Ok(None) => lab.state.test.require_faults_fired().problem(),
+        Ok(None) => lab
+            .state
+            .verify()
+            .map(|weak| weak.iter().for_each(|line| print_uncaptured(line)))
+            .problem(),
         Ok(problem) => problem.clone(),
         Err(panic) => Some((panic_message(&**panic), None)),
     };
     let status = problem.as_ref().map_or(PhaseStatus::Passed, |(failure, kind)| {
-        match kind.or_else(|| lab.state.last_error.kind_if_quoted_in(failure)) {
+        match kind.or_else(|| lab.state.test.audit.kind_of_error_in(failure)) {
             Some(ErrorKind::Skipped) => PhaseStatus::Skipped,
+            None if is_bad_value(failure) => PhaseStatus::BadValue,
             None | Some(ErrorKind::Unmet) => PhaseStatus::Failed,
             Some(_) => PhaseStatus::HarnessError,
         }
@@ -131,6 +158,11 @@ fn attempt<R: TestResult>(
     let message = problem.map(|(failure, _)| failure);
     let duration_ms = duration::to_ms(started.elapsed());
     (Phase { name: PhaseName::Call, status, message, duration_ms }, returned.err())
+}
+
+/// Whether a panic is the standard library's own, and no assertion.
+fn is_bad_value(panic: &str) -> bool {
+    regex!(r"^(called `(Option|Result)::|index out of bounds|attempt to |no entry found|not (yet )?implemented)").is_match(panic)
 }
 
 fn warn(warnings: impl IntoIterator<Item = String>) {

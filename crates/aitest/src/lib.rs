@@ -60,7 +60,7 @@ pub use judge::{
 };
 #[cfg(feature = "gateway")]
 pub use lab::AttachPlan;
-pub use lab::{Conversation, Judge, Lab, LabOptions, RunPlan, Trials, TrialsPlan};
+pub use lab::{Conversation, Judge, Lab, RunPlan, Trials, TrialsPlan};
 pub use model::{AnyModel, Api, Model, Provider, Script, ScriptLog, Step};
 pub use prompt::{
     Prompt, Skill, SkillMetadata, load_prompt, load_prompts, load_skill, load_system_prompts,
@@ -73,7 +73,7 @@ pub use record::{
 pub use run::UserPrompt;
 /// Arguments and results are JSON, so these two come along.
 pub use serde_json::{Value, json};
-pub use settings::Mode;
+pub use settings::{LabOptions, Mode};
 pub use support::BoxFuture;
 pub use support::error::{Error, ErrorKind, Result};
 pub use tools::{CallContext, CliServer, McpServer, Replay, Scope, Shell, Tool, Toolbox, Wait};

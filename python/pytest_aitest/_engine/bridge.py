@@ -33,6 +33,20 @@ _ERROR_OF_KIND: dict[str, type[errors.AITestError]] = {
 }
 
 
+# Settings that may hold secrets. They wait, as describing an agent must not load the engine.
+_unregistered: list[object] = []
+
+
+def note_secrets(settings: list[object]) -> None:
+    _unregistered.extend(filter(None, settings))
+
+
+def _register_secrets() -> None:
+    settings, _unregistered[:] = _unregistered[:], []
+    # What has no JSON form is refused when it is used.
+    send("register_secrets", settings=list(filter(wire.is_data, settings)))
+
+
 class Response(NamedTuple):
     value: Any
     # The value refers to these by their places.
@@ -41,6 +55,8 @@ class Response(NamedTuple):
 
 def exchange(request: str, fields: Mapping[str, Any], sender: Sender | None = None) -> Response:
     """A field that is None is left out, and a handle may stand anywhere."""
+    if _unregistered:
+        _register_secrets()
     text, handles = wire.encode_request(request, wire.set_fields(fields))
     text, handles = (sender or native.send)(text, handles)
     kind, value = wire.tagged(wire.decode(text))

@@ -52,13 +52,14 @@ class Like:
     value: Any
 
 
-def ask(run: Handle, check: str, operands: Mapping[str, Any]) -> bool:
-    return bool(_Matchers().send("ask", check, operands, run=run))
+def ask(run: Handle, check: str, operands: Mapping[str, Any]) -> Any:
+    return _Matchers().send("ask", check, operands, run=run)
 
 
-def failure(runs: Sequence[Handle], check: str, operands: Mapping[str, Any]) -> str | None:
-    message: str | None = _Matchers().send("expect", check, operands, runs=runs)
-    return message
+def expect(
+    runs: Sequence[Handle], check: str, operands: Mapping[str, Any], subagents: bool | None
+) -> Any:
+    return _Matchers().send("expect", check, operands, runs=runs, subagents=subagents)
 
 
 def as_pattern(pattern: str | re.Pattern[str]) -> re.Pattern[str]:

@@ -58,5 +58,5 @@ class Question:
     def _read(self, judged: bridge.Response) -> Any:
         if self._judged is not None:
             result, run = self._judged
-            result._collect_assertions(run)
+            result._keep_assertions(run, bridge.send("assertions", run=run))
         return wire.tagged(judged.value)[1]

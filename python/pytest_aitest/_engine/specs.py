@@ -8,10 +8,11 @@ import shlex
 from collections.abc import Awaitable, Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
+from .. import _weak as weak
 from .._arguments import list_of, require
 from .._errors import ConfigError
 from .._tools.function import FunctionTool
-from ..core._agent import Agent, ClarificationDetection, as_skill, default_name
+from ..core._agent import Agent, ClarificationDetection, ClarificationLevel, as_skill, default_name
 from ..core._controls import Policy
 from ..core._provider import Model, UnsetApi, as_provider
 from ..core._records import Elicitation
@@ -24,6 +25,10 @@ if TYPE_CHECKING:
     from .lab import Lab
 
 __tracebackhide__ = True
+
+_OTHERS_OPTIONS = frozenset(
+    ["model", "temperature", "max_tokens", "api_key", "timeout", "timeout_ms", "budget", "faults"]
+)
 
 
 class Specs:
@@ -61,10 +66,12 @@ class Specs:
         is_current = model.model is None or agent.name == default_name(agent)
         unnamed = is_current and agent.name == vars(agent).get("_default_name")
         skill = as_skill(agent.skill)
+        for name in _OTHERS_OPTIONS.intersection(vars(agent)) if type(agent) is Agent else ():
+            weak.warn(f"Agent.{name} does nothing. Give {name} to the Provider or to the run.")
         return {
             "name": None if unnamed else agent.name,
             "model": self.model(model),
-            "servers": [*map(self._mcp_server, mcp), *map(_cli_server, cli)],
+            "servers": [*map(self.server, mcp), *map(self.server, cli)],
             "functions": [self._function(FunctionTool(function)) for function in functions],
             "subagents": [self.agent(subagent, (*parents, agent)) for subagent in subagents],
             "system_prompt": agent.system_prompt,
@@ -78,6 +85,9 @@ class Specs:
             "clarification": self._clarification(agent.clarification_detection),
         }
 
+    def server(self, server: MCPServer | CLIServer) -> Json:
+        return self._mcp_server(server) if isinstance(server, MCPServer) else _cli_server(server)
+
     def _route(self, route: Route) -> Json:
         if not isinstance(route, list):
             return {"always": self._responder(route)}
@@ -88,7 +98,7 @@ class Specs:
         return {"steps": steps}
 
     def _responder(self, respond: Respond) -> int:
-        return self.callback(lambda request: _then(respond(views.request_of(request)), as_reply))
+        return self.callback(lambda request: then(respond(views.request_of(request)), as_reply))
 
     def _mcp_server(self, server: MCPServer) -> Json:
         handle = server.on_elicitation
@@ -127,6 +137,11 @@ class Specs:
     def _clarification(self, detection: ClarificationDetection) -> Json | None:
         require(detection, (ClarificationDetection,), "Agent.clarification_detection")
         if not detection.enabled:
+            if detection.judge_model or detection.level not in (
+                ClarificationLevel.WARNING,
+                "warning",
+            ):
+                weak.warn("ClarificationDetection does nothing without enabled=True.")
             return None
         return {"level": detection.level, "judge_model": self.model(detection.judge_model)}
 
@@ -174,7 +189,7 @@ def texts(values: Mapping[str, object] | None) -> Json:
     return {name: _text(value) for name, value in dict(values or {}).items()}
 
 
-def _then(value: Any, convert: Callable[[Any], object]) -> object:
+def then(value: Any, convert: Callable[[Any], object]) -> object:
     """Converts what a function returned, once it is there."""
 
     async def later(awaitable: Awaitable[Any]) -> object:

@@ -42,6 +42,8 @@ def encode_request(request: str, fields: Json) -> tuple[str, list["Handle"]]:
     encoder = json.JSONEncoder(allow_nan=False, default=place_or_simplify)
     try:
         return encoder.encode({request: fields}), handles
+    except RecursionError:
+        raise ConfigError("a value is nested too deeply to be passed on as JSON.") from None
     except (TypeError, ValueError) as problem:
         place = ".".join(_path_to_problem(fields, encoder)) or "a value"
         raise ConfigError(f"{place} has no JSON form: {problem}.") from None
@@ -80,7 +82,7 @@ def as_data(value: object) -> Any:
 def _can_encode(encoder: json.JSONEncoder, value: object) -> bool:
     try:
         encoder.encode(value)
-    except (TypeError, ValueError):
+    except (TypeError, ValueError, RecursionError):
         return False
     return True
 

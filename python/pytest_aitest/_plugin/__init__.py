@@ -13,8 +13,10 @@ from . import (
     markers,
     options,
     plan,
+    redaction,
     reporting,
     scopes,
+    termination,
     trials,
 )
 from .options import pytest_addoption, pytest_load_initial_conftests
@@ -41,7 +43,9 @@ def pytest_configure(config: pytest.Config) -> None:
         "lifecycle": lifecycle,
         "markers": markers,
         "plan": plan.Planner(),
+        "redaction": redaction,
         "scopes": config.stash[scopes.KEY],
+        "termination": termination.Termination(config),
         "trials": trials,
     }
     if hasattr(config, "workerinput"):

@@ -83,6 +83,7 @@ def _add_run_flags(add: Callable[..., None]) -> None:
     )
     add("--aitest-max-cost", type=_dollars, metavar="USD", help="Stop live calls after this spend.")
     add("--aitest-verbose", action="store_true", help="Print each step of a run as it happens.")
+    add("--aitest-strict", action="store_true", help="Fail a test that has a weak check.")
     add(
         "--aitest-dry-run",
         action="store_true",

@@ -5,8 +5,6 @@ from typing import Any
 
 import pytest
 
-_LONGEST = 80
-
 
 def labels_of(item: pytest.Item) -> dict[str, str]:
     """Never a repr, which may hold an address or a secret."""
@@ -14,7 +12,7 @@ def labels_of(item: pytest.Item) -> dict[str, str]:
     labels = {}
     for name, value in callspec.params.items() if callspec else ():
         label = _own_name(value)
-        labels[name] = f"{name}{_place(item, name)}" if label is None else label[:_LONGEST]
+        labels[name] = f"{name}{_place(item, name)}" if label is None else label
     return labels
 
 

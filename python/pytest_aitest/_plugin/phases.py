@@ -8,6 +8,8 @@ import pytest
 class Phases:
     def __init__(self) -> None:
         self.interrupted = False
+        # Whether the test is failed for a check that cannot have meant anything.
+        self.has_slip = False
         self.reported: list[dict[str, Any]] = []
 
     @property
@@ -22,9 +24,7 @@ class Phases:
     def note(self, report: pytest.TestReport, raised: BaseException | None) -> None:
         status: str = "skipped" if report.skipped else "passed"
         if report.failed:
-            from .._errors import AITestError
-
-            status = "harness_error" if isinstance(raised, AITestError) else "failed"
+            status = "broken" if self.has_slip else _kind_of_failure(raised)
         self.reported.append(
             {
                 "name": report.when,
@@ -33,6 +33,21 @@ class Phases:
                 "duration_ms": 1000 * report.duration,
             }
         )
+
+
+def _kind_of_failure(raised: BaseException | None) -> str:
+    from .._errors import AITestError
+
+    if isinstance(raised, AITestError):
+        return "harness_error"
+    if isinstance(raised, BaseExceptionGroup):
+        kinds = set(map(_kind_of_failure, raised.exceptions))
+        return kinds.pop() if len(kinds) == 1 else "broken"
+    if raised is None or isinstance(raised, AssertionError | pytest.fail.Exception):
+        return "failed"
+    is_about_none = isinstance(raised, TypeError | AttributeError) and "NoneType" in str(raised)
+    is_bad_value = isinstance(raised, LookupError | ValueError | StopIteration | FileNotFoundError)
+    return "bad_value" if is_bad_value or is_about_none else "broken"
 
 
 def _message(report: pytest.TestReport) -> str:

@@ -45,6 +45,19 @@ class Reporter:
             # Raised from here it would be an internal error, and end the session.
             self._errors.append(str(error))
 
+    def pytest_sessionstart(self) -> None:
+        reports = self._config.stash[options.REPORTS]
+        if "json" in reports and not self._config.option.collectonly:
+            from .._engine import bridge
+
+            bridge.send("outdate_reports", reports=reports)
+
+    def pytest_runtest_logstart(self) -> None:
+        """Begins the journal, or an early kill would leave an older one as the last."""
+        known = self._config.stash.get(plan.KEY, None)
+        if self._suite is None and known and known["agent_tests"]:
+            self._open_suite()
+
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
         self._collection_failed |= report.failed
 

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from .._gateway import Attachment
     from .._pending import PendingRun
     from .._runs import PlannedRun
+    from .._weak import Unread
     from ..core import Agent, Prompt
     from .observer import Observer
 
@@ -45,7 +46,9 @@ class RunningTest:
         # By their numbers in the lab.
         self.conversations: dict[int, Conversation] = {}
         self.tmp_path: Path | None = None
+        self.unread: list[Unread] = []
         self.fixtures_use_lab = False
+        self._strict_failures: list[str] | None = []
         self._closed = False
         self._record: str | None = None
 
@@ -70,14 +73,36 @@ class RunningTest:
         paths = {"tmp_path": self.tmp_path, "basetemp": factory.getbasetemp() if factory else None}
         return {name: path for name, path in paths.items() if path}
 
+    def fails_for(self, weak_check: str) -> bool:
+        """Keeps a weak check to fail the test with, if the suite is strict and it still can."""
+        if self._strict_failures is None or not self.item.config.option.aitest_strict:
+            return False
+        self._strict_failures.append(weak_check)
+        return True
+
     def problems(self) -> list[str]:
         """Why a test whose assertions all held has still proved nothing."""
-        problems = [pending.complaint() for pending in self.awaitables if pending.never_started()]
-        problems += [unused.complaint() for unused in self.attachments if unused.never_started()]
+        slips = [pending.complaint() for pending in self.awaitables if pending.never_started()]
+        slips += [unused.complaint() for unused in self.attachments if unused.never_started()]
+        problems, weak_checks = (
+            [],
+            [unread.complaint for unread in self.unread if not unread.is_read],
+        )
         if self.opened_lab is not None:
             faults = [fault for run in self.runs for fault in run.resource_faults()]
-            problems += self.opened_lab.send("unfired_faults", resource_faults=faults)
-        return problems
+            findings = self.opened_lab.send("findings", resource_faults=faults)
+            problems, weak_checks = findings["problems"], weak_checks + findings["weak_checks"]
+        for message in weak_checks:
+            if not self.fails_for(message):
+                from .._errors import WeakCheckWarning
+
+                self.item.warn(WeakCheckWarning(message))
+        slips += [
+            f"weak check: {message}" for message in dict.fromkeys(self._strict_failures or ())
+        ]
+        self._strict_failures = None
+        self.phases.has_slip = bool(slips)
+        return slips + problems
 
     def close(self) -> list[str]:
         """Ends the lab, if there is one to end, and returns the warnings to show."""

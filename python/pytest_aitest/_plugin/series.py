@@ -11,7 +11,7 @@ from _pytest.runner import runtestprotocol
 from _pytest.skipping import xfailed_key
 
 from .._engine import bridge, wire
-from . import lifecycle, markers, reporting, running, trials
+from . import lifecycle, markers, options, redaction, reporting, running, trials
 
 __tracebackhide__ = True
 
@@ -49,6 +49,8 @@ class Series:
         self._properties = list(item.user_properties)
         self._series = bridge.get_handle(
             "open_series",
+            settings=options.engine_settings(item.config),
+            id=markers.stable_id(item),
             test=item.name,
             progress_seconds=_SECONDS_BETWEEN_NEWS,
             **wanted._asdict(),
@@ -165,8 +167,10 @@ class Series:
             return [first]
         setup = self._report("setup")
         if verdict == "skipped":
-            first.when = "call"
-            return [setup, first]
+            reports = (trial.deciding_report for trial in self._trials)
+            skipped = next((report for report in reports if report.skipped), first)
+            skipped.when = "call"
+            return [setup, skipped]
         if verdict == "failed":
             return [setup, self._failure(message)]
         call = self._report("call")
@@ -185,6 +189,7 @@ class Series:
         if report.failed:
             report.longrepr = self._item.repr_failure(verdict)
             report.sections += trial.sections(number, message)
+            redaction.scrub(report)
         return report
 
     def _warn(self, warnings: list[str]) -> None:

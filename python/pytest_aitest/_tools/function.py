@@ -7,6 +7,7 @@ from collections.abc import AsyncIterator, Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, TypeVar, cast, overload
 
+from .. import _weak as weak
 from .._arguments import suggest_keywords
 from .._engine import wire
 from .._engine.wire import Json
@@ -102,24 +103,33 @@ class FunctionTool:
             value = self._function(*args, **kwargs)
             if inspect.isawaitable(value) or isinstance(value, AsyncIterator):
                 return _finish(value, fired_before)
-            answer = _success(value)
+            answer = success(value)
         except AITestError:
             # A failure of the harness is never shown to the model.
             raise
         except Exception as error:
-            answer = failure(error)
+            answer = _raised(error, fired_before)
         return _marked(answer, fired_before)
 
 
 async def _finish(started: Any, fired_before: int) -> Json:
     try:
         is_stream = isinstance(started, AsyncIterator)
-        answer = _success([item async for item in started] if is_stream else await started)
+        answer = success([item async for item in started] if is_stream else await started)
     except AITestError:
         raise
     except Exception as error:
-        answer = failure(error)
+        answer = _raised(error, fired_before)
     return _marked(answer, fired_before)
+
+
+def _raised(error: Exception, fired_before: int) -> Json:
+    if isinstance(error, AssertionError) and resources.times_fired() == fired_before:
+        weak.warn(
+            f"an assertion failed inside a tool, and only the model was told: {error}\n"
+            "Assert on the result instead. To fail the call on purpose, raise ToolError."
+        )
+    return failure(error)
 
 
 def failure(error: BaseException) -> Json:
@@ -129,7 +139,7 @@ def failure(error: BaseException) -> Json:
     return {"error": f"{kind}: {error}" if str(error) else kind, "value": None}
 
 
-def _success(value: object) -> Json:
+def success(value: object) -> Json:
     parts = value if isinstance(value, list | tuple) else [value]
     images = [wire.image(part) for part in parts if isinstance(part, ImageContent)]
     if not images:

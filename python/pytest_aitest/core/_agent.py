@@ -5,10 +5,12 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, InitVar, dataclass, field
 from enum import Enum
 from os import PathLike
+from types import MappingProxyType
 from typing import Any
 
 from .._arguments import list_of, refuse_unknown, suggest_fields
 from .._errors import ConfigError
+from .._guards import Fixed, other_spellings
 from .._reprs import describe
 from ._controls import Decide, Policy
 from ._provider import Duration, Model, Provider, as_provider
@@ -43,6 +45,18 @@ class ClarificationDetection:
     judge_model: Model | None = None
 
 
+def _settings_of(agent: "Agent") -> Mapping[str, Any]:
+    return MappingProxyType({name: getattr(agent, own) for name, own in _FIELD_OF_SETTING.items()})
+
+
+@other_spellings(
+    servers=(
+        "mcp_servers or cli_servers",
+        lambda self: Fixed([*self.mcp_servers, *self.cli_servers]),
+    ),
+    settings=("max_turns, tool_timeout or verbose", _settings_of),
+    max_iterations=("max_turns", lambda self: self.max_turns),
+)
 @suggest_fields
 @dataclass(repr=False)
 class Agent:

@@ -5,12 +5,14 @@ from typing import Any, Self
 
 from .._arguments import suggest_fields
 from .._engine import bridge, wire
+from .._guards import other_spellings
 from .._reprs import describe
 from ._servers import StrPath
 
 __tracebackhide__ = True
 
 
+@other_spellings()
 @suggest_fields
 @dataclass(repr=False)
 class Prompt:

@@ -5,7 +5,9 @@ from datetime import timedelta
 from typing import Any, Literal, TypeAlias
 
 from .._arguments import suggest_fields
+from .._engine import bridge
 from .._errors import ConfigError
+from .._guards import other_spellings
 from .._reprs import describe, without_credentials
 from ._script import Script
 
@@ -22,6 +24,7 @@ class UnsetApi(str):
 _UNSET_API: Any = UnsetApi("chat")
 
 
+@other_spellings()
 @suggest_fields
 @dataclass(repr=False)
 class Provider:
@@ -47,6 +50,12 @@ class Provider:
     api: Literal["chat", "responses"] | None = _UNSET_API
     headers: dict[str, str] = field(default_factory=dict)
     extra_body: dict[str, Any] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        if self.api_key or self.api_base or self.headers or self.extra_body:
+            bridge.note_secrets(
+                [{"api_key": self.api_key}, self.api_base, self.headers, self.extra_body]
+            )
 
     def __repr__(self) -> str:
         return describe(

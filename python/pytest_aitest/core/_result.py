@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+import functools
 import re
-import warnings
 from collections.abc import Iterable, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
+from .. import _weak as weak
 from .._arguments import list_of, require
 from .._engine import bridge, checks
 from .._errors import ConfigError
+from .._guards import methods_need_brackets, watch
 from .._reprs import describe
 from ._records import (
     Assertion,
@@ -59,6 +61,7 @@ class SubagentInvocation:
     result: AgentResult | None = None
 
 
+@methods_need_brackets
 @dataclass(repr=False)
 class AgentResult:
     """One run of an agent. It is true when the run succeeded.
@@ -99,11 +102,13 @@ class AgentResult:
     stderr: str = ""
 
     def __post_init__(self) -> None:
-        if type(self.token_usage) is not TokenUsage:
-            self.token_usage = TokenUsage(self.token_usage)
         # Not fields, so `asdict` never meets them and an edited copy is judged by its own fields.
         self._recorded: Handle | None = None
         self._agent: Agent | None = None
+        # The readings of which the engine wants to be told.
+        self._watched: set[str] = set()
+        if type(self.token_usage) is not TokenUsage:
+            self.token_usage = TokenUsage(self.token_usage)
 
     @property
     def messages(self) -> list[Message]:
@@ -123,18 +128,22 @@ class AgentResult:
     @property
     def final_response(self) -> str:
         """The text of the assistant's last turn."""
+        self._note("response")
         return next(reversed(self.all_responses), "")
 
     @property
     def all_tool_calls(self) -> list[ToolCall]:
         """Every call in order, less one that is pending."""
-        return [call for turn in self.turns for call in turn.tool_calls]
+        if not (calls := self._calls()):
+            self._note("calls")
+        return calls
 
     @property
     def tool_names_called(self) -> set[str]:
         """The names in `all_tool_calls`."""
         self._require_a_reply()
-        return {call.name for call in self.all_tool_calls}
+        self._note("calls")
+        return {call.name for call in self._calls()}
 
     @property
     def tokens_used(self) -> int:
@@ -155,18 +164,17 @@ class AgentResult:
     def asked_for_clarification(self) -> bool:
         """Whether the agent asked instead of acting. It needs `clarification_detection`."""
         self._require_a_reply()
-        detecting = self._agent is not None and self._agent.clarification_detection.enabled
-        if self.clarification_stats is None and not detecting:
-            warnings.warn(
-                "asked_for_clarification is always False while clarification detection is off. "
-                "Give the agent clarification_detection=ClarificationDetection(enabled=True).",
-                stacklevel=2,
-            )
         return self.clarification_count > 0
 
     @property
     def clarification_count(self) -> int:
         """How often the agent asked instead of acting."""
+        detecting = self._agent is not None and self._agent.clarification_detection.enabled
+        if self.clarification_stats is None and not detecting:
+            weak.warn(
+                "asked_for_clarification is always False while clarification detection is off. "
+                "Give the agent clarification_detection=ClarificationDetection(enabled=True)."
+            )
         return self.clarification_stats.count if self.clarification_stats else 0
 
     def file(self, path: StrPath) -> str:
@@ -176,13 +184,13 @@ class AgentResult:
     def tool_call_count(self, name: str) -> int:
         """How often the model asked for the tool."""
         require(name, (str,), "tool_call_count")
-        return int(bridge.send("call_count", run=self._run(), tool=name))
+        return weak.answer(int(self._calls_to(name)["count"]), "tool_call_count")
 
     def tool_calls_for(self, name: str) -> list[ToolCall]:
         """The calls to the tool, in order."""
         require(name, (str,), "tool_calls_for")
-        calls = self.all_tool_calls
-        return [calls[place] for place in bridge.send("calls_to", run=self._run(), tool=name)]
+        calls = self._calls()
+        return [calls[place] for place in self._calls_to(name)["places"]]
 
     def tool_call_arg(self, tool_name: str, arg_name: str) -> Any:
         """An argument of the first call to the tool, or None."""
@@ -225,15 +233,15 @@ class AgentResult:
         """Whether, in the judge's view, the agent acted instead of asking."""
         from .._judges import acted_without_asking
 
-        return acted_without_asking(self, judge)
+        return weak.answer(acted_without_asking(self, judge), "no_clarification_questions")
 
     def any_of(self, *conditions: object) -> bool:
         """Whether at least one of the conditions holds."""
-        return any(_evaluated(conditions, "any_of"))
+        return weak.answer(any(_evaluated(conditions, "any_of")), "any_of")
 
     def all_of(self, *conditions: object) -> bool:
         """Whether every one of the conditions holds."""
-        return all(_evaluated(conditions, "all_of"))
+        return weak.answer(all(_evaluated(conditions, "all_of")), "all_of")
 
     final_output = final_response
     tool_calls = all_tool_calls
@@ -251,12 +259,18 @@ class AgentResult:
     def __getstate__(self) -> dict[str, Any]:
         # The agent stays behind: it may hold keys, and functions that cannot be pickled.
         stored = self._recorded and bridge.send("store_run", run=self._recorded)
-        return {**vars(self), "_recorded": stored, "_agent": None}
+        return {
+            **vars(self),
+            "_recorded": stored,
+            "_agent": None,
+            "_watched": set(),
+            "_messages": self.messages,
+        }
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         stored = state["_recorded"]
         recorded = stored and bridge.get_handle("restore_run", stored=stored)
-        vars(self).update(state, _recorded=recorded)
+        vars(self).update(state, _recorded=recorded, _watched=set())
 
     def _run(self) -> Handle:
         """The engine's record of the run, or one made to match a result that was built by hand."""
@@ -265,15 +279,59 @@ class AgentResult:
     def _require_a_reply(self) -> None:
         """Raises as any count of calls does, so that an outage cannot pass for restraint."""
         if self._recorded is not None:
-            self.tool_call_count("")
+            bridge.send("require_reply", run=self._recorded)
 
     def _ask(self, check: str, **operands: Any) -> bool:
-        return checks.ask(self._run(), check, operands)
+        answer = checks.ask(self._run(), check, operands)
+        weak.warn_of_each(answer["weak_checks"])
+        return weak.answer(bool(answer["holds"]), "a predicate")
 
-    def _collect_assertions(self, run: Handle) -> None:
-        made = [Assertion(**fields) for fields in bridge.send("assertions", run=run)]
+    def _calls(self) -> list[ToolCall]:
+        return [call for turn in self.turns for call in turn.tool_calls]
+
+    def _calls_to(self, name: str) -> Any:
+        calls = bridge.send("calls_to", run=self._run(), tool=name)
+        weak.warn_of_each(calls["weak_checks"])
+        return calls
+
+    def _note(self, reading: str) -> None:
+        if reading in self._watched:
+            self._watched.remove(reading)
+            weak.warn_of_each(bridge.send("note_reading", run=self._recorded, reading=reading))
+
+    def _keep_assertions(self, run: Handle, views: list[dict[str, Any]]) -> None:
+        made = [Assertion(**fields) for fields in views]
         # A record made from the fields is new, and knows only of the latest check.
         self.assertions = made if run is self._recorded else [*self.assertions, *made]
+
+
+for _reading, _fields in {
+    "ending": ["success", "error", "stop_reason", "rate_limit_stats"],
+    "usage": ["token_usage"],
+    "cost": ["cost_usd"],
+    "cost_known": ["cost_known"],
+}.items():
+    watch(AgentResult, _fields, functools.partial(AgentResult._note, reading=_reading))
+watch(
+    SubagentInvocation,
+    ["status"],
+    lambda below: below.result is None or below.result._note("ending"),
+)
+
+
+def _messages_of(result: AgentResult) -> list[Message]:
+    """Those of a long conversation stay in the engine, or each of its turns would repeat them."""
+    kept: list[Message] | None = vars(result)["_messages"]
+    if kept is not None:
+        return kept
+    return [Message(message) for message in bridge.send("messages", run=result._recorded)]
+
+
+def _keep_messages(result: AgentResult, messages: list[Message] | None) -> None:
+    vars(result)["_messages"] = messages
+
+
+AgentResult._messages = property(_messages_of, _keep_messages)  # type: ignore[assignment]
 
 
 def _evaluated(conditions: tuple[object, ...], where: str) -> tuple[object, ...]:

@@ -8,6 +8,7 @@ from typing import Any, Literal, Self, TypeAlias
 
 from .._arguments import suggest_fields, suggest_keywords
 from .._engine import bridge, wire
+from .._guards import other_spellings
 from .._reprs import describe, without_credentials
 from ._provider import Duration
 from ._records import Elicitation
@@ -71,6 +72,9 @@ class Wait:
 DEFAULT_WAIT = Wait.ready()
 
 
+@other_spellings(
+    type=("transport", lambda self: self.transport), wait_for=("wait", lambda self: self.wait)
+)
 @suggest_fields
 @dataclass(repr=False)
 class MCPServer:
@@ -105,6 +109,7 @@ class MCPServer:
         transport = type or self.transport
         self.transport = "streamable-http" if transport == "http" else transport
         self.wait = wait_for or self.wait
+        bridge.note_secrets([self.command, self.args, self.env, self.headers, self.url])
 
     @classmethod
     def from_config(cls, path: StrPath) -> dict[str, Self]:
@@ -117,6 +122,7 @@ class MCPServer:
         return describe(self, name=self.name, command=_program(self.command), url=url)
 
 
+@other_spellings(working_dir=("cwd", lambda self: self.cwd))
 @suggest_fields
 @dataclass(repr=False)
 class CLIServer:
@@ -146,6 +152,7 @@ class CLIServer:
 
     def __post_init__(self, working_dir: StrPath | None) -> None:
         self.cwd = working_dir or self.cwd
+        bridge.note_secrets([self.command, self.env])
 
     def __repr__(self) -> str:
         return describe(self, name=self.name, command=_program(self.command), tools=[*self.tools])

@@ -130,6 +130,11 @@ def test_files(tmp_path):
 
 
 def test_an_error(aitest_run):
+    assert aitest_run(paying(), "Pay", max_turns=1).stop_reason == "max_turns"
+    assert aitest_run.call(MCPServer(KV), "set", key="a", value="b").error is None
+    chat = aitest_run.conversation(Agent(Script(lambda _: "a" * 20_000)))
+    assert len([chat.turn("Hi") for _ in range(3)][-1].messages) == 6
+    assert chat.results[0].tool_names_called == set()
     with pytest.raises(ScriptError):
         aitest_run(Agent(Script([])), "Hi")
 

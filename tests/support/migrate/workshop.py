@@ -116,8 +116,8 @@ class Workshop:
         return outcomes
 
     def passes(self, *words, **env):
-        """Runs the tests, all of which must pass, and gives their names."""
-        outcomes = self.pytest(*words, **env)
+        """Runs the tests, all of which must pass with no weak check, and gives their names."""
+        outcomes = self.pytest("--aitest-strict", *words, **env)
         assert {name: end for name, end in outcomes.items() if end.kind != "passed"} == {}
         return list(outcomes)
 

@@ -39,11 +39,12 @@ class Project:
         assert status == pytest.ExitCode.OK, self.output
 
     def ask(self, mode: str | None, agent, prompt="Go", *, flags=(), **options) -> AgentResult:
-        """The result of a test that makes one run and checks nothing."""
+        """The result of a test that makes one run, and accepts however that ends."""
         results = []
 
         def test_it(aitest_run):
             results.append(aitest_run(agent, prompt, **options))
+            assert results[0].stop_reason
 
         self.run(mode, test_it, flags=flags)
         return results[0]

@@ -9,6 +9,7 @@ use serde_json::Value;
 
 use super::config::Agent;
 use crate::record::{Call, Recorder, ToolInfo, ToolOutput};
+use crate::support::big_integers;
 use crate::support::runtime::PerProcess;
 use crate::support::{duration, limits, text};
 use crate::tools::{CallContext, Toolbox};
@@ -120,7 +121,7 @@ impl Target<'_> {
         }) else {
             return Vec::new();
         };
-        let arguments = Value::from(call.arguments.clone());
+        let arguments = big_integers::rounded(call.arguments.clone().into());
         let errors = schema.iter_errors(&arguments).take(10).map(|error| {
             let place = error.instance_path().to_string();
             let place =
@@ -140,7 +141,10 @@ fn validator(schema: &Value) -> Result<Arc<jsonschema::Validator>, String> {
     if let Some(known) = compiled.get(schema) {
         return Ok(known.clone());
     }
-    let fresh = Arc::new(jsonschema::validator_for(schema).map_err(|error| error.to_string())?);
+    let fresh = Arc::new(
+        jsonschema::validator_for(&big_integers::rounded(schema.clone()))
+            .map_err(|error| error.to_string())?,
+    );
     if compiled.len() == KEPT {
         compiled.clear();
     }

@@ -189,6 +189,9 @@ impl Agent {
             return Err(Error::config(format!("the agent {:?} {problem}", self.label())));
         }
         for server in &self.servers {
+            if let ServerKind::Cli(server) = server {
+                server.register_secrets();
+            }
             if let ServerKind::Mcp(server) = server {
                 server.check()?;
             }

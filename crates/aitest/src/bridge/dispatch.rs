@@ -3,27 +3,28 @@
 use std::sync::atomic::Ordering;
 
 use super::handle::{Handle, Handles, Ref};
-use super::job::Job;
+use super::job::{Finished, Job};
 use super::lab::OpenLab;
 use super::request::Request;
 use super::response::Response;
 use super::series::OpenSeries;
 use super::spec::Matchers;
 use super::suite::OpenSuite;
-use super::{files, invalid, records, trials, view};
+use super::{checks, files, invalid, records, trials, view};
 use crate::Result;
 use crate::lab::Trials;
 use crate::prompt::{self, Prompt};
-use crate::record::Run;
+use crate::record::{Run, call};
 use crate::report::ANALYSIS_PROMPT;
 use crate::results::Outcome;
-use crate::settings::Settings;
-use crate::support::{runtime, secrets};
+use crate::results::journal::OpenEntry;
+use crate::settings::{Repetition, Settings};
+use crate::support::{big_integers, json, runtime, secret_names, secrets};
 
 /// Gives the response's JSON, and the handles to which that refers.
 pub fn send(request: &str, handles: &[Handle], matchers: &Matchers) -> (String, Vec<Handle>) {
     let mut handles = Handles::new(handles);
-    let response = serde_json::from_str(request)
+    let response = serde_json::from_str(&big_integers::mark(request))
         // The slower reading mends what it can, and names the field that is wrong.
         .or_else(|_| invalid::read(None, invalid::parse(request)?))
         .and_then(|request| respond(request, &mut handles, matchers))
@@ -32,8 +33,7 @@ pub fn send(request: &str, handles: &[Handle], matchers: &Matchers) -> (String, 
             message: error.to_string(),
             run: error.run().map(|run| handles.add(run.clone())),
         });
-    // Every key is a string, so writing cannot fail.
-    (serde_json::to_string(&response).unwrap_or_default(), handles.made)
+    (json::write(&response), handles.made)
 }
 
 fn respond<'a>(
@@ -49,6 +49,10 @@ fn respond<'a>(
     Ok(match request {
         Q::CheckOptions { settings, reports } => {
             OpenSuite::check(&settings, &reports)?;
+            R::Done {}
+        }
+        Q::OutdateReports { reports } => {
+            reports.mark_earlier_report();
             R::Done {}
         }
         Q::OpenSettings { settings } => {
@@ -82,8 +86,8 @@ fn respond<'a>(
         Q::CheckScores { lab, result, thresholds } => {
             R::Failure(lab_at(lab)?.check_scores(result, &thresholds)?)
         }
-        Q::UnfiredFaults { lab, resource_faults } => {
-            R::Texts(lab_at(lab)?.unfired_faults(&resource_faults))
+        Q::Findings { lab, resource_faults } => {
+            R::Findings(lab_at(lab)?.findings(&resource_faults))
         }
         Q::Explain { lab, shown } => R::Text(lab_at(lab)?.0.explain(&shown)),
         Q::IsBusy { lab } => R::Flag(lab_at(lab)?.0.is_busy()),
@@ -103,6 +107,13 @@ fn respond<'a>(
         Q::AskJudge { lab, model, question } => {
             let state = &lab_at(lab)?.0;
             Job::start(handles, |mailbox, handles| question.ask(state, model, mailbox, handles))?
+        }
+        Q::CallTool { lab, server, tool, arguments } => {
+            let state = &lab_at(lab)?.0;
+            Job::start(handles, |mailbox, _| {
+                let calling = state.call(server.build(mailbox)?, call(tool, arguments.into()));
+                Ok(Box::pin(async { Ok(Finished::Call(Box::new(calling.await?))) }))
+            })?
         }
         Q::NextEvent { job } => R::Event(handles.get::<Job>(job)?.next_event(handles)?),
         Q::Answer { job, ticket, value } => {
@@ -127,8 +138,11 @@ fn respond<'a>(
             let settings = handles.get::<Settings>(settings)?;
             R::Number(settings.repetition(trials, min_pass_rate, in_session)?.trials)
         }
-        Q::OpenSeries { test, trials, min_pass_rate, progress_seconds } => {
-            R::Handle(handles.add(OpenSeries::new(&test, trials, min_pass_rate, progress_seconds)?))
+        Q::OpenSeries { settings, id, test, trials, min_pass_rate, progress_seconds } => {
+            let Settings { root, suite_id, .. } = handles.get(settings)?;
+            let (entry, repetition) =
+                (OpenEntry::new(root, suite_id, &id), Repetition::new(trials, min_pass_rate)?);
+            R::Handle(handles.add(OpenSeries::new(&test, entry, repetition, progress_seconds)))
         }
         Q::AddTrial { series, record, lab } => {
             let state = lab.map(lab_at).transpose()?.map(|lab| lab.0.clone());
@@ -148,6 +162,10 @@ fn respond<'a>(
             R::Done {}
         }
         Q::Tally { trials } => trials::tally(trials_at(trials)?),
+        Q::NoteTrialsRead { trials, with_errors } => {
+            trials_at(trials)?.note_seen(with_errors);
+            R::Done {}
+        }
         Q::PassRate { trials } => trials::rate(trials_at(trials)?)?,
         Q::PassChance { trials, k, all } => R::Share(trials::chance(trials_at(trials)?, k, all)?),
         Q::RequirePassRate { trials, min_pass_rate } => {
@@ -165,12 +183,17 @@ fn respond<'a>(
         Q::Headline { run } => R::Text(run_at(run)?.headline()),
         Q::ToolContext { run } => R::Text(run_at(run)?.tool_context()),
         Q::ReadFile { run, path } => R::Text(run_at(run)?.file(&path)?),
-        Q::CallCount { run, tool } => R::Number(run_at(run)?.count_calls(&tool)?),
-        Q::CallsTo { run, tool } => R::Places(view::calls_to(run_at(run)?, &tool)?),
-        Q::Ask { run, check } => R::Flag(check.build(matchers).ask(run_at(run)?)?),
-        Q::Expect { runs, check } => {
-            let runs = runs.into_iter().map(|run| run_at(run).cloned());
-            R::Failure(check.build(matchers).expect(&runs.collect::<Result<Vec<_>>>()?)?)
+        Q::CallsTo { run, tool } => checks::calls_to(run_at(run)?, &tool)?,
+        Q::Messages { run } => R::Messages(view::messages(run_at(run)?)),
+        Q::NoteReading { run, reading } => {
+            reading.note(run_at(run)?);
+            R::Texts(checks::weak_checks(run_at(run)?))
+        }
+        Q::RequireReply { run } => run_at(run)?.require_reply().map(|()| R::Done {})?,
+        Q::Ask { run, check } => checks::ask(run_at(run)?, &check.build(matchers))?,
+        Q::Expect { runs, check, subagents } => {
+            let runs: Result<Vec<Run>> = runs.into_iter().map(|run| run_at(run).cloned()).collect();
+            checks::expect(&runs?, &check.build(matchers), subagents)?
         }
 
         Q::LoadPrompt(file) => R::Prompt(prompt::load_prompt(file.path())?),
@@ -186,6 +209,15 @@ fn respond<'a>(
             R::Done {}
         }
         Q::SuggestionText(suggestion) => R::Text(suggestion.to_string()),
+        Q::RegisterSecrets { settings } => {
+            settings.iter().for_each(secret_names::register_settings);
+            R::Done {}
+        }
+        Q::ScrubReport { texts } => {
+            secret_names::register_environment();
+            R::Texts(texts.iter().map(|text| secrets::scrub_with_fragments(text)).collect())
+        }
+        Q::ScrubFile { path } => files::scrub(&path).map(|()| R::Done {})?,
         Q::Scrub { text } => R::Text(secrets::scrub(&text).into_owned()),
     })
 }

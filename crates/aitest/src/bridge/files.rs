@@ -1,11 +1,13 @@
-//! The prompt, skill and server files that a test names.
+//! The files that a front end names: prompts, skills, servers, and its runner's report.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
 use crate::prompt::SkillMetadata;
+use crate::support::{files, secret_names, secrets};
 use crate::tools::McpServer;
 use crate::tools::mcp::Transport;
 use crate::{Error, ErrorKind, Result};
@@ -54,5 +56,18 @@ pub(super) fn validate_skill(metadata: &SkillMetadata) -> Result<()> {
     match metadata.problems().join("; ") {
         problems if problems.is_empty() => Ok(()),
         problems => Err(Error::new(ErrorKind::Skill, format!("invalid skill: {problems}"))),
+    }
+}
+
+pub(super) fn scrub(path: &Path) -> Result<()> {
+    if !path.is_file() {
+        return Ok(());
+    }
+    secret_names::register_environment();
+    let text = std::fs::read_to_string(path)
+        .map_err(|error| Error::io(format_args!("read {}", path.display()), &error))?;
+    match secrets::scrub(&text) {
+        Cow::Owned(scrubbed) => files::write_atomic(path, &scrubbed),
+        Cow::Borrowed(_) => Ok(()),
     }
 }

@@ -12,7 +12,7 @@ use super::mailbox::Mailbox;
 use super::response::{Event, Judgement, Response};
 use super::socket;
 use crate::lab::Trials;
-use crate::record::Run;
+use crate::record::{Run, ToolCall};
 use crate::support::runtime::runtime;
 use crate::{BoxFuture, Error, ErrorKind, Result};
 
@@ -22,6 +22,7 @@ pub(super) enum Finished {
     Run { run: Run, conversation: Option<usize> },
     Trials(Trials),
     Judge(Judgement),
+    Call(Box<ToolCall>),
 }
 
 pub(super) struct Job {
@@ -67,6 +68,7 @@ impl Job {
                 Event::RunEnded { run: handles.add(run), conversation }
             }
             Finished::Trials(trials) => Event::TrialsEnded { trials: handles.add(trials) },
+            Finished::Call(call) => Event::Called(call),
             Finished::Judge(judgement) => Event::Judged(judgement),
         }))
     }

@@ -8,7 +8,7 @@ use super::response::Response;
 use super::view::RequestView;
 use crate::Result;
 use crate::judge::{ScoreResult, Thresholds};
-use crate::lab::TestState;
+use crate::lab::{Findings, TestState};
 use crate::settings::{Settings, TestInfo};
 
 pub(super) struct OpenLab(pub(super) Arc<TestState>);
@@ -54,13 +54,14 @@ impl OpenLab {
         thresholds.shortfall(&ScoreResult { checks: self.0.verdicts.clone(), ..result })
     }
 
-    pub(super) fn unfired_faults(&self, resource_faults: &[ResourceFault]) -> Vec<String> {
+    pub(super) fn findings(&self, resource_faults: &[ResourceFault]) -> Findings {
         let unfired = resource_faults.iter().filter(|fault| fault.fired == 0 && !fault.optional);
         let of_resources = unfired.map(|ResourceFault { name, .. }| {
             format!("{name} never fired. If the run need not meet it, pass optional=True.")
         });
-        let of_engine = self.0.test.require_faults_fired().err();
-        of_resources.chain(of_engine.map(|unmet| unmet.to_string())).collect()
+        let mut findings = self.0.findings();
+        findings.problems.splice(..0, of_resources);
+        findings
     }
 }
 

@@ -5,6 +5,7 @@
 //!
 //! This is not a part of the crate's interface, and changes with the front ends.
 
+mod checks;
 mod dispatch;
 mod files;
 mod handle;
@@ -12,6 +13,7 @@ mod invalid;
 mod job;
 mod lab;
 mod mailbox;
+mod readings;
 mod records;
 mod request;
 mod response;
@@ -31,4 +33,10 @@ pub use spec::Matchers;
 /// Ends every server, and the summary, at once.
 pub fn interrupt() {
     crate::support::runtime::interrupt();
+}
+
+/// For a front end to call in the child of a fork.
+pub fn after_fork() {
+    #[cfg(unix)]
+    crate::tools::process::release_inherited_watchdog();
 }

@@ -2,6 +2,7 @@
 
 use crate::record::{Run, RunData, Summary, store};
 use crate::results::{Ending, FORMAT, Outcome, TestRecord, TestReport};
+use crate::support::json;
 use crate::{Error, Result};
 
 pub(super) fn read(record: &str) -> Result<TestRecord> {
@@ -30,7 +31,11 @@ pub(super) fn overruled(record: String, outcome: Outcome, error: Option<String>)
 }
 
 pub(super) fn store_run(run: &Run) -> String {
-    store::write_line(&run.0, FORMAT)
+    // It leaves the runs of its conversation behind, and so needs all of their messages.
+    let mut whole = json::value(&run.0);
+    whole["history"] = json::value(&run.0.history.iter().collect::<Vec<_>>());
+    whole["history_omitted"] = (run.earlier_messages() - run.0.history.len()).into();
+    store::write_line(&whole, FORMAT)
 }
 
 pub(super) fn restore_run(stored: &str) -> Result<Run> {

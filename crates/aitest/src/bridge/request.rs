@@ -8,13 +8,15 @@ use serde_json::Value;
 use super::files::Location;
 use super::handle::Ref;
 use super::lab::ResourceFault;
-use super::spec::{CheckSpec, ModelSpec, QuestionSpec, RunSpec};
+use super::readings::Reading;
+use super::spec::{CheckSpec, ModelSpec, QuestionSpec, RunSpec, ServerSpec};
 use crate::judge::{InstructionSuggestion, ScoreResult, Thresholds};
 use crate::prompt::SkillMetadata;
 use crate::record::Summary;
 use crate::report::ReportOptions;
 use crate::results::{Outcome, TestReport};
 use crate::settings::{Settings, TestInfo};
+use crate::support::json::Object;
 
 #[derive(Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
@@ -22,6 +24,8 @@ use crate::settings::{Settings, TestInfo};
 pub(super) enum Request {
     /// `done`, unless an option would fail after the money is spent.
     CheckOptions { settings: Box<Settings>, reports: ReportOptions },
+    /// `done`. The tests are about to run, so the reports that are there are an earlier run's.
+    OutdateReports { reports: ReportOptions },
     /// `handle` of the settings that every test of the suite shares.
     OpenSettings { settings: Box<Settings> },
     /// `handle` of a suite with no tests yet.
@@ -45,8 +49,8 @@ pub(super) enum Request {
     ScriptLog { lab: Ref, script: u64, route: Option<String>, with_requests: bool },
     /// `failure` of `assert_score`. The check goes on the test's record.
     CheckScores { lab: Ref, result: ScoreResult, thresholds: Thresholds },
-    /// `texts` that say which faults never fired.
-    UnfiredFaults { lab: Ref, resource_faults: Vec<ResourceFault> },
+    /// `findings`, for a test whose body has ended without a failure.
+    Findings { lab: Ref, resource_faults: Vec<ResourceFault> },
     /// `text` for a failing test, without the transcripts that `shown` holds already.
     Explain { lab: Ref, shown: String },
     /// `flag`: whether ending the test means waiting.
@@ -60,6 +64,8 @@ pub(super) enum Request {
     StartRun(Box<RunSpec>),
     /// `job`. With no `model` the judge is the suite's.
     AskJudge { lab: Ref, model: Option<ModelSpec>, question: QuestionSpec },
+    /// `job` of a call that the test makes itself.
+    CallTool { lab: Ref, server: Box<ServerSpec>, tool: String, arguments: Object },
     /// `event`, or null until the job's socket has been woken again.
     NextEvent { job: Ref },
     /// `done`. A value of the wrong shape ends the run, and not this request.
@@ -90,7 +96,14 @@ pub(super) enum Request {
         in_session: bool,
     },
     /// `handle` of a series, which takes in a whole test's trials.
-    OpenSeries { test: String, trials: usize, min_pass_rate: Option<f64>, progress_seconds: f64 },
+    OpenSeries {
+        settings: Ref,
+        id: String,
+        test: String,
+        trials: usize,
+        min_pass_rate: Option<f64>,
+        progress_seconds: f64,
+    },
     /// `progress`.
     AddTrial { series: Ref, record: String, lab: Option<Ref> },
     /// `series_verdict`. With `every_trial` the test's own pass rate does not count.
@@ -104,6 +117,8 @@ pub(super) enum Request {
     FailTrial { trials: Ref, index: usize, error: String },
     /// `tally`.
     Tally { trials: Ref },
+    /// `done`. The test has read their results or counts, and `with_errors` that of errors.
+    NoteTrialsRead { trials: Ref, with_errors: bool },
     /// `rate`.
     PassRate { trials: Ref },
     /// `share`: the chance that one of `k` tries passes, or with `all` that each does.
@@ -131,14 +146,18 @@ pub(super) enum Request {
     ToolContext { run: Ref },
     /// `text` of a file in the workspace.
     ReadFile { run: Ref, path: String },
-    /// `number` of times that the model asked for the tool.
-    CallCount { run: Ref, tool: String },
-    /// `places` of the calls to the tool among the finished calls.
+    /// `calls` to the tool.
     CallsTo { run: Ref, tool: String },
-    /// `flag`: the answer to a predicate.
+    /// `messages` of the whole conversation, in the format of OpenAI's Chat Completions.
+    Messages { run: Ref },
+    /// `texts` of weak checks. The test has read something that the run's view names as `watched`.
+    NoteReading { run: Ref, reading: Reading },
+    /// `done`, unless the model never answered.
+    RequireReply { run: Ref },
+    /// `answer` to a predicate.
     Ask { run: Ref, check: CheckSpec },
-    /// `failure`.
-    Expect { runs: Vec<Ref>, check: CheckSpec },
+    /// `checked`. `subagents` says whether their calls count, if the test has said so.
+    Expect { runs: Vec<Ref>, check: CheckSpec, subagents: Option<bool> },
 
     /// `prompt`.
     LoadPrompt(Location),
@@ -159,6 +178,12 @@ pub(super) enum Request {
     ValidateSkill(SkillMetadata),
     /// `text`.
     SuggestionText(InstructionSuggestion),
+    /// `done`. These are the fields of providers and servers, in which secrets are known by their names.
+    RegisterSecrets { settings: Vec<Value> },
+    /// `texts`, without known secrets or parts of them. For what a runner has written.
+    ScrubReport { texts: Vec<String> },
+    /// `done`. For a runner's own report, which may name a test by a secret.
+    ScrubFile { path: PathBuf },
     /// `text` without known secrets.
     Scrub { text: String },
 }

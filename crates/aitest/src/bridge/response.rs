@@ -11,6 +11,7 @@ use super::view::{RequestView, RunView};
 use crate::ErrorKind;
 use crate::gateway::GatewayAddress;
 use crate::judge::{AssertionResult, InstructionSuggestion, ScoreResult};
+use crate::lab::Findings;
 use crate::prompt::{Prompt, Skill};
 use crate::record::summary::CallView;
 use crate::record::{Assertion, Elicitation, ToolCall};
@@ -38,7 +39,24 @@ pub(super) enum Response<'a> {
     Share(f64),
     Text(String),
     Texts(Vec<String>),
-    Places(Vec<usize>),
+    /// `count` includes a waiting call. `places` are those among the finished calls.
+    Calls {
+        count: usize,
+        places: Vec<usize>,
+        weak_checks: Vec<String>,
+    },
+    Answer {
+        holds: bool,
+        weak_checks: Vec<String>,
+    },
+    /// `assertions` are all that have been made on the last run.
+    Checked {
+        failure: Option<String>,
+        assertions: Vec<Assertion>,
+        weak_checks: Vec<String>,
+    },
+    Findings(Findings),
+    Messages(Vec<Value>),
     /// Why a check failed; null if it held.
     Failure(Option<String>),
     /// A line to show, if one is due.
@@ -111,6 +129,11 @@ pub(super) enum Event {
         trials: Ref,
     },
     Judged(Judgement),
+    Called(
+        #[serde(serialize_with = "as_view")]
+        #[cfg_attr(test, schemars(with = "CallView"))]
+        Box<ToolCall>,
+    ),
 }
 
 /// What a front end's function is called with.
@@ -128,6 +151,8 @@ pub(super) enum Argument {
     Request(RequestView),
     /// For a tool.
     Arguments(Value),
+    /// For a fault that rewrites a result.
+    Result(Value),
     /// For a policy.
     Call(
         #[serde(serialize_with = "as_view")]

@@ -6,11 +6,12 @@ use parking_lot::Mutex;
 
 use super::records;
 use super::response::Response;
+use crate::Error;
 use crate::lab::{TestState, TrialSeries};
 use crate::results::Outcome;
+use crate::results::journal::OpenEntry;
 use crate::settings::Repetition;
 use crate::support::{duration, secrets};
-use crate::{Error, Result};
 
 pub(super) struct OpenSeries {
     series: Mutex<TrialSeries>,
@@ -21,13 +22,13 @@ pub(super) struct OpenSeries {
 impl OpenSeries {
     pub(super) fn new(
         test: &str,
-        trials: usize,
-        min_pass_rate: Option<f64>,
+        entry: OpenEntry,
+        repetition: Repetition,
         progress_seconds: f64,
-    ) -> Result<Self> {
+    ) -> Self {
         let interval = duration::from_ms(progress_seconds * 1000.0);
-        let series = TrialSeries::new(test, Repetition::new(trials, min_pass_rate)?, interval);
-        Ok(Self { series: Mutex::new(series), unreadable: Mutex::default() })
+        let series = TrialSeries::new(test, entry, repetition, interval);
+        Self { series: Mutex::new(series), unreadable: Mutex::default() }
     }
 
     pub(super) fn add(&self, record: String, state: Option<Arc<TestState>>) -> Option<String> {

@@ -8,7 +8,8 @@ use parking_lot::Mutex;
 use super::records;
 use crate::model::SuiteLedger;
 use crate::report::{self, Published, ReportOptions};
-use crate::results::{Suite, check_trials, journal};
+use crate::results::journal::SuiteJournal;
+use crate::results::{Suite, check_trials};
 use crate::settings::{Mode, Settings};
 use crate::support::duration;
 use crate::{Error, Result};
@@ -17,8 +18,7 @@ pub(super) struct OpenSuite {
     settings: Settings,
     report_options: ReportOptions,
     gathered: Mutex<Gathered>,
-    /// When the first test ended.
-    started: Instant,
+    journal: SuiteJournal,
 }
 
 struct Gathered {
@@ -26,6 +26,7 @@ struct Gathered {
     /// Kept as text until the end, since reading them all in one go is quicker.
     records: Vec<String>,
     journal_failure: Option<Error>,
+    first_test_ended: Option<Instant>,
 }
 
 impl OpenSuite {
@@ -43,23 +44,32 @@ impl OpenSuite {
 
     pub(super) fn new(settings: Settings, mut report_options: ReportOptions) -> Self {
         report_options.ends_run = true;
+        let journal = SuiteJournal::begin(&settings.root, &settings.suite_id);
         let suite = Suite::new(&settings.front_end.name);
-        let gathered = Mutex::new(Gathered { suite, records: Vec::new(), journal_failure: None });
-        Self { settings, report_options, gathered, started: Instant::now() }
+        let gathered = Mutex::new(Gathered {
+            suite,
+            records: Vec::new(),
+            journal_failure: None,
+            first_test_ended: None,
+        });
+        Self { settings, report_options, gathered, journal }
     }
 
     pub(super) fn add(&self, record: String) {
         let mut gathered = self.gathered.lock();
-        if let Err(error) = journal::append(&self.settings.root, &self.settings.suite_id, &record) {
+        if let Err(error) = self.journal.append(&record) {
             gathered.journal_failure = Some(error);
         }
+        gathered.first_test_ended.get_or_insert_with(Instant::now);
         gathered.records.push(record);
     }
 
     pub(super) fn finish(&self, whole_files: &[PathBuf], cut_short: bool) -> Published {
-        let since_first_test = duration::to_ms(self.started.elapsed());
         let (settings, mut gathered) = (&self.settings, self.gathered.lock());
-        let Gathered { suite, records, journal_failure } = &mut *gathered;
+        let Gathered { suite, records, journal_failure, first_test_ended } = &mut *gathered;
+        let since_first_test = first_test_ended.map_or(0.0, |at| duration::to_ms(at.elapsed()));
+        let ended = self.journal.end(!cut_short).err().filter(|_| !records.is_empty());
+        *journal_failure = journal_failure.take().or(ended);
         let mut unreadable = Vec::new();
         for record in records.drain(..) {
             match records::read(&record) {
@@ -69,7 +79,7 @@ impl OpenSuite {
         }
         let first_test = suite.tests.first().map_or(0.0, |test| test.ending.duration_ms);
         suite.duration_ms = first_test + since_first_test;
-        suite.cut_short = cut_short;
+        suite.cut_short |= cut_short;
 
         let mut published = self.report_options.publish(suite, settings);
         published.errors.extend(unreadable);

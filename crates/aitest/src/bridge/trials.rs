@@ -22,10 +22,11 @@ pub(super) fn tally(trials: &Trials) -> Response<'static> {
 
 pub(super) fn rate(trials: &Trials) -> Result<Response<'static>> {
     let combined_record = trials.combined_record();
-    let tally = combined_record.tally();
+    let tally = trials.tally();
     if let Some((rate, interval)) = tally.rate().zip(tally.interval()) {
         return Ok(Response::Rate { rate, interval });
     }
+    trials.note_seen(true);
     let mut lines = vec!["there is no pass rate, since every trial was an error:"];
     let (samples, mut seen) = (combined_record.samples(), HashSet::new());
     let causes = samples.iter().filter_map(|sample| sample.error);
@@ -34,7 +35,7 @@ pub(super) fn rate(trials: &Trials) -> Result<Response<'static>> {
 }
 
 pub(super) fn chance(trials: &Trials, k: usize, all: bool) -> Result<f64> {
-    let tally = trials.combined_record().tally();
+    let tally = trials.tally();
     (if all { tally.pass_hat(k) } else { tally.pass_at(k) }).ok_or_else(|| match tally.decided() {
         0 => Error::new(ErrorKind::NoEvidence, "no trial came to a verdict"),
         decided => Error::config(format!(

@@ -4,7 +4,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::handle::{Handles, Ref};
-use crate::Result;
+use super::readings::Reading;
 use crate::record::summary::{self, CallView, TurnView};
 use crate::record::{
     Assertion, Elicitation, Message, ProgramOutput, RateLimitStats, Request, Run, SkillInfo,
@@ -21,8 +21,10 @@ pub(super) struct RunView<'a> {
     token_usage: TokenUsage,
     cost_usd: f64,
     cost_known: bool,
-    /// In the format of OpenAI's Chat Completions.
-    messages: Vec<Value>,
+    /// In the format of OpenAI's Chat Completions. Those of a long conversation have to be asked for.
+    messages: Option<Vec<Value>>,
+    /// The engine is to be told when the test reads one of these.
+    watched: Vec<Reading>,
     session_context_count: usize,
     assertions: Vec<Assertion>,
     available_tools: Vec<&'a ToolInfo>,
@@ -69,7 +71,7 @@ struct SubagentInvocation<'a> {
 }
 
 pub(super) fn of_run<'a>(run: &'a Run, handles: &mut Handles) -> RunView<'a> {
-    let (turns, usage, cost) = (summary::of_turns(run), run.token_usage(), run.cost_usd());
+    let (turns, usage, cost) = (summary::of_turns(run), run.known_usage(), run.cost_usd());
     let clarification_stats = run.asked_for_clarification().map(|asked| match asked {
         true => ClarificationStats {
             count: 1,
@@ -80,14 +82,14 @@ pub(super) fn of_run<'a>(run: &'a Run, handles: &mut Handles) -> RunView<'a> {
     });
     let invocations = run.subagent_invocations().into_iter().map(|below| SubagentInvocation {
         name: below.agent_name(),
-        status: if below.success() { "completed" } else { "failed" },
+        status: if below.is_success() { "completed" } else { "failed" },
         duration_ms: below.0.duration_ms,
         run: handles.add(below.clone()),
     });
     RunView {
         turns,
-        success: run.success(),
-        error: run.error(),
+        success: run.is_success(),
+        error: run.failure(),
         duration_ms: run.0.duration_ms,
         token_usage: TokenUsage {
             prompt: usage.prompt(),
@@ -97,14 +99,15 @@ pub(super) fn of_run<'a>(run: &'a Run, handles: &mut Handles) -> RunView<'a> {
         },
         cost_usd: cost.unwrap_or(0.0),
         cost_known: cost.is_some(),
-        messages: run.messages().iter().map(Message::to_openai).collect(),
-        session_context_count: run.0.history.len(),
+        messages: (run.0.history.omitted() == 0).then(|| messages(run)),
+        watched: Reading::ALL.into_iter().filter(|reading| reading.matters_for(run)).collect(),
+        session_context_count: run.earlier_messages(),
         assertions: run.assertions(),
         available_tools: run.available_tools(),
         skill_info: run.0.agent.skill.as_ref(),
         effective_system_prompt: run.effective_system_prompt(),
         clarification_stats,
-        stop_reason: run.stop_reason(),
+        stop_reason: run.ended_as(),
         source: run.source(),
         pending: run.pending().iter().map(CallView::from).collect(),
         subagent_invocations: invocations.collect(),
@@ -117,18 +120,17 @@ pub(super) fn of_run<'a>(run: &'a Run, handles: &mut Handles) -> RunView<'a> {
     }
 }
 
+pub(super) fn messages(run: &Run) -> Vec<Value> {
+    run.messages().iter().map(Message::to_openai).collect()
+}
+
 pub(super) fn errors(run: &Run) -> Vec<String> {
+    run.note_ending_seen(true);
     let of_calls = run
         .all_tool_calls()
         .iter()
         .filter_map(|call| Some(format!("{}: {}", call.name, call.error.as_ref()?)));
-    of_calls.chain(run.error().map(str::to_owned)).collect()
-}
-
-pub(super) fn calls_to(run: &Run, tool: &str) -> Result<Vec<usize>> {
-    run.count_calls(tool)?;
-    let calls = run.all_tool_calls().iter().enumerate();
-    Ok(calls.filter(|(_, call)| call.name == tool).map(|(place, _)| place).collect())
+    of_calls.chain(run.failure().map(str::to_owned)).collect()
 }
 
 /// What a script is asked.

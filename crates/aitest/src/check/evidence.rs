@@ -2,9 +2,12 @@
 
 use std::borrow::Cow;
 
-use crate::record::{Run, ToolCall, ToolInfo, unanswered};
+use crate::record::{EventKind, Run, ToolCall, ToolInfo, unanswered};
 use crate::support::text;
 use crate::{Error, ErrorKind, Result};
+
+pub(super) const SAY_WHETHER_SUBAGENTS_COUNT: &str =
+    "Use expect(result, subagents=True) to count them, or subagents=False if that is meant.";
 
 /// One run, or all turns of a conversation.
 pub(super) struct Evidence<'a> {
@@ -12,6 +15,8 @@ pub(super) struct Evidence<'a> {
     pub(super) last: &'a Run,
     /// Every call that the model asked for: executed, refused or still waiting.
     pub(super) calls: Vec<Attempted<'a>>,
+    /// Whether those include the calls of sub-agents.
+    has_subagents: bool,
 }
 
 pub(super) struct Attempted<'a> {
@@ -27,7 +32,7 @@ impl std::fmt::Display for Attempted<'_> {
 }
 
 impl<'a> Evidence<'a> {
-    pub(super) fn of(runs: &'a [Run]) -> Result<Self> {
+    pub(super) fn of(runs: &'a [Run], has_subagents: bool) -> Result<Self> {
         let last = runs.last().ok_or_else(|| {
             Error::new(
                 ErrorKind::NoEvidence,
@@ -37,11 +42,7 @@ impl<'a> Evidence<'a> {
         let mut calls = Vec::new();
         for (index, run) in runs.iter().enumerate() {
             let turn = if runs.len() > 1 { format!("turn {}, ", index + 1) } else { String::new() };
-            let finished = run.all_tool_calls().iter().zip(1..);
-            calls.extend(finished.map(|(call, n)| Attempted {
-                call: Cow::Borrowed(call),
-                place: format!("{turn}call {n}"),
-            }));
+            gather(run, &turn, has_subagents, &mut calls);
             // A turn without a prompt resumes the one before it, and has that one's waiting calls as its own.
             let resumed = runs.get(index + 1).is_some_and(|next| next.prompt().is_none());
             if !run.pending().is_empty() && !resumed {
@@ -51,7 +52,7 @@ impl<'a> Evidence<'a> {
                 }));
             }
         }
-        Ok(Self { runs, last, calls })
+        Ok(Self { runs, last, calls, has_subagents })
     }
 
     pub(super) fn calls_to<'s>(&'s self, tool: &'s str) -> impl Iterator<Item = &'s Attempted<'a>> {
@@ -63,7 +64,15 @@ impl<'a> Evidence<'a> {
     }
 
     fn offered(&self) -> Vec<&ToolInfo> {
-        self.runs.iter().flat_map(Run::available_tools).collect()
+        self.covered().into_iter().flat_map(Run::available_tools).collect()
+    }
+
+    /// The runs whose calls these are.
+    pub(super) fn covered(&self) -> Vec<&'a Run> {
+        match self.has_subagents {
+            true => self.runs.iter().flat_map(Run::with_subagents).collect(),
+            false => self.runs.iter().collect(),
+        }
     }
 
     /// Refuses a name that stands for several tools and, if `must_exist`, one that stands for none.
@@ -103,6 +112,16 @@ impl<'a> Evidence<'a> {
         }
     }
 
+    /// A predicate on a tool that the agent never had is false, as one with a typo is.
+    pub(super) fn note_unknown_name(&self, tool: &str) {
+        if let Some(problem) = self.never_offered(tool) {
+            self.last.note_weak_check(&format!(
+                "{problem}\nA question about it has the same answer whatever the agent did. \
+                 expect(result).never_called(…) refuses such a name."
+            ));
+        }
+    }
+
     /// Says so if the agent never had this tool, and the model never asked for it.
     pub(super) fn never_offered(&self, tool: &str) -> Option<String> {
         let offered = self.offered();
@@ -116,7 +135,8 @@ impl<'a> Evidence<'a> {
         let hint =
             match below.find(|run| run.available_tools().iter().any(|known| known.name == tool)) {
                 Some(run) => format!(
-                    " The sub-agent {:?} has it; check that one's result, in subagent_invocations.",
+                    " The sub-agent {:?} has it; check that one's result, in subagent_invocations, \
+                     or use expect(result, subagents=True).",
                     run.agent_name()
                 ),
                 None => text::did_you_mean(tool, &names),
@@ -139,6 +159,30 @@ impl<'a> Evidence<'a> {
     }
 }
 
+/// The run's finished calls. Those of a sub-agent follow the call that it answered.
+fn gather<'a>(run: &'a Run, prefix: &str, has_subagents: bool, calls: &mut Vec<Attempted<'a>>) {
+    let (mut finished, mut below) = (run.all_tool_calls().iter().zip(1..), Vec::new());
+    let descend = |below: &mut Vec<&'a Run>, calls: &mut Vec<Attempted<'a>>| {
+        for run in below.drain(..) {
+            gather(run, &format!("{prefix}{}'s ", run.agent_name()), true, calls);
+        }
+    };
+    for event in run.events() {
+        match event {
+            EventKind::Subagent { run } if has_subagents => below.push(run),
+            EventKind::ToolFinished { .. } => {
+                calls.extend(finished.next().map(|(call, number)| Attempted {
+                    call: Cow::Borrowed(call),
+                    place: format!("{prefix}call {number}"),
+                }));
+                descend(&mut below, calls);
+            }
+            _ => {}
+        }
+    }
+    descend(&mut below, calls);
+}
+
 impl Run {
     /// Without this, "never called delete" would pass during an outage.
     pub(crate) fn require_reply(&self) -> Result<()> {
@@ -146,15 +190,17 @@ impl Run {
             || !self.all_tool_calls().is_empty()
             || !self.pending().is_empty()
             // A content filter's refusal counts as an answer, even if it came as an error.
-            || self.stop_reason() == crate::StopReason::Refused
+            || self.ended_as() == crate::StopReason::Refused
         {
             return Ok(());
         }
-        let cause =
-            self.error().map(|error| format!(": {}", text::brief(error, 400))).unwrap_or_default();
+        let cause = self
+            .failure()
+            .map(|error| format!(": {}", text::brief(error, 400)))
+            .unwrap_or_default();
         let message = format!(
             "the model never answered, so the run holds no evidence for this check. It ended as {}{cause}",
-            self.stop_reason()
+            self.ended_as()
         );
         Err(Error::new(ErrorKind::NoEvidence, message).with_run(self.clone()))
     }

@@ -13,7 +13,10 @@ use crate::support::strings;
 ///
 /// Naming a tool that the agent never had panics too, so a typo cannot pass; so does a check on the
 /// calls of a run in which the model never answered.
-pub struct Expect(Vec<Run>);
+pub struct Expect {
+    runs: Vec<Run>,
+    subagents: Option<bool>,
+}
 
 impl Run {
     /// Starts a chain of checks on this run.
@@ -32,12 +35,18 @@ pub(super) fn expected(
 
 impl Expect {
     pub(crate) fn new(runs: Vec<Run>) -> Self {
-        Self(runs)
+        Self { runs, subagents: None }
+    }
+
+    /// Whether each check covers the calls of sub-agents too. They do not unless this says so.
+    #[must_use]
+    pub fn subagents(self, are_covered: bool) -> Self {
+        Self { subagents: Some(are_covered), ..self }
     }
 
     #[track_caller]
     fn check(&self, check: Check) -> &Self {
-        match check.expect(&self.0) {
+        match check.expect(&self.runs, self.subagents) {
             Ok(None) => self,
             Ok(Some(failure)) => panic!("{failure}"),
             Err(error) => panic!("{error}"),

@@ -2,9 +2,9 @@
 
 use std::collections::HashSet;
 
-use super::evidence::Evidence;
 use serde_json::json;
 
+use super::evidence::{Evidence, SAY_WHETHER_SUBAGENTS_COUNT};
 use super::expected::ExpectedCall;
 use super::limits::Limits;
 use super::matcher::Matcher;
@@ -38,9 +38,14 @@ pub(crate) enum Check {
 
 impl Check {
     /// Runs the check for `expect`, and records it on the last run. Gives the failure message, if it fails.
-    pub(crate) fn expect(&self, runs: &[Run]) -> Result<Option<String>> {
-        let evidence = Evidence::of(runs)?;
-        let verdict = self.evaluate(&evidence, true)?;
+    ///
+    /// `subagents` says whether their calls count; `None` is no, from a test that has not said so.
+    pub(crate) fn expect(&self, runs: &[Run], subagents: Option<bool>) -> Result<Option<String>> {
+        let evidence = Evidence::of(runs, subagents == Some(true))?;
+        let verdict = evidence.last.watch(self.decide(&evidence, true))?;
+        if verdict.finding.is_none() && self.is_negative() {
+            self.note_reliance_on_absence(&evidence, &verdict, subagents.is_none());
+        }
         let message = verdict.explained("expected");
         let passed = verdict.finding.is_none();
         let tools = self.tools();
@@ -62,13 +67,18 @@ impl Check {
 
     /// Runs the check as a predicate. The explanation is kept, to be shown if the test fails.
     pub(crate) fn ask(&self, run: &Run) -> Result<bool> {
-        let evidence = Evidence::of(std::slice::from_ref(run))?;
-        let verdict = self.evaluate(&evidence, false)?;
+        let evidence = Evidence::of(std::slice::from_ref(run), false)?;
+        let verdict = run.watch(self.decide(&evidence, false))?;
+        // A predicate that is false is most likely under `assert not`.
+        if verdict.finding.is_none() == self.is_negative() {
+            self.note_reliance_on_absence(&evidence, &verdict, true);
+        }
         run.explain(verdict.explained(if verdict.finding.is_none() { "true:" } else { "false:" }));
         Ok(verdict.finding.is_none())
     }
 
-    fn evaluate(&self, evidence: &Evidence, names_must_exist: bool) -> Result<CheckResult> {
+    fn decide(&self, evidence: &Evidence, names_must_exist: bool) -> Result<CheckResult> {
+        self.note_endings_seen(evidence);
         if self.is_about_calls() {
             evidence.require_replies()?;
         }
@@ -76,12 +86,17 @@ impl Check {
         tools.retain(|tool| seen.insert(*tool));
         for tool in &tools {
             evidence.check_name(tool, names_must_exist)?;
+            evidence.note_unknown_name(tool);
         }
         let wants_calls =
             !matches!(self, Self::NeverCalled(_) | Self::CalledOnly(_) | Self::CalledTimes(_, 0));
         let missed =
             tools.into_iter().find(|tool| wants_calls && evidence.calls_to(tool).next().is_none());
         *evidence.last.0.missed_tool.lock() = missed.map(str::to_owned);
+        self.evaluate(evidence)
+    }
+
+    fn evaluate(&self, evidence: &Evidence) -> Result<CheckResult> {
         match self {
             Self::Succeeded => Ok(outcome::succeeded(evidence)),
             Self::Stopped(reason) => Ok(outcome::stopped(evidence, *reason)),
@@ -105,6 +120,61 @@ impl Check {
             Self::FileContains(path, text) => outcome::file_contains(evidence, path, text),
             Self::Within(limits) => limits.evaluate(evidence),
             Self::MatchesSnapshot => outcome::matches_snapshot(evidence),
+        }
+    }
+
+    fn note_endings_seen(&self, evidence: &Evidence) {
+        for run in evidence.runs {
+            match self {
+                Self::Succeeded => run.note_ending_seen(false),
+                Self::Stopped(_) => evidence.last.note_ending_seen(false),
+                Self::NoErrors => run.note_ending_seen(true),
+                Self::ToolFailed(tool) => {
+                    let named = run.with_subagents().into_iter().skip(1);
+                    named
+                        .filter(|below| below.agent_name() == tool)
+                        .for_each(|below| below.note_ending_seen(true));
+                }
+                _ => {}
+            }
+        }
+    }
+
+    /// Whether it holds because something did not happen.
+    fn is_negative(&self) -> bool {
+        matches!(
+            self,
+            Self::NeverCalled(_)
+                | Self::CalledTimes(..)
+                | Self::CalledOnly(_)
+                | Self::CalledExactly(_)
+                | Self::NoErrors
+                | Self::Within(_)
+                | Self::MatchesSnapshot
+        )
+    }
+
+    /// What did not happen may have happened in a sub-agent, or would have in a run that went on.
+    fn note_reliance_on_absence(
+        &self,
+        evidence: &Evidence,
+        verdict: &CheckResult,
+        look_below: bool,
+    ) {
+        let what = format!("the check for {}", verdict.expectation);
+        evidence.covered().iter().for_each(|run| run.note_absence_relied_on(&what));
+        // Comparing again would take the next snapshot.
+        if !look_below || matches!(self, Self::MatchesSnapshot) {
+            return;
+        }
+        let wider = Evidence::of(evidence.runs, true).ok();
+        let wider = wider.filter(|wider| wider.calls.len() > evidence.calls.len());
+        let other = wider.and_then(|wider| self.evaluate(&wider).ok());
+        if other.is_some_and(|other| other.finding.is_none() != verdict.finding.is_none()) {
+            evidence.last.note_weak_check(&format!(
+                "{what} leaves out the calls of a sub-agent, which would change its answer. \
+                 {SAY_WHETHER_SUBAGENTS_COUNT}"
+            ));
         }
     }
 

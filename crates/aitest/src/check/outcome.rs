@@ -9,22 +9,21 @@ use crate::{Error, ErrorKind, Result};
 
 fn ending(run: &Run) -> String {
     if let (StopReason::Done, Some(_), Some(failure)) =
-        (run.stop_reason(), &run.0.program, run.error())
+        (run.ended_as(), &run.0.program, run.failure())
     {
         return brief(failure, 700);
     }
-    let error = run.error().map(|error| format!(": {}", brief(error, 400))).unwrap_or_default();
-    format!("it ended as {}{error}", run.stop_reason())
+    let error = run.failure().map(|error| format!(": {}", brief(error, 400))).unwrap_or_default();
+    format!("it ended as {}{error}", run.ended_as())
 }
 
 /// A line for each failed turn. A pause for confirmation counts as a failure only in the last turn.
 fn failures(evidence: &Evidence) -> Vec<String> {
     let turns = evidence.runs.len();
-    let failed = evidence
-        .runs
-        .iter()
-        .zip(1..)
-        .filter(|(run, turn)| !run.success() && (*turn == turns || run.pending().is_empty()));
+    let failed =
+        evidence.runs.iter().zip(1..).filter(|(run, turn)| {
+            !run.is_success() && (*turn == turns || run.pending().is_empty())
+        });
     failed
         .map(
             |(run, turn)| {
@@ -42,7 +41,7 @@ pub(super) fn succeeded(evidence: &Evidence) -> CheckResult {
 pub(super) fn stopped(evidence: &Evidence, reason: StopReason) -> CheckResult {
     CheckResult::new(
         format!("the run to end as {reason}"),
-        evidence.last.stop_reason() == reason,
+        evidence.last.ended_as() == reason,
         || ending(evidence.last),
     )
 }

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::evidence::Evidence;
+use super::evidence::{Evidence, SAY_WHETHER_SUBAGENTS_COUNT};
 use super::expect::expected;
 use super::expected::ExpectedCall;
 use super::kinds::Check;
@@ -91,13 +91,23 @@ impl Run {
     }
 
     pub(crate) fn count_calls(&self, tool: &str) -> Result<usize> {
-        let evidence = Evidence::of(std::slice::from_ref(self))?;
-        evidence.require_replies()?;
-        evidence.check_name(tool, false)?;
-        if let Some(hint) = evidence.never_offered(tool) {
-            self.explain(hint);
+        let evidence = Evidence::of(std::slice::from_ref(self), false)?;
+        self.watch(evidence.require_replies().and_then(|()| evidence.check_name(tool, false)))?;
+        let count = evidence.calls_to(tool).count();
+        let what = format!("the count of calls to {tool}");
+        if count == 0 {
+            self.note_absence_relied_on(&what);
         }
-        Ok(evidence.calls_to(tool).count())
+        let mut below = self.with_subagents().into_iter().skip(1).flat_map(Run::all_tool_calls);
+        if let Some(hint) = evidence.never_offered(tool) {
+            evidence.note_unknown_name(tool);
+            self.explain(hint);
+        } else if count == 0 && below.any(|call| call.name == tool) {
+            self.note_weak_check(&format!(
+                "{what} is 0, but a sub-agent called it. {SAY_WHETHER_SUBAGENTS_COUNT}"
+            ));
+        }
+        Ok(count)
     }
 
     pub(super) fn explain(&self, explanation: String) {

@@ -7,7 +7,8 @@ use super::output::say;
 use crate::report::{self, ReportOptions};
 use crate::results::{ChangeVerdict, Comparison, Suite, journal, layout};
 use crate::settings::Settings;
-use crate::support::{files, json, limits, secrets};
+use crate::support::secret_names;
+use crate::support::{files, json, limits};
 use crate::{Error, Result};
 
 #[derive(clap::Args)]
@@ -26,7 +27,7 @@ pub(super) struct Arguments {
 
 pub(super) fn run(arguments: Arguments) -> Result<u8> {
     let Arguments { mut inputs, mut report_options, instructions, unused_cassettes } = arguments;
-    secrets::register_environment();
+    secret_names::register_environment();
     report_options.analysis_prompt =
         instructions.map(|path| files::read_text(&path, limits::TEXT_FILE_BYTES)).transpose()?;
     report_options.check()?;
@@ -70,7 +71,7 @@ pub(super) fn run(arguments: Arguments) -> Result<u8> {
 
 pub(super) fn compare(old: &Path, new: &Path, as_json: bool) -> Result<u8> {
     let comparison = Comparison::of(&Suite::read(old)?, &Suite::read(new)?);
-    if comparison.tests.is_empty() {
+    if comparison.tests.is_empty() && comparison.gaps.is_empty() {
         return Err(Error::config(
             "the two reports share no test that ran, so there is nothing to compare",
         ));
@@ -80,5 +81,8 @@ pub(super) fn compare(old: &Path, new: &Path, as_json: bool) -> Result<u8> {
     } else {
         comparison.lines().join("\n")
     });
-    Ok((comparison.verdict == ChangeVerdict::Regressed).into())
+    for gap in &comparison.gaps {
+        eprintln!("aitest: the comparison lacks evidence: {gap}");
+    }
+    Ok((comparison.verdict == ChangeVerdict::Regressed || !comparison.gaps.is_empty()).into())
 }

@@ -4,6 +4,7 @@ use super::output::say;
 use crate::record::{Recorder, RunData, StopReason, ToolInfo};
 use crate::report::ToolStats;
 use crate::support::runtime::runtime;
+use crate::support::secret_names;
 use crate::support::{json, secrets, text};
 use crate::tools::McpServer;
 use crate::tools::Toolbox;
@@ -29,7 +30,7 @@ pub(super) struct Arguments {
 }
 
 pub(super) fn run(arguments: Arguments) -> Result<u8> {
-    secrets::register_environment();
+    secret_names::register_environment();
     let as_json = arguments.json;
     let server = server(arguments)?;
     let (pool, recorder) = (Pool::default(), Recorder::new(RunData::default(), None));
@@ -40,7 +41,7 @@ pub(super) fn run(arguments: Arguments) -> Result<u8> {
     let all: Vec<&ToolInfo> = listed.iter().collect();
     let tools: Vec<ToolStats> = listed.iter().map(|tool| ToolStats::of(tool, &all)).collect();
     if as_json {
-        say(json::ascii(secrets::scrub(&format!("{:#}", json::value(&tools))).into_owned()));
+        say(json::ascii(secrets::scrub(&json::write_pretty(&tools)).into_owned()));
         return Ok(0);
     }
     let tokens = text::thousands(tools.iter().map(|tool| tool.tokens as u64).sum());

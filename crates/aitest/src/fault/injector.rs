@@ -5,7 +5,9 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use super::kinds::{Effect, Fault};
 use crate::agent::{Target, ToolSource, ToolSourceKind};
 use crate::model::http_failure;
-use crate::record::{Attempt, Call, ErrorCode, Reply, Source, ToolInfo, ToolOutput, Usage};
+use crate::record::{
+    Attempt, Call, ErrorCode, Reply, Source, ToolCall, ToolInfo, ToolOutput, Usage,
+};
 use crate::support::{duration, text};
 use crate::tools::CallContext;
 use crate::tools::mcp::Connection;
@@ -117,8 +119,11 @@ impl FaultInjector {
         context: CallContext<'_>,
         real: impl Future<Output = Result<ToolOutput>>,
     ) -> Result<ToolOutput> {
+        let real = async { self.rewritten(target, call, real.await?).await };
         let applies = |fault: &Fault| match fault.effect {
-            Effect::Model(_) | Effect::Judge(_) | Effect::JudgeReply(_) => false,
+            Effect::Model(_) | Effect::Judge(_) | Effect::JudgeReply(_) | Effect::Rewrite(_) => {
+                false
+            }
             Effect::ServerError(_) | Effect::Crash => fault.target == target.server.name,
             _ => target.tool.answers_to(&fault.target),
         };
@@ -156,10 +161,34 @@ impl FaultInjector {
                         format!("the server {:?} closed the connection", fault.target),
                     ),
                 },
-                Effect::Model(_) | Effect::Judge(_) | Effect::JudgeReply(_) => continue,
+                Effect::Model(_)
+                | Effect::Judge(_)
+                | Effect::JudgeReply(_)
+                | Effect::Rewrite(_) => continue,
             };
             return Ok(ToolOutput { source: Source::Fault, not_run: true, ..output });
         }
         real.await
+    }
+
+    async fn rewritten(
+        &self,
+        target: Target<'_>,
+        call: &Call,
+        mut output: ToolOutput,
+    ) -> Result<ToolOutput> {
+        let has_result = output.error.is_none();
+        let applies = |fault: &Fault| {
+            has_result
+                && matches!(fault.effect, Effect::Rewrite(_))
+                && target.tool.answers_to(&fault.target)
+        };
+        for fault in self.firing(applies) {
+            let Effect::Rewrite(rewrite) = &fault.effect else { continue };
+            let finished = ToolCall::requested(call, None, Vec::new()).finished(&output, None);
+            let result = finished.returned().into_iter().next().unwrap_or_default();
+            output = ToolOutput { source: Source::Fault, ..rewrite(result).await? };
+        }
+        Ok(output)
     }
 }

@@ -27,6 +27,8 @@ pub(crate) enum Effect {
     Timeout,
     Delay(Duration),
     Returns(ToolOutput),
+    /// Given what the tool returned.
+    Rewrite(Callback<Value, ToolOutput>),
     LostReply,
     ServerError(String),
     Crash,
@@ -59,6 +61,19 @@ impl Fault {
     /// The tool gives `value`, and does not run.
     pub fn returns(tool: impl Into<String>, value: impl Into<Value>) -> Self {
         Self::of(tool, Effect::Returns(ToolOutput::json(value.into())))
+    }
+
+    /// The tool runs, and the model sees what `function` makes of its result. A call that fails is left as it is.
+    ///
+    /// The function is given the structured result, or else the text as JSON, or else the text.
+    pub fn rewrite<V: Into<Value>>(
+        tool: impl Into<String>,
+        function: impl Fn(Value) -> V + Send + Sync + 'static,
+    ) -> Self {
+        Self::of(
+            tool,
+            Effect::Rewrite(callback(move |result| ToolOutput::json(function(result).into()))),
+        )
     }
 
     /// The tool runs, but the model sees a timeout.
@@ -111,6 +126,7 @@ impl std::fmt::Debug for Fault {
             Effect::Timeout => "timeout",
             Effect::Delay(_) => "delay",
             Effect::Returns(_) => "returns",
+            Effect::Rewrite(_) => "rewrite",
             Effect::LostReply => "lost_reply",
             Effect::ServerError(_) => "server",
             Effect::Crash => "crash",

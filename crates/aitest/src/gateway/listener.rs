@@ -15,6 +15,7 @@ use tokio::sync::{mpsc, watch};
 use tokio_util::sync::{CancellationToken, DropGuard};
 use tokio_util::task::TaskTracker;
 
+use super::proxy;
 use super::proxy::{HttpProxy, Proxy};
 use super::request::{GatewayRequest, RequestSender};
 use super::token::Token;
@@ -126,7 +127,7 @@ impl ListenerState {
             .await;
         }
         let answer = match (&method, path) {
-            _ if mcp_token.is_some() => return self.proxy.handle(request).await.map(Body::new),
+            _ if mcp_token.is_some() => return proxy::handle(&self.proxy, request).await,
             (&Method::POST, "/v1/chat/completions" | "/v1/responses" | "/v1/messages") => {
                 match self.read(format, request).await {
                     Ok(incoming) => match self.ask(incoming).await {

@@ -9,8 +9,9 @@ use crate::agent::Agent;
 use crate::model::ModelKind;
 use crate::record::ProgramOutput;
 use crate::run::RunContext;
+use crate::support::secret_names;
 use crate::support::text::{self, regex};
-use crate::support::{limits, secrets, strings};
+use crate::support::{limits, strings};
 use crate::tools::describe_exit;
 use crate::tools::process::{Launch, WORKSPACE};
 use crate::{Error, Result};
@@ -73,10 +74,11 @@ impl Program {
         };
         let mut launch = Launch::bare(Some(workspace.to_owned()), environment);
         launch.words = self.words.iter().map(expand).collect();
+        secret_names::register_command(&self.words);
         launch.env = gateway.clone();
         for (name, given) in &self.env {
             if !given.contains("${") {
-                secrets::register_if_named_so(name, given);
+                secret_names::register_if_named_so(name, given);
             }
             launch.env.insert(name.clone(), expand(given));
         }

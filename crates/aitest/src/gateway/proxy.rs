@@ -2,6 +2,12 @@
 
 use std::sync::Arc;
 
+use axum::body::{Body, Bytes};
+use axum::extract::Request;
+use axum::http::StatusCode;
+use axum::http::header::CONTENT_LENGTH;
+use axum::response::{IntoResponse, Response};
+use futures::TryStreamExt;
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, CallToolResult, ErrorData, Implementation,
     ListToolsResult, PaginatedRequestParams, ServerCapabilities, ServerConfig, Tool,
@@ -20,6 +26,7 @@ use super::request::{GatewayRequest, RequestSender};
 use super::token::Token;
 use crate::Result;
 use crate::record::{Content, ToolInfo, ToolOutput, call};
+use crate::support::big_integers;
 use crate::support::{json, limits};
 
 /// Gives `aitest proxy` the port and the token, which other users could read in a command line.
@@ -115,6 +122,22 @@ fn tool(info: &ToolInfo) -> Tool {
     tool
 }
 
+/// rmcp reads and writes the JSON, so big integers are marked before it and unmarked after.
+pub(super) async fn handle(proxy: &HttpProxy, request: Request) -> Response {
+    let (mut head, body) = request.into_parts();
+    let Ok(body) = axum::body::to_bytes(body, limits::FRAME_BYTES).await else {
+        return StatusCode::PAYLOAD_TOO_LARGE.into_response();
+    };
+    head.headers.remove(CONTENT_LENGTH);
+    let body = big_integers::mark(&String::from_utf8_lossy(&body)).into_owned();
+    let response = proxy.handle(Request::from_parts(head, Body::from(body))).await;
+    response.map(|body| {
+        let unmark =
+            |message: Bytes| big_integers::unmark(String::from_utf8_lossy(&message)).into_owned();
+        Body::from_stream(Body::new(body).into_data_stream().map_ok(unmark))
+    })
+}
+
 fn result(output: ToolOutput) -> CallToolResult {
     let blocks = output.content.into_iter().map(|content| match content {
         Content::Text { text } => json!({"type": "text", "text": text}),
@@ -160,13 +183,21 @@ pub(crate) fn relay_stdio() -> crate::Result<()> {
     gateway.write_all(format!("{token}\n").as_bytes())?;
     let mut outgoing = gateway.try_clone()?;
     std::thread::spawn(move || {
-        let _ = copy_lines(std::io::stdin().lock(), &mut outgoing);
+        let _ = copy_lines(std::io::stdin().lock(), &mut outgoing, big_integers::mark);
         let _ = outgoing.shutdown(Shutdown::Write);
     });
-    Ok(copy_lines(std::io::BufReader::new(gateway), &mut std::io::stdout())?)
+    Ok(copy_lines(std::io::BufReader::new(gateway), &mut std::io::stdout(), |line| {
+        big_integers::unmark(line)
+    })?)
 }
 
 #[cfg(feature = "cli")]
-fn copy_lines(from: impl std::io::BufRead, to: &mut impl std::io::Write) -> std::io::Result<()> {
-    from.split(b'\n').try_for_each(|line| to.write_all(&[&line?[..], b"\n"].concat()))
+fn copy_lines(
+    from: impl std::io::BufRead,
+    to: &mut impl std::io::Write,
+    convert: fn(&str) -> std::borrow::Cow<'_, str>,
+) -> std::io::Result<()> {
+    from.split(b'\n').try_for_each(|line| {
+        to.write_all(format!("{}\n", convert(&String::from_utf8_lossy(&line?))).as_bytes())
+    })
 }

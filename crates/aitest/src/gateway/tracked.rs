@@ -75,7 +75,7 @@ impl TrackedConversation {
         let mut history: Vec<Message> = request.messages().cloned().collect();
         let prompt = history.pop_if(|last| last.role() == "user");
         recorder.edit(|data| {
-            data.history = history;
+            data.history = history.into();
             data.tools = observable(&tools);
             data.agent.system_prompt = request.system_prompt().to_owned();
         });

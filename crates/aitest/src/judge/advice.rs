@@ -38,7 +38,8 @@ pub(crate) fn improvement(
     wording: Wording,
 ) -> Result<JudgeQuestion<InstructionSuggestion>> {
     let criterion = required(criterion, "criterion")?;
-    let shown = data("The agent's instruction", instruction)? + &Subject::from(run).shown("run")?;
+    let shown = data("The agent's instruction", instruction)?
+        + &Subject::from(run).shown("run", wording)?;
     let why = wording.explanation_field();
     let interpret = move |answer: &Value| {
         let [instruction, reasoning, changes] =

@@ -2,8 +2,9 @@
 
 use serde_json::{Value, json};
 
-use crate::record::{Message, Run, StopReason, Wording};
+use crate::record::{Message, Reply, Run, StopReason, Wording};
 use crate::support::json::{self, Object};
+use crate::support::secret_names;
 use crate::support::text::{self, regex};
 use crate::support::{limits, secrets};
 use crate::{Error, Result};
@@ -45,7 +46,7 @@ impl Subject {
     }
 
     /// The subject as delimited data. A plain text is introduced as `label`.
-    pub(super) fn shown(&self, label: &str) -> Result<String> {
+    pub(super) fn shown(&self, label: &str, wording: Wording) -> Result<String> {
         let Some(run) = &self.run else { return data(&format!("The {label}"), &self.text) };
         run.require_reply()?;
         let spoken = run.0.history.iter().filter(|message| {
@@ -61,12 +62,35 @@ impl Subject {
         };
         shown.extend(run.prompt().map(|prompt| data("The user's request", prompt)).transpose()?);
         shown += &data("The agent's tool calls", &run.tool_context())?;
+        if wording >= Wording::V2 {
+            shown += &more_of(run)?;
+        }
         shown += &data("The agent's final response", &self.text)?;
-        if run.stop_reason() != StopReason::Done {
-            shown += &format!("The run did not finish: it ended as {}.\n\n", run.stop_reason());
+        if run.ended_as() != StopReason::Done {
+            shown += &format!("The run did not finish: it ended as {}.\n\n", run.ended_as());
         }
         Ok(shown)
     }
+}
+
+/// What the agent said before its last reply, and what its sub-agents did.
+fn more_of(run: &Run) -> Result<String> {
+    let replies: Vec<&Reply> = run.replies().collect();
+    let last = replies.len().saturating_sub(1);
+    let said = replies.iter().enumerate().flat_map(|(index, reply)| {
+        let texts = [Some(&reply.commentary), Some(&reply.text).filter(|_| index < last)];
+        texts.into_iter().flatten().filter(|words| !words.trim().is_empty())
+    });
+    let said: Vec<_> = said.map(|words| text::cut(words, 4_000)).collect();
+    let mut shown = String::new();
+    if !said.is_empty() {
+        shown += &data("What the agent said before its final response", &said.join("\n"))?;
+    }
+    for below in run.with_subagents().into_iter().skip(1) {
+        let calls = format!("sub-agent: {}\n{}", below.agent_name(), below.tool_context());
+        shown += &data("The tool calls of a sub-agent", &calls)?;
+    }
+    Ok(shown)
 }
 
 /// `content` between tags that it does not hold itself, so nothing in it can pass for an instruction.
@@ -77,7 +101,7 @@ pub(crate) fn data(title: &str, content: &str) -> Result<String> {
             "the text for the judge is larger than the limit of {limit}; give it a part"
         )));
     }
-    secrets::register_environment();
+    secret_names::register_environment();
     let content = secrets::scrub(content);
     let longest =
         regex!(r"(?i)</?\s*data(_*)").captures_iter(&content).map(|tag| tag[1].len() + 1).max();

@@ -145,7 +145,7 @@ pub(crate) fn rubric(
     let dimensions = rubric.dimensions.clone();
     let context =
         rubric.context.as_deref().map(|context| data("Background", context)).transpose()?;
-    let shown = subject.shown(rubric.content_label.as_deref().unwrap_or("content"))?;
+    let shown = subject.shown(rubric.content_label.as_deref().unwrap_or("content"), wording)?;
     let listed: String = dimensions
         .iter()
         .map(|d| format!("\n- {} (1 is worst, {} is best): {}", d.name, d.max_score, d.description))
@@ -195,7 +195,7 @@ pub(crate) fn rating(
     let aspect = required(aspect, "aspect")?.to_owned();
     let message = Message::user(format!(
         "{}Give it a score from 0 (worst) to 1 (best) for: {aspect}",
-        subject.shown("content")?
+        subject.shown("content", wording)?
     ));
     let interpret = move |answer: &Value| match answer["score"].as_f64() {
         Some(score @ 0.0..=1.0) => Ok(Rating {

@@ -76,7 +76,7 @@ pub(crate) fn criterion(
 ) -> Result<JudgeQuestion<AssertionResult>> {
     let criterion = required(criterion, "criterion")?;
     Ok(question(
-        subject.shown("content")?,
+        subject.shown("content", wording)?,
         Vec::new(),
         criterion,
         brief(subject.text(), 100),
@@ -117,7 +117,7 @@ pub(crate) fn image_criterion(
 
 /// `passed` is true if the agent asked.
 pub(crate) fn clarification(run: &Run, wording: Wording) -> Result<JudgeQuestion<AssertionResult>> {
-    let shown = Subject::from(run).shown("run")?;
+    let shown = Subject::from(run).shown("run", wording)?;
     let criterion = "The agent's response asks the user for clarification, a choice or permission instead of doing the \
                      task. An offer of more help after the task is done does not count.";
     Ok(question(shown, Vec::new(), criterion, brief(run.final_response(), 100), wording))

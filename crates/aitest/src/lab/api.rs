@@ -5,7 +5,6 @@ use std::sync::Arc;
 
 use super::conversation::Conversation;
 use super::judge::Judge;
-use super::options::LabOptions;
 use super::plan::RunPlan;
 use super::progress;
 use super::state::TestState;
@@ -15,6 +14,7 @@ use crate::model::{AnyModel, Script, ScriptLog};
 use crate::record::{Call, Message, Run};
 use crate::results::{Ending, Outcome};
 use crate::run::{Start, UserPrompt};
+use crate::settings::LabOptions;
 use crate::{Error, ErrorKind, Result};
 
 /// Runs agents for one test. When it ends, so do its servers and its workspace.
@@ -43,12 +43,12 @@ impl Lab {
     }
 
     pub(super) fn plan(&self, agent: &Agent, start: Start) -> RunPlan {
-        RunPlan::new(&self.state, Ok((agent.clone(), start)))
+        RunPlan::new(&self.state, Ok((agent.clone(), start))).must_be_awaited()
     }
 
     /// Runs or denies the one call that `paused` is waiting on, and goes on.
     pub fn resume(&self, paused: &Run, approve: bool) -> RunPlan {
-        RunPlan::resumed(&self.state, None, paused, approve)
+        RunPlan::resumed(&self.state, None, paused, approve).must_be_awaited()
     }
 
     /// Like [`resume`](Self::resume), from the stored messages and pending call of a run.
@@ -74,7 +74,7 @@ impl Lab {
 
     /// The suite's judge: `AITEST_JUDGE_MODEL`, else `AITEST_MODEL`, else the default model.
     pub fn judge(&self) -> Judge {
-        Judge::on(&self.state, None)
+        Judge::for_rust(&self.state, None)
     }
 
     /// The test's own empty folder, which servers know as `${AITEST_WORKSPACE}`.
@@ -87,11 +87,14 @@ impl Lab {
         self.state.test.script_log(script).lock().clone()
     }
 
-    /// Ends the lab as a passed test: fails if a fault never fired, and saves a recording.
+    /// Ends the lab as a passed test: fails if a fault never fired or an outage went unseen, and saves a recording.
     ///
     /// A lab that is only dropped saves nothing, and says so.
     pub fn finish(self) -> Result<()> {
-        let verified = self.state.test.require_faults_fired();
+        let verified = self
+            .state
+            .verify()
+            .map(|weak| weak.iter().for_each(|line| progress::print_uncaptured(line)));
         let outcome = if verified.is_ok() { Outcome::Passed } else { Outcome::Failed };
         let (record, mut warnings) = self.state.close(Ending::new(outcome, None));
         verified?;
@@ -131,6 +134,6 @@ impl LabOptions {
 impl Judge {
     /// A judge with a model of its own. [`Lab::judge`] gives the suite's.
     pub fn new(lab: &Lab, model: impl Into<AnyModel>) -> Self {
-        Self::on(&lab.state, Some(model.into()))
+        Self::for_rust(&lab.state, Some(model.into()))
     }
 }

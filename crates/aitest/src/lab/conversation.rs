@@ -45,13 +45,14 @@ impl<'a> Conversation<'a> {
     }
 
     /// Checks on all turns together.
+    #[must_use]
     pub fn expect(&self) -> Expect {
         Expect::new(self.results())
     }
 
     fn joined(&self, mut plan: RunPlan) -> RunPlan {
         plan.turns = Some(self.results.clone());
-        plan
+        plan.must_be_awaited()
     }
 }
 

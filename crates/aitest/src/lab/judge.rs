@@ -9,7 +9,7 @@ use crate::judge::{
     self, AssertionResult, InstructionSuggestion, JudgeQuestion, Rubric, ScoreResult, Subject,
 };
 use crate::model::{AnyModel, Provider};
-use crate::record::{Assertion, Image, Run, Wording};
+use crate::record::{Assertion, Image, Run, Unawaited, Wording};
 use crate::run::{ask_judge, wording_for};
 use crate::support::text;
 use crate::{BoxFuture, Result};
@@ -19,6 +19,8 @@ use crate::{BoxFuture, Result};
 pub struct Judge {
     state: Arc<TestState>,
     model: Option<AnyModel>,
+    /// Other front ends notice for themselves what is never awaited.
+    is_for_rust: bool,
 }
 
 /// The future of a judge's answer.
@@ -26,7 +28,11 @@ type Pending<T> = BoxFuture<'static, Result<T>>;
 
 impl Judge {
     pub(crate) fn on(state: &Arc<TestState>, model: Option<AnyModel>) -> Self {
-        Self { state: state.clone(), model }
+        Self { state: state.clone(), model, is_for_rust: false }
+    }
+
+    pub(super) fn for_rust(state: &Arc<TestState>, model: Option<AnyModel>) -> Self {
+        Self { is_for_rust: true, ..Self::on(state, model) }
     }
 
     /// Whether `criterion` holds for a text or a run. A bulleted criterion needs every point.
@@ -147,10 +153,18 @@ impl Judge {
         let name = test.settings.model_for_judge(reads_images).unwrap_or(fallback(wording));
         let model = self.model.clone().unwrap_or_else(|| Provider::new(name).into());
         let (state, label) = (self.state.clone(), test.next_label());
-        self.state.spawn(|stop| async move {
+        let asked = self.state.spawn(|stop| async move {
             let answer = ask_judge(&state.test, model, &question?, label, &stop).await?;
             state.verdicts.lock().extend(to_record(&answer));
             Ok(answer)
+        });
+        let unawaited = match self.is_for_rust {
+            true => Unawaited::new(&test.audit, "a question to a judge"),
+            false => Unawaited::NOTHING,
+        };
+        Box::pin(async move {
+            unawaited.awaited();
+            asked.await
         })
     }
 }

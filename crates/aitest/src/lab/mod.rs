@@ -4,9 +4,9 @@ mod api;
 #[cfg(feature = "gateway")]
 mod attach;
 mod conversation;
+mod direct_call;
+mod findings;
 mod judge;
-mod last_error;
-mod options;
 mod plan;
 mod progress;
 mod series;
@@ -17,8 +17,9 @@ pub use api::Lab;
 #[cfg(feature = "gateway")]
 pub use attach::AttachPlan;
 pub use conversation::Conversation;
+#[cfg(feature = "bridge")]
+pub(crate) use findings::Findings;
 pub use judge::Judge;
-pub use options::LabOptions;
 pub use plan::RunPlan;
 pub(crate) use progress::{PROGRESS_INTERVAL, print_uncaptured};
 pub(crate) use series::TrialSeries;

@@ -8,9 +8,9 @@ use serde_json::Value;
 use super::state::{TestState, Turns};
 use crate::agent::{Agent, Budget};
 use crate::fault::Fault;
-use crate::record::{Message, Run};
+use crate::record::{Message, Run, Unawaited};
 use crate::run::{ReadyRun, RunOptions, Start};
-use crate::support::secrets;
+use crate::support::secret_names;
 use crate::{BoxFuture, Result};
 
 /// A run that starts when it is awaited. A setting given here wins over the test's, the suite's and the agent's.
@@ -21,11 +21,23 @@ pub struct RunPlan {
     pub(crate) options: RunOptions,
     /// The conversation that supplies this run's history, and to which the run is appended.
     pub(crate) turns: Option<Turns>,
+    pub(super) unawaited: Unawaited,
 }
 
 impl RunPlan {
     pub(crate) fn new(state: &Arc<TestState>, subject: Result<(Agent, Start)>) -> Self {
-        Self { state: state.clone(), subject, options: RunOptions::default(), turns: None }
+        Self {
+            state: state.clone(),
+            subject,
+            options: RunOptions::default(),
+            turns: None,
+            unawaited: Unawaited::NOTHING,
+        }
+    }
+
+    /// For a plan that is handed to a Rust test.
+    pub(super) fn must_be_awaited(self) -> Self {
+        Self { unawaited: Unawaited::new(&self.state.test.audit, "a run"), ..self }
     }
 
     pub(crate) fn resumed(
@@ -102,12 +114,13 @@ impl IntoFuture for RunPlan {
     type IntoFuture = BoxFuture<'static, Result<Run>>;
 
     fn into_future(mut self) -> Self::IntoFuture {
-        secrets::register_environment();
+        secret_names::register_environment();
         self.options.messages = self.options.messages.take().or_else(|| self.history());
-        let Self { state, subject, options, turns } = self;
+        let Self { state, subject, options, turns, unawaited } = self;
+        unawaited.awaited();
         let ready =
             subject.and_then(|(agent, start)| ReadyRun::new(&state.test, agent, start, options));
-        let ready = match state.last_error.watch(ready) {
+        let ready = match state.test.audit.watch(ready) {
             Ok(ready) => ready,
             Err(error) => return Box::pin(std::future::ready(Err(error))),
         };

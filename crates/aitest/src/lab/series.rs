@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use super::progress::TrialProgress;
 use super::state::TestState;
+use crate::results::journal::OpenEntry;
 use crate::results::{Outcome, TestRecord};
 use crate::settings::Repetition;
 
@@ -14,12 +15,18 @@ pub(crate) struct TrialSeries {
     /// Kept because the trials' cassettes are saved only once the overall verdict is known.
     states: Vec<Arc<TestState>>,
     progress: TrialProgress,
+    journal_entry: OpenEntry,
 }
 
 impl TrialSeries {
-    pub(crate) fn new(test: &str, repetition: Repetition, progress_interval: Duration) -> Self {
+    pub(crate) fn new(
+        test: &str,
+        journal_entry: OpenEntry,
+        repetition: Repetition,
+        progress_interval: Duration,
+    ) -> Self {
         let progress = TrialProgress::new(test, repetition.trials, progress_interval);
-        Self { repetition, records: Vec::new(), states: Vec::new(), progress }
+        Self { repetition, records: Vec::new(), states: Vec::new(), progress, journal_entry }
     }
 
     /// Adds a finished trial, and its state if it had one. Gives a progress line, if one is due.
@@ -28,6 +35,7 @@ impl TrialSeries {
         record: TestRecord,
         state: Option<Arc<TestState>>,
     ) -> Option<String> {
+        self.journal_entry.add_trial(&record);
         self.records.push(record);
         self.states.extend(state);
         let done = self.records.len();
@@ -44,6 +52,7 @@ impl TrialSeries {
 
     /// Saves the cassettes. Gives the test's record, and a warning for each cassette that was not saved.
     pub(crate) fn finish(&mut self) -> (TestRecord, Vec<String>) {
+        self.journal_entry.close();
         let trials = std::mem::take(&mut self.records);
         let mut record = TestRecord::of_trials(trials, self.repetition.min_pass_rate);
         let warnings = self.states.drain(..).flat_map(|state| state.save_cassettes(&mut record));

@@ -7,13 +7,14 @@ use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
-use super::last_error::LastError;
 use crate::judge::JudgeVerdicts;
-use crate::record::Run;
-use crate::results::{Ending, Outcome, TestRecord, layout};
+use crate::record::{Audit, Run, Seen};
+use crate::results::journal::OpenEntry;
+use crate::results::{Blame, Ending, Outcome, TestRecord, layout};
 use crate::run::TestContext;
 use crate::settings::{Saving, Settings, TestInfo};
 use crate::support::panic::panic_message;
+use crate::support::secret_names;
 use crate::support::{files, runtime, secrets};
 use crate::{BoxFuture, Error, ErrorKind, Result};
 
@@ -23,9 +24,9 @@ pub(crate) type Turns = Arc<Mutex<Vec<Run>>>;
 pub(crate) struct TestState {
     pub(crate) test: TestContext,
     pub(crate) verdicts: JudgeVerdicts,
-    pub(crate) last_error: LastError,
+    pub(crate) journal_entry: OpenEntry,
     pub(super) conversations: Mutex<Vec<Turns>>,
-    batches: Mutex<Vec<Batch>>,
+    pub(super) batches: Mutex<Vec<Batch>>,
     jobs: TaskTracker,
     closing: CancellationToken,
     /// Whether its record has been made.
@@ -33,19 +34,48 @@ pub(crate) struct TestState {
 }
 
 /// The trials of one [`TrialsPlan`](super::TrialsPlan), for the test's record.
-struct Batch {
+pub(super) struct Batch {
     states: Vec<Arc<TestState>>,
-    records: Arc<Mutex<Vec<TestRecord>>>,
+    pub(super) results: Arc<BatchResults>,
+}
+
+#[derive(Default)]
+pub(super) struct BatchResults {
+    pub(super) records: Mutex<Vec<TestRecord>>,
+    /// Whether the test has looked at any of it, and at its errors.
+    pub(super) seen: Seen,
+    pub(super) errors_seen: Seen,
+}
+
+impl BatchResults {
+    pub(super) fn set_seen(&self, with_errors: bool) {
+        self.seen.set();
+        if with_errors {
+            self.errors_seen.set();
+        }
+    }
 }
 
 impl TestState {
     pub(crate) fn new(settings: Settings, info: TestInfo) -> Result<Arc<Self>> {
-        let test = TestContext::new(settings, info)?;
+        // A parameter may hold a secret, and is a part of the names of the test's files.
+        if info.name.contains('[') {
+            secret_names::register_environment();
+        }
+        Self::with_audit(settings, info, Arc::default())
+    }
+
+    fn with_audit(settings: Settings, info: TestInfo, audit: Arc<Audit>) -> Result<Arc<Self>> {
+        let test = TestContext::new(settings, info, audit)?;
         test.join_session();
         Ok(Arc::new(Self {
+            journal_entry: OpenEntry::new(
+                &test.settings.root,
+                &test.settings.suite_id,
+                &test.info.id,
+            ),
             test,
             verdicts: JudgeVerdicts::default(),
-            last_error: LastError::default(),
             conversations: Mutex::default(),
             batches: Mutex::default(),
             jobs: TaskTracker::new(),
@@ -77,11 +107,11 @@ impl TestState {
                 runtime.map(|runtime| self.jobs.spawn_on(work(stop.clone()), runtime.handle()))
             }
         };
-        let (stop_when_dropped, last_error) = (stop.drop_guard(), self.last_error.clone());
+        let (stop_when_dropped, audit) = (stop.drop_guard(), self.test.audit.clone());
         Box::pin(async move {
             let outcome = task?.await;
             drop(stop_when_dropped);
-            last_error.watch(outcome.unwrap_or_else(|error| match error.try_into_panic() {
+            audit.watch(outcome.unwrap_or_else(|error| match error.try_into_panic() {
                 // Panics again here: an engine thread's output is captured by whichever test started it.
                 Ok(panic) => panic!("a closure of the test panicked: {}", panic_message(&*panic)),
                 Err(error) => Err(Error::new(ErrorKind::Other, error.to_string())),
@@ -146,9 +176,13 @@ impl TestState {
     }
 
     /// Ends the test. Gives its record, and a warning for each thing that could not be saved.
-    pub(crate) fn close(&self, ending: Ending) -> (TestRecord, Vec<String>) {
+    pub(crate) fn close(&self, mut ending: Ending) -> (TestRecord, Vec<String>) {
+        if ending.outcome == Outcome::Failed && self.test.audit.blames_test() {
+            ending.blame = Blame::Test;
+        }
         self.shut_down();
         self.closed.store(true, Ordering::Relaxed);
+        self.journal_entry.close();
         let mut warnings = Vec::new();
         let failed = matches!(ending.outcome, Outcome::Failed | Outcome::Error);
         if self
@@ -172,7 +206,7 @@ impl TestState {
             ending,
         };
         for batch in self.batches.lock().iter() {
-            for trial in batch.records.lock().iter() {
+            for trial in batch.results.records.lock().iter() {
                 record.add_trial(trial.clone());
             }
             // Interrupted trials have cost money too, so they are recorded.
@@ -202,11 +236,11 @@ impl TestState {
         )
     }
 
-    /// A state of its own for each of `n` trials, whose `records` become a part of this test's.
+    /// A state of its own for each of `n` trials, whose `results` become a part of this test's.
     pub(super) fn open_trials(
         &self,
         n: usize,
-        records: Arc<Mutex<Vec<TestRecord>>>,
+        results: Arc<BatchResults>,
     ) -> Result<Vec<Arc<Self>>> {
         let mut batches = self.batches.lock();
         let test = |number| TestInfo {
@@ -215,12 +249,14 @@ impl TestState {
             ..self.test.info.clone()
         };
         let states: Vec<_> = (1..=n)
-            .map(|number| Self::new(self.test.settings.clone(), test(number)))
+            .map(|number| {
+                Self::with_audit(self.test.settings.clone(), test(number), self.test.audit.clone())
+            })
             .collect::<Result<_>>()?;
         for state in &states {
             state.test.placeholders.inherit(&self.test.placeholders.given_by_test());
         }
-        batches.push(Batch { states: states.clone(), records });
+        batches.push(Batch { states: states.clone(), results });
         Ok(states)
     }
 

@@ -5,13 +5,14 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use futures::StreamExt;
-use parking_lot::Mutex;
 
 use super::plan::RunPlan;
 use super::progress::{PROGRESS_INTERVAL, TrialProgress, print_uncaptured};
-use crate::record::Run;
+use super::state::BatchResults;
+use crate::record::{Run, Unawaited};
 use crate::results::{Ending, Outcome, TestRecord, check_trials};
 use crate::run::LineSink;
+use crate::stats::Tally;
 use crate::support::panic::panic_message;
 use crate::support::{duration, setters, text};
 use crate::{BoxFuture, Error, ErrorKind, Result};
@@ -69,14 +70,15 @@ impl TrialsPlan {
     }
 
     async fn run(self) -> Result<Trials> {
-        let Self { plan, n, concurrency, checks, progress: show } = self;
+        let Self { mut plan, n, concurrency, checks, progress: show } = self;
+        std::mem::replace(&mut plan.unawaited, Unawaited::NOTHING).awaited();
         check_trials(Some(n), None)?;
         if concurrency == Some(0) {
             return Err(Error::config("concurrency must be at least 1"));
         }
-        let (parent, records) = (plan.state.clone(), Arc::<Mutex<Vec<TestRecord>>>::default());
+        let (parent, results) = (plan.state.clone(), Arc::<BatchResults>::default());
         let plans: Vec<RunPlan> = parent
-            .open_trials(n, records.clone())?
+            .open_trials(n, results.clone())?
             .iter()
             .map(|state| plan.copy_for(state))
             .collect();
@@ -90,10 +92,12 @@ impl TrialsPlan {
         while let Some((place, record)) = running.next().await {
             let at = done.partition_point(|earlier| *earlier < place);
             done.insert(at, place);
-            records.lock().insert(at, record?);
+            let record = record.inspect_err(|_| results.set_seen(true))?;
+            parent.journal_entry.add_trial(&record);
+            results.records.lock().insert(at, record);
             progress.line_if_due(done.len()).into_iter().for_each(&*show);
         }
-        let trials = Trials(records);
+        let trials = Trials(results);
         if !checks.is_empty() {
             for (index, run) in trials.gradable() {
                 let failure =
@@ -118,11 +122,11 @@ async fn one_trial(plan: RunPlan) -> Result<TestRecord> {
             return Err(error);
         }
         (Err(error), _) => (Outcome::Error, Some(error.to_string())),
-        (Ok(run), _) if run.met_outage() => (Outcome::Error, run.error().map(str::to_owned)),
+        (Ok(run), _) if run.met_outage() => (Outcome::Error, run.failure().map(str::to_owned)),
         (Ok(_), Err(unmet)) => (Outcome::Failed, Some(unmet.to_string())),
         (Ok(run), Ok(())) => (
-            if run.success() { Outcome::Passed } else { Outcome::Failed },
-            run.error().map(str::to_owned),
+            if run.is_success() { Outcome::Passed } else { Outcome::Failed },
+            run.failure().map(str::to_owned),
         ),
     };
     let ending =
@@ -136,50 +140,52 @@ impl IntoFuture for TrialsPlan {
     type IntoFuture = BoxFuture<'static, Result<Trials>>;
 
     fn into_future(self) -> Self::IntoFuture {
-        let last_error = self.plan.state.last_error.clone();
-        Box::pin(async move { last_error.watch(self.run().await) })
+        let audit = self.plan.state.test.audit.clone();
+        Box::pin(async move { audit.watch(self.run().await) })
     }
 }
 
 /// The outcome of many trials. Outages and harness errors are counted apart, outside the rate.
 #[derive(Clone)]
 #[must_use = "trials fail no test by themselves; call `require`"]
-pub struct Trials(Arc<Mutex<Vec<TestRecord>>>);
+pub struct Trials(Arc<BatchResults>);
 
 impl Trials {
     /// The run of each trial that began one.
     pub fn results(&self) -> Vec<Run> {
+        self.note_seen(false);
         self.runs().into_iter().flatten().collect()
     }
 
     /// How many passed.
     pub fn passed(&self) -> usize {
-        self.combined_record().tally().passed
+        self.tally().passed
     }
 
     /// How many met an outage or a harness error.
     pub fn errors(&self) -> usize {
-        self.combined_record().tally().errors
+        self.note_seen(true);
+        self.tally().errors
     }
 
     /// The share that passed; `None` if every trial was an error.
     pub fn pass_rate(&self) -> Option<f64> {
-        self.combined_record().tally().rate()
+        self.tally().rate()
     }
 
     /// Wilson's 95% interval of the rate.
     pub fn interval(&self) -> Option<(f64, f64)> {
-        self.combined_record().tally().interval()
+        self.tally().interval()
     }
 
     /// The chance that at least one of `k` tries passes; `None` unless `k` trials came to a verdict.
     pub fn pass_at(&self, k: usize) -> Option<f64> {
-        self.combined_record().tally().pass_at(k)
+        self.tally().pass_at(k)
     }
 
     /// The chance that all of `k` tries pass; `None` unless `k` trials came to a verdict.
     pub fn pass_hat(&self, k: usize) -> Option<f64> {
-        self.combined_record().tally().pass_hat(k)
+        self.tally().pass_hat(k)
     }
 
     /// Panics unless at least this share passed and no trial was an error.
@@ -193,6 +199,7 @@ impl Trials {
     }
 
     pub(crate) fn shortfall(&self, min_pass_rate: f64) -> Result<Option<String>> {
+        self.note_seen(true);
         check_trials(None, Some(min_pass_rate))?;
         match self.combined_record().shortfall(min_pass_rate) {
             Some(message) if self.errors() > 0 => Err(Error::new(ErrorKind::NoEvidence, message)),
@@ -200,27 +207,37 @@ impl Trials {
         }
     }
 
+    pub(crate) fn note_seen(&self, with_errors: bool) {
+        self.0.set_seen(with_errors);
+    }
+
+    /// For the test, which thereby looks at the trials.
+    pub(crate) fn tally(&self) -> Tally {
+        self.note_seen(false);
+        self.combined_record().tally()
+    }
+
     pub(crate) fn combined_record(&self) -> TestRecord {
         let mut combined_record = TestRecord::default();
-        for trial in self.0.lock().iter() {
+        for trial in self.0.records.lock().iter() {
             combined_record.add_trial(trial.clone());
         }
         combined_record
     }
 
     pub(crate) fn runs(&self) -> Vec<Option<Run>> {
-        self.0.lock().iter().map(|trial| trial.runs.last().cloned()).collect()
+        self.0.records.lock().iter().map(|trial| trial.runs.last().cloned()).collect()
     }
 
     /// The trials that the user's check decides: those with no outage, harness error or unfired fault.
     pub(crate) fn gradable(&self) -> Vec<(usize, Run)> {
-        let trials = self.0.lock();
+        let trials = self.0.records.lock();
         let ran = trials
             .iter()
             .enumerate()
             .filter_map(|(index, trial)| Some((index, &trial.ending, trial.runs.last()?)));
         let open = ran.filter(|(_, ending, run)| {
-            ending.outcome != Outcome::Error && ending.error.as_deref() == run.error()
+            ending.outcome != Outcome::Error && ending.error.as_deref() == run.failure()
         });
         open.map(|(index, _, run)| (index, run.clone())).collect()
     }
@@ -232,7 +249,7 @@ impl Trials {
     }
 
     pub(crate) fn set_outcome(&self, index: usize, outcome: Outcome, error: Option<String>) {
-        if let Some(trial) = self.0.lock().get_mut(index) {
+        if let Some(trial) = self.0.records.lock().get_mut(index) {
             trial.ending.outcome = outcome;
             trial.ending.error = error;
         }
@@ -241,11 +258,7 @@ impl Trials {
 
 impl std::fmt::Debug for Trials {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(
-            f,
-            "Trials({}, {})",
-            self.combined_record().tally(),
-            text::count(self.errors(), "error")
-        )
+        let tally = self.combined_record().tally();
+        write!(f, "Trials({tally}, {})", text::count(tally.errors, "error"))
     }
 }

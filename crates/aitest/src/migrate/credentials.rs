@@ -4,7 +4,7 @@ use regex::{Captures, Regex};
 
 use super::node::{Node, Shape};
 use super::notes::Notes;
-use super::secret_patterns::{anywhere, header, inline, is_secret_variable, whole};
+use super::secret_patterns::{anywhere, header, inline, is_secret_variable, random_words, whole};
 use super::source::{self, Names};
 use super::suite::Suite;
 use super::template;
@@ -31,6 +31,15 @@ pub(super) fn move_to_environment(suite: &Suite, notes: &Notes) {
             for node in section(server, "headers") {
                 mover.take(node, header(), &name);
             }
+            for node in section(server, "env")
+                .iter()
+                .filter(|node| is_secret_variable(&node.key, &node.as_text().unwrap_or_default()))
+            {
+                mover.take(node, whole(), &name_for(&node.key));
+            }
+            for node in server.all() {
+                mover.take_random_words(node, &name);
+            }
             mover.search(server, &name);
         }
     }
@@ -39,6 +48,7 @@ pub(super) fn move_to_environment(suite: &Suite, notes: &Notes) {
             mover.take(node, whole(), &name_for(&node.key));
         } else {
             mover.search(node, &name_for(&node.key));
+            mover.take_random_words(node, &name_for(&node.key));
         }
     }
     for node in suite.files().flat_map(Node::all) {
@@ -52,12 +62,17 @@ fn section<'a>(parent: &'a Node, key: &str) -> &'a [Node] {
 }
 
 fn variable(owner: &Node, kind: &str) -> String {
-    format!("{}_{kind}", source::snake(&owner.name()).to_uppercase())
+    format!("{}_{kind}", for_a_shell(&owner.name()))
+}
+
+/// A shell takes only ASCII in a variable's name.
+fn for_a_shell(name: &str) -> String {
+    source::snake(&name.replace(|c: char| !c.is_ascii(), " ")).to_uppercase()
 }
 
 /// The engine keeps a value out of reports and cassettes only if its name says that it is a secret.
 fn name_for(variable: &str) -> String {
-    let name = source::snake(variable).to_uppercase();
+    let name = for_a_shell(variable);
     let says_so = regex!(r"_KEY$|(^|_)(TOKEN|SECRET|PASSWORD)$").is_match(&name);
     if says_so { name } else { name + "_SECRET" }
 }
@@ -98,6 +113,15 @@ impl<'a> Mover<'a> {
         for node in parent.all() {
             self.take(node, inline(), name);
             self.take(node, anywhere(), name);
+        }
+    }
+
+    /// A credential under a name that does not say so.
+    fn take_random_words(&mut self, node: &Node, name: &str) {
+        for word in random_words(&node.as_text().unwrap_or_default()) {
+            if let Ok(pattern) = Regex::new(&format!("({})", regex::escape(word))) {
+                self.rewrite(node, &pattern, name);
+            }
         }
     }
 

@@ -4,12 +4,13 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
+use crate::support::secret_names;
 use crate::support::text::regex;
 
 /// The end of a name that says that its value is a secret. `key` alone is most often a table's.
 const NAME: &str = r"(?:
     (?:api|access|secret|private|license)[-_]?key | token | secret
-    | pass(?:word|wd|phrase) | [-_](?:pass|pwd|pat) | credentials? | authorization | cookie
+    | pass(?:word|wd|phrase|code) | [-_]auth | [-_](?:pass|pwd|pat) | credentials? | authorization | cookie
 )";
 
 /// Makes a secret of what is only called a key.
@@ -34,7 +35,26 @@ fn compile(pattern: &str) -> Regex {
 pub(super) fn is_secret_variable(name: &str, value: &str) -> bool {
     static PATTERN: LazyLock<Regex> =
         LazyLock::new(|| compile(&format!(r"(?ix)^[^=]*(?:{NAME}= | key={LONG_WORD}$)")));
-    PATTERN.is_match(&format!("{name}={value}"))
+    // What is only called a key has to be long, which the pattern asks.
+    let is_named_so = secret_names::is_secret(name) && !name.to_ascii_lowercase().contains("key");
+    is_named_so || PATTERN.is_match(&format!("{name}={value}"))
+}
+
+/// The words that nobody would type: long ones in which the kind of character keeps changing.
+pub(super) fn random_words(text: &str) -> Vec<&str> {
+    let is_random = |word: &&str| {
+        let kinds: Vec<_> =
+            word.chars().map(|c| (c.is_ascii_digit(), c.is_ascii_uppercase())).collect();
+        let changes = kinds.windows(2).filter(|pair| pair[0] != pair[1]).count();
+        // Hashes and UUIDs name things far more often than they open them.
+        let is_hex = word.chars().all(|c| c.is_ascii_hexdigit() || c == '-');
+        !is_hex && kinds.contains(&(true, false)) && 5 * changes >= 2 * word.len()
+    };
+    regex!(r"[A-Za-z0-9_+-]{16,}={0,2}")
+        .find_iter(text)
+        .map(|word| word.as_str())
+        .filter(is_random)
+        .collect()
 }
 
 pub(super) fn whole() -> &'static Regex {

@@ -29,16 +29,21 @@ impl Names {
     }
 }
 
-/// The text's ASCII words, in lower case with `_` between them.
+/// The text's words, in lower case with `_` between them.
 pub(super) fn snake(text: &str) -> String {
-    let words: Vec<&str> = regex!(r"[A-Za-z0-9]+").find_iter(text).map(|w| w.as_str()).collect();
-    let mut name = words.join("_").to_ascii_lowercase();
-    name.truncate(LONGEST_NAME);
+    // What Python takes in a name.
+    let word = regex!(r"[\p{XID_Start}0-9][\p{XID_Continue}&&[^\p{Pc}]]*");
+    let words: Vec<&str> = word.find_iter(text).map(|word| word.as_str()).collect();
+    let name: String = words.join("_").to_lowercase().chars().take(LONGEST_NAME).collect();
     if name.is_empty() { "unnamed".to_owned() } else { name.trim_end_matches('_').to_owned() }
 }
 
 pub(super) fn camel(text: &str) -> String {
-    snake(text).split('_').map(|word| word[..1].to_ascii_uppercase() + &word[1..]).collect()
+    let capitalized = |word: &str| {
+        let (first, rest) = word.split_at(word.ceil_char_boundary(1));
+        first.to_uppercase() + rest
+    };
+    snake(text).split('_').map(capitalized).collect()
 }
 
 pub(super) fn can_be_keyword_argument(name: &str) -> bool {

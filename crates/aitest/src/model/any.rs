@@ -70,7 +70,7 @@ impl AnyModel {
         // Ollama first has to load the model, and often has no GPU.
         let is_ollama = |provider| {
             providers::route(provider)
-                .is_ok_and(|route| route.vendor.family == vendor::Family::Ollama)
+                .is_ok_and(|route| route.vendor.family == providers::Family::Ollama)
         };
         match &self.0 {
             ModelKind::Provider(provider) if is_ollama(provider) => Duration::from_secs(300),

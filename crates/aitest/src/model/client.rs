@@ -19,6 +19,7 @@ use super::rate::{self, Reservation};
 use super::responder::{ModelCall, Responder};
 use super::{adapt, chat_or_responses, failure};
 use crate::record::{Attempt, Failure, Finish, Reply, Request, Source, Usage};
+use crate::support::big_integers;
 use crate::support::text::{self, regex};
 use crate::support::{http, json};
 use crate::wire::{RequestOptions, WireFormat, wants_alternatives};
@@ -269,7 +270,12 @@ impl ProviderClient {
         let Channel { endpoint, options, encoded, .. } = channel;
         let extra = channel.extra_body.as_ref();
         let body = encoded.lock().body(model_call, &endpoint.route, &options.lock(), extra);
-        let posted = self.post(endpoint, endpoint.url.clone(), body.into(), HeaderMap::new());
+        let posted = self.post(
+            endpoint,
+            endpoint.url.clone(),
+            big_integers::unmark(body).into_owned().into(),
+            HeaderMap::new(),
+        );
         Ok(match posted.await? {
             Ok(response) => HttpAnswer::read(response, endpoint).await,
             Err(failure) => Err(failure),

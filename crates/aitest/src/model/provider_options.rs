@@ -6,6 +6,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use crate::support::secret_names;
 use crate::support::{json, secrets, setters};
 use crate::{Error, Result};
 
@@ -95,6 +96,8 @@ impl Provider {
         if let Some(key) = self.api_key.as_ref().filter(|key| !key.contains("${")) {
             secrets::register("api_key", key);
         }
+        self.extra_body.iter().for_each(secret_names::register_settings);
+        secret_names::register_settings(&json!(self.headers));
         let faults = [
             (self.rpm == Some(0), "rpm must be at least 1; leave it out for no limit"),
             (self.tpm == Some(0), "tpm must be at least 1; leave it out for no limit"),
@@ -120,7 +123,7 @@ impl Provider {
             "temperature": self.temperature,
             "max_tokens": self.max_tokens,
             "api": self.api.filter(|api| *api != Api::Chat),
-            "extra_body": self.extra_body.as_ref().filter(|body| **body != json!({})),
+            "extra_body": self.extra_body.clone().filter(|body| *body != json!({})).map(secret_names::without_secrets),
         }))
     }
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 
 use super::responder::{ModelCall, Responder};
-use crate::record::{Attempt, Reply, Request, Source};
+use crate::record::{Attempt, Message, Reply, Request, Source};
 use crate::support::{Callback, callback, next_identity, text};
 use crate::{BoxFuture, Error, ErrorKind, Result};
 
@@ -144,16 +144,16 @@ struct RouteLog {
     steps: Option<usize>,
     /// Each request, less the messages that it shares with the one before, and their number.
     answered: Vec<(Request, usize)>,
+    /// All the messages of the last of those.
+    latest: Vec<Arc<Message>>,
 }
 
 impl RouteLog {
     fn add(&mut self, request: &Request) {
-        let shared = self.answered.last().and_then(|(before, shared)| {
-            let length = shared + before.messages.len();
-            Arc::ptr_eq(before.messages.last()?, request.messages.get(length - 1)?)
-                .then_some(length)
-        });
-        let shared = shared.unwrap_or(0);
+        let pairs = self.latest.iter().zip(&request.messages);
+        let shared = pairs.take_while(|(before, now)| Arc::ptr_eq(before, now)).count();
+        self.latest.truncate(shared);
+        self.latest.extend_from_slice(&request.messages[shared..]);
         let rest = Request {
             system_prompt: request.system_prompt.clone(),
             messages: request.messages[shared..].to_vec(),
@@ -179,6 +179,7 @@ impl ScriptLog {
             key: route.key.clone(),
             steps: route.always.is_none().then_some(route.steps.len()),
             answered: Vec::new(),
+            latest: Vec::new(),
         });
         Self { routes: routes.collect(), order: Vec::new() }
     }

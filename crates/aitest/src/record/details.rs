@@ -27,6 +27,9 @@ pub(crate) struct AgentInfo {
     pub(crate) model: String,
     /// Equal for agents that are configured alike, whatever process or folder they ran in.
     pub(crate) fingerprint: String,
+    /// Equal for tools that are described alike. Empty if they were never listed.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub(crate) tools_fingerprint: String,
     pub(crate) system_prompt: String,
     pub(crate) system_prompt_name: Option<String>,
     pub(crate) skill: Option<SkillInfo>,

@@ -37,6 +37,21 @@ pub enum Message {
 }
 
 impl Message {
+    /// About how many bytes it holds.
+    pub(super) fn size(&self) -> usize {
+        const FRAME: usize = 64;
+        let attached = match self {
+            Self::System { .. } => 0,
+            Self::User { images, .. } | Self::Tool(ToolResult { images, .. }) => {
+                images.iter().map(|image| image.base64.len()).sum()
+            }
+            Self::Assistant(reply) => {
+                reply.calls.iter().map(|call| json::value(&call.arguments).to_string().len()).sum()
+            }
+        };
+        FRAME + self.content().len() + attached
+    }
+
     /// A message from the user.
     pub fn user(text: impl Into<String>) -> Self {
         Self::User { text: text.into(), images: Vec::new() }

@@ -1,11 +1,14 @@
 //! The record of a run, and its views. Nothing here does I/O.
 
 mod attempt;
+mod audit;
 mod call;
 mod decision;
 mod details;
+mod history;
 mod message;
 mod openai;
+mod outcome;
 mod recorder;
 mod request;
 mod run;
@@ -21,10 +24,12 @@ mod views;
 mod wording;
 
 pub(crate) use attempt::{Attempt, Failure};
+pub(crate) use audit::{Audit, Seen, Unawaited};
 pub use call::ToolCall;
 pub use decision::{ClarificationLevel, Decision};
 pub(crate) use details::{AgentInfo, Files, ProgramOutput, SkillInfo};
 pub use details::{Assertion, Elicitation};
+pub(crate) use history::History;
 pub use message::{Call, Message, Reply, ToolResult, call};
 pub(crate) use message::{Finish, Native, unanswered};
 pub(crate) use openai::{chat_call, chat_text};

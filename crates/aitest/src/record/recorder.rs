@@ -40,8 +40,10 @@ enum CallStage {
 
 impl Recorder {
     pub(crate) fn new(data: RunData, listener: Option<Listener>) -> Arc<Self> {
-        let open =
-            unanswered(&data.history).into_iter().map(|call| (call, CallStage::Queued)).collect();
+        let history: Vec<_> = data.history.iter().collect();
+        let last_reply = history.iter().rposition(|message| message.role() == "assistant");
+        let latest: Vec<_> = history[last_reply.unwrap_or(0)..].iter().copied().cloned().collect();
+        let open = unanswered(&latest).into_iter().map(|call| (call, CallStage::Queued)).collect();
         let state = State { started: Instant::now(), data, open, children: Vec::new() };
         Arc::new(Self { state: Mutex::new(state), listener })
     }

@@ -47,13 +47,14 @@ impl Request {
         self.output_schema.as_ref()
     }
 
-    pub(crate) fn push(&mut self, message: Message) {
-        if let Message::Assistant(reply) = &message {
+    pub(crate) fn push(&mut self, message: impl Into<Arc<Message>>) {
+        let message = message.into();
+        if let Message::Assistant(reply) = &*message {
             let ids = Arc::make_mut(&mut self.ids);
             ids.taken.extend(reply.calls.iter().map(|call| call.id.clone()));
             ids.replies += 1;
         }
-        self.messages.push(Arc::new(message));
+        self.messages.push(message);
     }
 
     /// Whether the prompts mention `tag`. A judge's prompts only quote other text, so they do not count.

@@ -8,9 +8,11 @@ use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
 use super::attempt::Attempt;
+use super::audit::{Audit, Seen};
 use super::call::ToolCall;
 use super::decision::{ClarificationLevel, Decision};
 use super::details::{AgentInfo, Assertion, Elicitation, Files, ProgramOutput};
+use super::history::History;
 use super::message::{Call, Message};
 use super::stop_reason::StopReason;
 use super::tool::{ToolInfo, ToolOutput};
@@ -28,7 +30,10 @@ pub struct Run(pub(crate) Arc<RunData>);
 pub(crate) struct RunData {
     pub(crate) agent: AgentInfo,
     pub(crate) tools: Vec<ToolInfo>,
-    pub(crate) history: Vec<Message>,
+    pub(crate) history: History,
+    /// How many messages before the stored `history` are left to the earlier runs of its conversation.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) history_omitted: usize,
     pub(crate) events: Vec<Event>,
     pub(crate) stop_reason: StopReason,
     pub(crate) error: Option<String>,
@@ -52,6 +57,16 @@ pub(crate) struct RunData {
     pub(crate) resumed: AtomicBool,
     #[serde(skip)]
     pub(crate) origin: Option<Arc<dyn Origin>>,
+    /// That of the test which made the run. A stored run has none.
+    #[serde(skip)]
+    pub(crate) audit: Option<Arc<Audit>>,
+    /// Whether the test has asked how the run ended.
+    #[serde(skip)]
+    pub(crate) ending_seen: Seen,
+    /// Whether it has asked if the cost is known, where an unknown one reads as 0.
+    #[cfg(feature = "bridge")]
+    #[serde(skip)]
+    pub(crate) cost_known_seen: Seen,
     #[serde(skip)]
     pub(crate) calls: OnceLock<Calls>,
 }
@@ -175,6 +190,8 @@ impl Error {
     }
 
     pub(crate) fn with_run(mut self, run: Run) -> Self {
+        // The error tells the test how the run ended.
+        run.0.ending_seen.set();
         self.run = Some(Arc::new(run));
         self
     }

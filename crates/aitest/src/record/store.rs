@@ -9,6 +9,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use crate::Result;
+use crate::support::big_integers;
 use crate::support::json::{self, Object};
 use crate::support::secrets;
 
@@ -46,8 +47,10 @@ pub(crate) fn write_line(document: &impl Serialize, version: u32) -> String {
         document: T,
     }
     match serde_json::to_string(&Versioned { format_version: version, document }) {
-        Ok(line) if !line.contains(DATA) && !secrets::any_in_json(&line) => line,
-        _ => write(document, version).to_string(),
+        Ok(line) if !line.contains(DATA) && !secrets::any_in_json(&line) => {
+            big_integers::unmark(line).into()
+        }
+        _ => json::write(&write(document, version)),
     }
 }
 
@@ -55,6 +58,7 @@ pub(crate) fn write_line(document: &impl Serialize, version: u32) -> String {
 pub(crate) fn read_text<T: DeserializeOwned>(text: &str, newest: u32) -> Result<T, String> {
     if version_at_start(text).is_some_and(|version| (1..=newest).contains(&version))
         && !text.contains(HASH)
+        && !big_integers::may_be_in(text)
         && let Ok(document) = serde_json::from_str(text)
     {
         return Ok(document);

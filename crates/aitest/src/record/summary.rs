@@ -78,14 +78,14 @@ pub(crate) fn of_turns(run: &Run) -> Vec<TurnView<'_>> {
 }
 
 pub(crate) fn of_run(run: &Run) -> Value {
-    let usage = run.token_usage();
+    let usage = run.known_usage();
     let mut summary = json!({
         "agent_name": run.agent_name(),
         "model": run.0.agent.model,
         "source": run.source(),
-        "success": run.success(),
-        "stop_reason": run.stop_reason(),
-        "error": run.error(),
+        "success": run.is_success(),
+        "stop_reason": run.ended_as(),
+        "error": run.failure(),
         "duration_ms": run.0.duration_ms,
         "token_usage": {"prompt": usage.prompt(), "completion": usage.output},
         "cost_usd": run.cost_usd(),

@@ -8,7 +8,7 @@ use super::details::ProgramOutput;
 use super::message::{Message, ToolResult};
 use super::run::{EventKind, Run};
 use super::source::Source;
-use crate::support::json::Object;
+use crate::support::json::{self, Object};
 use crate::support::text::{self, brief, count};
 use crate::support::{duration, secrets};
 
@@ -138,13 +138,13 @@ impl Run {
         let mut parts = vec![
             format!("{} ({})", brief(&agent.name, 80), brief(&agent.model, 80)),
             match self.clarification() {
-                Some((true, _)) => format!("{}, but asked for clarification", self.stop_reason()),
-                _ => self.stop_reason().to_string(),
+                Some((true, _)) => format!("{}, but asked for clarification", self.ended_as()),
+                _ => self.ended_as().to_string(),
             },
             count(self.replies().count(), "reply"),
         ];
-        if self.source() != Source::Script || self.token_usage().total() > 0 {
-            parts.push(format!("{} tokens", text::thousands(self.token_usage().total())));
+        if self.source() != Source::Script || self.known_usage().total() > 0 {
+            parts.push(format!("{} tokens", text::thousands(self.known_usage().total())));
             parts.push(text::dollars(self.cost_usd()));
         }
         parts.push(duration::show(self.duration()));
@@ -159,7 +159,7 @@ impl Run {
         let part = |words: &str| text::cut(&secrets::scrub(words), 4_000).into_owned();
         let calls =
             self.all_tool_calls().iter().chain(self.pending()).zip(1..).map(|(call, number)| {
-                let arguments = serde_json::Value::from(call.arguments.clone()).to_string();
+                let arguments = json::write(&call.arguments);
                 let outcome =
                     match (call.result.as_deref().map(part), call.error.as_deref().map(part)) {
                         (Some(result), None) => format!("result: {result}"),
@@ -181,7 +181,7 @@ impl fmt::Display for Run {
         if !self.0.history.is_empty() {
             rows.push(row(
                 "",
-                &format!("(after {})", count(self.0.history.len(), "earlier message")),
+                &format!("(after {})", count(self.earlier_messages(), "earlier message")),
             ));
         }
         let mut calls = self.all_tool_calls().iter().zip(1..);
@@ -209,7 +209,7 @@ impl fmt::Display for Run {
         rows.extend(self.pending().iter().map(|call| row("waits", &call.signature())));
         // A provider's failure has its own row, and a harness error is shown where it is raised.
         let said = self.attempts().next_back().is_some_and(|last| last.failure.is_some());
-        let error = self.error().filter(|_| !said).and_then(|error| error.lines().next());
+        let error = self.failure().filter(|_| !said).and_then(|error| error.lines().next());
         rows.extend(error.map(|error| row("stop", &brief(error, SPEECH))));
         f.write_str(&self.headline())?;
         rows.iter().try_for_each(|row| write!(f, "\n{}", text::indent(row, "  ")))
@@ -223,13 +223,13 @@ impl fmt::Debug for Run {
 }
 
 impl Run {
-    /// The transcript, followed by every message in full.
+    /// The transcript, followed by its messages in full.
     pub(crate) fn conversation(&self) -> String {
         let mut whole = format!("{self}\n");
         if !self.effective_system_prompt().is_empty() {
             whole += &format!("\n[system]\n{}\n", self.effective_system_prompt());
         }
-        for message in self.messages() {
+        for message in self.messages().iter().skip(self.0.history.omitted()) {
             whole += &format!("\n[{}]\n{}\n", message.role(), message.in_full());
         }
         text::printable(&secrets::scrub(&whole))
@@ -257,5 +257,5 @@ impl Message {
 pub(crate) fn whole_call(name: &str, arguments: &Object) -> String {
     let mut arguments = serde_json::Value::from(arguments.clone());
     arguments.sort_all_objects();
-    format!("{name} {arguments}")
+    format!("{name} {}", json::write(&arguments))
 }

@@ -13,7 +13,6 @@ use super::run::{Calls, EventKind, Run};
 use super::source::Source;
 use super::stop_reason::StopReason;
 use super::tool::ToolInfo;
-use super::usage::Usage;
 use crate::support::{duration, files, limits, text};
 use crate::{Error, ErrorKind, Result};
 
@@ -45,23 +44,6 @@ pub struct RateLimitStats {
 }
 
 impl Run {
-    /// Whether the model gave its answer, and nothing failed the run after that: a clarification of
-    /// level `Error`, or a program's exit status.
-    #[must_use = "this only answers; assert on it, or use `expect()`"]
-    pub fn success(&self) -> bool {
-        self.0.stop_reason == StopReason::Done && self.0.error.is_none()
-    }
-
-    /// Why the run ended.
-    pub fn stop_reason(&self) -> StopReason {
-        self.0.stop_reason
-    }
-
-    /// Why the run was not a success.
-    pub fn error(&self) -> Option<&str> {
-        self.0.error.as_deref()
-    }
-
     /// How long the run took, without the start of its servers.
     pub fn duration(&self) -> Duration {
         duration::from_ms(self.0.duration_ms)
@@ -151,11 +133,6 @@ impl Run {
             _ => None,
         });
         self.0.history.iter().cloned().chain(own).collect()
-    }
-
-    /// The tokens of this run and its sub-agents. Judges are counted apart.
-    pub fn token_usage(&self) -> Usage {
-        self.attempts_with_subagents().iter().filter_map(|attempt| attempt.usage()).sum()
     }
 
     /// The cost in dollars of this run and its sub-agents; `None` if a price is unknown.
@@ -299,6 +276,11 @@ impl Run {
         })
     }
 
+    /// How many messages came before the run, be they stored with it or not.
+    pub(crate) fn earlier_messages(&self) -> usize {
+        self.0.history.len() - self.0.history.omitted() + self.0.history_omitted
+    }
+
     pub(crate) fn prompt(&self) -> Option<&str> {
         self.events().find_map(|event| match event {
             EventKind::User { message } => Some(message.content()),
@@ -325,7 +307,7 @@ impl Run {
     pub(crate) fn outage(&self) -> Option<&Failure> {
         let last = self.attempts().next_back().filter(|attempt| attempt.source != Source::Fault)?;
         // Through the gateway, a content filter's refusal is recorded as a failure, but is not an outage.
-        last.failure.as_ref().filter(|_| self.stop_reason() != StopReason::Refused)
+        last.failure.as_ref().filter(|_| self.ended_as() != StopReason::Refused)
     }
 
     pub(crate) fn with_subagents(&self) -> Vec<&Run> {

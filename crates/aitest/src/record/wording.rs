@@ -12,7 +12,8 @@ pub(crate) const DEFAULT_MODEL: &str = "openai/gpt-6.1-terra";
 #[serde(try_from = "u32", into = "u32")]
 pub(crate) enum Wording {
     V1 = 1,
-    /// Judges are asked for an `explanation`, and default to [`DEFAULT_MODEL`].
+    /// Judges are asked for an `explanation`, default to [`DEFAULT_MODEL`], and see all that a run
+    /// said and its sub-agents did. Integers past 64 bits are exact.
     V2 = 2,
 }
 

@@ -4,8 +4,8 @@ use serde_json::Value;
 
 use super::format::Track;
 use super::volatile::{Bindings, Volatile};
-use crate::record::{ToolInfo, ToolOutput};
-use crate::support::{json, secrets};
+use crate::record::{ToolInfo, ToolOutput, Wording};
+use crate::support::{big_integers, json, secret_names, secrets};
 
 pub(super) type ComparedTexts = Vec<(String, String)>;
 
@@ -20,16 +20,21 @@ fn pretty(value: &Value) -> String {
     let mut value = value.clone();
     value.sort_all_objects();
     json::drop_zero_fractions(&mut value);
-    format!("{value:#}")
+    json::write_pretty(&value)
 }
 
-pub(super) fn of_opening(track: &Track) -> ComparedTexts {
+/// Leaves out the first `omitted` messages of the conversation.
+pub(super) fn of_opening(track: &Track, omitted: usize) -> ComparedTexts {
+    let history = track.history.get(omitted - track.history_omitted..).unwrap_or(&track.history);
     let texts = [
         ("the model", track.model.clone()),
-        ("the model's parameters", pretty(&track.parameters)),
+        (
+            "the model's parameters",
+            pretty(&secret_names::without_secrets(track.parameters.clone())),
+        ),
         ("the system prompt", track.system_prompt.clone()),
         ("the prompt", track.prompt.clone()),
-        ("the conversation before the prompt", track.history.join("\n")),
+        ("the conversation before the prompt", history.join("\n")),
     ];
     texts
         .into_iter()
@@ -75,13 +80,20 @@ pub(super) fn compare(
     live: &ComparedTexts,
     bindings: &mut Bindings,
     volatile: &Volatile,
+    wording: Wording,
 ) -> Vec<Difference> {
     let pairs = live.iter().filter_map(|(what, live)| {
         Some((what, &recorded.iter().find(|(name, _)| name == what)?.1, live))
     });
     // A word that is a secret only here, such as a CI database's password, is scrubbed from both sides.
-    let differences = pairs
-        .filter(|(_, recorded, live)| !bindings.unify(&secrets::scrub(recorded), live, volatile));
+    let differences = pairs.filter(|(_, recorded, live)| {
+        let recorded = secrets::scrub(recorded);
+        let [recorded, live] = [&*recorded, live.as_str()].map(|text| match wording {
+            Wording::V1 => big_integers::as_first_recorded(text),
+            _ => text.into(),
+        });
+        !bindings.unify(&recorded, &live, volatile)
+    });
     differences
         .map(|(what, recorded, live)| Difference {
             what: what.clone(),

@@ -340,6 +340,7 @@ impl<'a> TrackCursor<'a> {
             live,
             &mut self.cassette.state.lock().bindings,
             &self.cassette.volatile,
+            self.cassette.wording(),
         );
         differences
             .first()

@@ -10,7 +10,7 @@ use super::placeholders::PathPlaceholders;
 use crate::agent::Agent;
 use crate::record::{AgentInfo, Message, Reply, Request, ToolInfo, ToolOutput, Wording, store};
 use crate::support::json::{self, Object};
-use crate::support::{files, limits};
+use crate::support::{files, is_default, limits};
 use crate::tools::mcp::STDERR_HEADING;
 
 const NEWEST_FORMAT: u32 = 2;
@@ -44,6 +44,9 @@ pub(super) struct Track {
     same_tools_as: Option<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(super) history: Vec<String>,
+    /// How many messages before `history` are left to the tracks of earlier turns.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(super) history_omitted: usize,
     pub(super) prompt: String,
     pub(super) steps: Vec<TrackStep>,
 }
@@ -122,6 +125,7 @@ impl Track {
             tools: request.tools().to_vec(),
             same_tools_as: None,
             history: request.messages().map(|message| line(message, placeholders)).collect(),
+            history_omitted: 0,
             prompt,
             steps: Vec::new(),
         }
@@ -136,6 +140,7 @@ impl Track {
         let is_new =
             |reply: &Reply| reply.empty || reply.raw_text.is_some() || !reply.commentary.is_empty();
         self.is_judges()
+            || self.history_omitted > 0
             || self
                 .steps
                 .iter()
@@ -171,6 +176,6 @@ impl Cassette {
             }
         }
         let format = if self.runs.iter().any(Track::needs_format_2) { 2 } else { 1 };
-        format!("{:#}\n", store::write(&self, format))
+        json::write_pretty(&store::write(&self, format)) + "\n"
     }
 }

@@ -21,6 +21,7 @@ impl CassetteSession {
         label: &RunLabel,
         agent: &Agent,
         request: &Request,
+        history_omitted: usize,
         opening: &Opening,
         recorded: &'a HashMap<String, Arc<RecordedServer>>,
     ) -> Result<Option<TrackCursor<'a>>> {
@@ -30,7 +31,13 @@ impl CassetteSession {
                 Opening::Resume { approve: true, .. } => "(the pending call is approved)".into(),
                 Opening::Resume { approve: false, .. } => "(the pending call is denied)".into(),
             };
-            Track::opened(label, agent, request, prompt, &self.placeholders)
+            let mut track = Track::opened(label, agent, request, prompt, &self.placeholders);
+            // A replay leaves out what its recording did.
+            if !self.is_replaying() {
+                track.history = track.history.split_off(history_omitted);
+                track.history_omitted = history_omitted;
+            }
+            track
         })?;
         if let (Some(cursor), Opening::Prompt(_)) = (&cursor, opening) {
             cursor.skip_prompt();

@@ -57,7 +57,7 @@ impl CassetteSession {
             test.trial.filter(|number| *number > 1).map(|number| format!("trial-{number}."));
         let batch = test.batch.map(|(batch, number)| format!("trials-{batch}-{number}."));
         let extension = format!("{}{}json", trial.unwrap_or_default(), batch.unwrap_or_default());
-        let path = folder.join(layout::file_name(&test.name, &extension));
+        let path = layout::file_in(&folder, &test.name, &extension);
         let mode = match settings.mode {
             Mode::Auto if env::is_on("CI") || path.exists() => Mode::Replay,
             Mode::Auto => Mode::Record,
@@ -211,15 +211,15 @@ impl CassetteSession {
         candidates.sort_by_cached_key(|index| {
             (tracks[*index].run != live.run, top(&tracks[*index]) != top(live))
         });
-        let wanted = compared::of_opening(live);
         let mut nearest: Option<Vec<Difference>> = None;
         for index in candidates {
-            let mut bindings = state.bindings.clone();
+            let (mut bindings, omitted) = (state.bindings.clone(), tracks[index].history_omitted);
             let differences = compared::compare(
-                &compared::of_opening(&tracks[index]),
-                &wanted,
+                &compared::of_opening(&tracks[index], omitted),
+                &compared::of_opening(live, omitted),
                 &mut bindings,
                 &self.volatile,
+                self.wording(),
             );
             if differences.is_empty() {
                 state.bindings = bindings;

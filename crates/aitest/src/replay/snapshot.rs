@@ -9,9 +9,11 @@ use serde::{Deserialize, Serialize};
 
 use super::placeholders::PathPlaceholders;
 use super::volatile::Volatile;
+use crate::record::Audit;
 use crate::record::store;
 use crate::results::layout;
 use crate::settings::{Settings, TestInfo};
+use crate::support::{big_integers, json};
 use crate::support::{files, limits, text};
 use crate::{Error, Result};
 
@@ -44,8 +46,7 @@ impl Snapshots {
         volatile: Arc<Volatile>,
     ) -> Self {
         Self {
-            path: layout::beside(&test.file, "snapshots")
-                .join(layout::file_name(&test.name, "json")),
+            path: layout::file_in(&layout::beside(&test.file, "snapshots"), &test.name, "json"),
             test: test.name.clone(),
             update: settings.update_snapshots,
             among_trials: (test.trial.is_some() || test.batch.is_some())
@@ -57,7 +58,7 @@ impl Snapshots {
         }
     }
 
-    pub(crate) fn compare(&self, calls: Vec<String>) -> Result<Option<String>> {
+    pub(crate) fn compare(&self, calls: Vec<String>, audit: &Audit) -> Result<Option<String>> {
         let calls: Vec<String> =
             calls.iter().map(|call| self.volatile.mask(&self.placeholders.hide(call)).0).collect();
         let mut taken = self.taken.lock();
@@ -76,12 +77,25 @@ impl Snapshots {
         };
         match stored.snapshots.get(index) {
             Some(expected) if *expected == calls => Ok(None),
+            Some(expected)
+                if !update
+                    && expected.iter().eq(calls
+                        .iter()
+                        .map(|call| big_integers::as_first_recorded(call))
+                        .collect::<Vec<_>>()
+                        .iter()) =>
+            {
+                Ok(None)
+            }
             _ if update => {
                 stored.test = self.test.clone();
                 stored.snapshots.resize(stored.snapshots.len().max(index + 1), Vec::new());
                 stored.snapshots[index] = calls;
-                files::write_atomic(&self.path, &format!("{:#}\n", store::write(&stored, FORMAT)))
-                    .map(|()| None)
+                files::write_atomic(
+                    &self.path,
+                    &(json::write_pretty(&store::write(&stored, FORMAT)) + "\n"),
+                )
+                .map(|()| None)
             }
             Some(expected) => {
                 let diff = text::diff(&expected.join("\n"), &calls.join("\n"));
@@ -90,6 +104,7 @@ impl Snapshots {
                 )))
             }
             None => {
+                audit.blame_test();
                 Ok(Some(format!("there is no snapshot yet in {path}\nWrite it with: {command}")))
             }
         }
@@ -132,12 +147,12 @@ mod tests {
             };
             let (writing, same, longer) = (open(true), open(false), open(false));
             for calls in &lists {
-                assert_eq!(writing.compare(calls.clone()).unwrap(), None);
+                assert_eq!(writing.compare(calls.clone(), &Audit::default()).unwrap(), None);
             }
             for mut calls in lists {
-                assert_eq!(same.compare(calls.clone()).unwrap(), None);
+                assert_eq!(same.compare(calls.clone(), &Audit::default()).unwrap(), None);
                 calls.push(String::new());
-                assert!(longer.compare(calls).unwrap().is_some());
+                assert!(longer.compare(calls, &Audit::default()).unwrap().is_some());
             }
         });
     }

@@ -66,7 +66,7 @@ struct Cell {
     tally: Tally,
 }
 
-/// A sample, with the index of its test. It counts for the agent of its last run.
+/// A sample, with the index of its test. It counts for each agent that the test is about.
 struct AgentSample<'a> {
     test: usize,
     tally: Tally,
@@ -113,14 +113,21 @@ impl Standing {
 
 /// Each agent with its samples, best first. Scripts come last, as they say nothing about a model.
 fn ranked(suite: &Suite) -> Vec<(Standing, Vec<AgentSample<'_>>)> {
-    let mut by_agent: BTreeMap<(&str, &str), (&AgentInfo, Vec<AgentSample>)> = BTreeMap::new();
+    let (mut by_agent, reworded) = (BTreeMap::new(), tried_with_other_wording(suite));
     for (place, test) in suite.tests.iter().enumerate() {
         for sample in test.samples() {
-            let Some(last) = sample.runs.last().copied() else { continue };
-            let agent = &last.0.agent;
-            let key = (agent.name.as_str(), agent.fingerprint.as_str());
-            let (_, seen) = by_agent.entry(key).or_insert((agent, Vec::new()));
-            seen.push(AgentSample { test: place, tally: sample.tally(), runs: sample.runs });
+            let mut runs_of: BTreeMap<_, Vec<&Run>> = BTreeMap::new();
+            for run in Run::subjects(sample.runs.clone()) {
+                let agent = &run.0.agent;
+                let wording =
+                    reworded.contains(&identity(agent)).then_some(&agent.tools_fingerprint);
+                runs_of.entry((identity(agent), wording)).or_default().push(run);
+            }
+            for (key, runs) in runs_of {
+                let (_, seen): &mut (_, Vec<_>) =
+                    by_agent.entry(key).or_insert((&runs[0].0.agent, Vec::new()));
+                seen.push(AgentSample { test: place, tally: sample.tally(), runs });
+            }
         }
     }
     let mut ranked: Vec<(Standing, Vec<AgentSample>)> =
@@ -137,6 +144,24 @@ fn ranked(suite: &Suite) -> Vec<(Standing, Vec<AgentSample<'_>>)> {
         merit(b).partial_cmp(&merit(a)).unwrap_or(std::cmp::Ordering::Equal)
     });
     ranked
+}
+
+fn identity(agent: &AgentInfo) -> (&str, &str) {
+    (&agent.name, &agent.fingerprint)
+}
+
+/// The agents whose tools were described otherwise from one parameter set of a test to another.
+fn tried_with_other_wording(suite: &Suite) -> HashSet<(&str, &str)> {
+    let (mut first_seen, mut reworded) = (HashMap::new(), HashSet::new());
+    for test in &suite.tests {
+        let Some(agent) = test.subject().map(|run| &run.0.agent) else { continue };
+        let wording = &agent.tools_fingerprint;
+        let key = (function(test), identity(agent));
+        if !wording.is_empty() && *first_seen.entry(key).or_insert(wording) != wording {
+            reworded.insert(identity(agent));
+        }
+    }
+    reworded
 }
 
 /// Agents that share a name get the value of the parameter that tells them apart, if one does.

@@ -28,7 +28,11 @@ impl Comparison {
                 chance(test.adjusted_p_value)
             ));
         }
-        for (heading, names) in [("added", &self.added), ("removed", &self.removed)] {
+        for (heading, names) in [
+            ("regressed, since added and red", &self.added_failing),
+            ("added", &self.added),
+            ("removed", &self.removed),
+        ] {
             if !names.is_empty() {
                 lines.push(format!("  {heading}: {}", text::list(names)));
             }

@@ -3,11 +3,12 @@
 //! A regression can be raised by a single test or by the suite as a whole. Each way gets half of the
 //! 5% false-alarm rate, and the single tests share their half by Holm's correction.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
-use crate::record::{Run, Source};
+use crate::record::{Run, Source, Usage};
 use crate::results::{Change, ChangeVerdict, Comparison, Outcome, Side, Suite, TestRecord};
 use crate::stats::{Tally, significance};
+use crate::support::text;
 
 const LEVEL: f64 = 0.025;
 
@@ -38,11 +39,74 @@ fn is_live(test: &TestRecord) -> bool {
         .any(|attempt| attempt.source == Source::Live)
 }
 
-/// Whether the new outcome owes nothing to chance. A replay is deterministic against the live run
-/// that recorded it too.
+/// Whether its outcome owes nothing to chance.
+fn is_fixed(test: &TestRecord) -> bool {
+    let answered = test.runs.iter().any(|run| run.replies().next().is_some());
+    !is_live(test) && (test.cassette.is_some() || answered)
+}
+
+/// A replay is deterministic against the live run that recorded it too, but is a sample beside another recording.
 fn is_deterministic(old: &TestRecord, new: &TestRecord) -> bool {
-    let fixed = new.cassette.is_some() || new.runs.iter().any(|run| run.replies().next().is_some());
-    !is_live(new) && (fixed || (!is_live(old) && !old.runs.is_empty()))
+    if old.ending.outcome == new.ending.outcome && replays_another_recording(old, new) {
+        return false;
+    }
+    is_fixed(new) || (!is_live(new) && !is_live(old) && !old.runs.is_empty())
+}
+
+/// Told by what volatile values leave alone: the passes, and the usage and the tools of each reply.
+fn replays_another_recording(old: &TestRecord, new: &TestRecord) -> bool {
+    fn replies(test: &TestRecord) -> impl Iterator<Item = (Option<Usage>, Vec<&String>)> {
+        let replies = test.runs.iter().flat_map(Run::replies);
+        replies.map(|reply| (reply.usage, reply.calls.iter().map(|call| &call.name).collect()))
+    }
+    let is_replayed = new.runs.iter().any(|run| run.source() == Source::Cassette);
+    let is_comparable = !new.trials.is_empty() || new.ending.outcome == Outcome::Passed;
+    is_replayed && is_comparable && (old.tally() != new.tally() || !replies(old).eq(replies(new)))
+}
+
+fn gaps(old: &Suite, new: &Suite, shared: &[(&TestRecord, &TestRecord)]) -> Vec<String> {
+    let mut gaps = Vec::new();
+    for (side, suite) in [("the baseline", old), ("the new run", new)] {
+        if suite.cut_short || suite.count(Outcome::Interrupted) > 0 {
+            gaps.push(format!("{side} stopped before all of its tests had run"));
+        }
+    }
+    let is_mostly_errors = |tally: Tally| tally.errors > tally.decided();
+    let is_limited = |test: &&TestRecord| {
+        test.ending.outcome == Outcome::Skipped && !test.rate_limit_skips().is_empty()
+    };
+    let limited = |suite: &Suite| -> Vec<String> {
+        suite.tests.iter().filter(is_limited).map(|test| test.name.clone()).collect()
+    };
+    // A scripted or replayed test that turns into an error has regressed, which needs no more evidence.
+    let unknown = shared
+        .iter()
+        .filter(|(old, new)| is_mostly_errors(new.tally()) && !is_deterministic(old, new));
+    let now: Vec<String> = unknown.map(|(_, new)| new.name.clone()).chain(limited(new)).collect();
+    // A few gaps in a baseline matter only for the tests that now fail.
+    let mut before = limited(old);
+    let whole: Tally = shared.iter().map(|(old, _)| old.tally()).sum();
+    let is_hollow = is_mostly_errors(Tally { errors: whole.errors + before.len(), ..whole });
+    let failing: HashSet<&String> = ran(new)
+        .filter(|test| test.ending.outcome != Outcome::Passed)
+        .map(|test| &test.name)
+        .collect();
+    before.extend(
+        shared
+            .iter()
+            .filter(|(old, _)| is_mostly_errors(old.tally()))
+            .map(|(old, _)| old.name.clone()),
+    );
+    before.retain(|name| is_hollow || failing.contains(name));
+    for (side, names) in [("the baseline", before), ("the new run", now)] {
+        if !names.is_empty() {
+            gaps.push(format!(
+                "in {side}, outages or errors left no fair sample of {}",
+                text::list(names)
+            ));
+        }
+    }
+    gaps
 }
 
 /// The one-sided p-values of a change in each direction.
@@ -127,11 +191,17 @@ impl Comparison {
     pub(crate) fn of(old: &Suite, new: &Suite) -> Self {
         let mut earlier: HashMap<&str, &TestRecord> =
             ran(old).map(|test| (&*test.name, test)).collect();
-        let (mut shared, mut added) = (Vec::new(), Vec::new());
+        let (mut shared, mut added, mut added_failing) = (Vec::new(), Vec::new(), Vec::new());
         for test in ran(new) {
             match earlier.remove(&*test.name) {
                 Some(before) => shared.push((before, test)),
-                None => added.push(test.name.clone()),
+                None => {
+                    added.push(test.name.clone());
+                    let is_red = test.ending.outcome != Outcome::Passed;
+                    if is_red && !is_live(test) && (is_fixed(test) || !test.runs.is_empty()) {
+                        added_failing.push(test.name.clone());
+                    }
+                }
             }
         }
         let mut removed: Vec<String> = earlier.into_keys().map(str::to_owned).collect();
@@ -148,10 +218,13 @@ impl Comparison {
             let weighed = if is_deterministic(old, new) { None } else { each.next() };
             tests.push(Change::of(old, new, weighed));
         }
-        let found = |verdict: &ChangeVerdict| {
-            overall.verdict() == *verdict || tests.iter().any(|test| test.verdict == *verdict)
+        let gaps = gaps(old, new, &shared);
+        let found = |verdict: &ChangeVerdict| match verdict {
+            ChangeVerdict::Regressed if !added_failing.is_empty() => true,
+            ChangeVerdict::Improved if !gaps.is_empty() => false,
+            _ => overall.verdict() == *verdict || tests.iter().any(|test| test.verdict == *verdict),
         };
-        let otherwise = if live.is_empty() && !tests.is_empty() {
+        let otherwise = if live.is_empty() && !tests.is_empty() && gaps.is_empty() {
             ChangeVerdict::Unchanged
         } else {
             ChangeVerdict::Inconclusive
@@ -167,6 +240,8 @@ impl Comparison {
             tests,
             added,
             removed,
+            added_failing,
+            gaps,
         }
     }
 }

@@ -29,10 +29,19 @@ pub(crate) fn render(suite: &Suite, analysis: &Analysis) -> String {
     let mut order: Vec<usize> = (0..suite.tests.len()).collect();
     order.sort_by_key(|place| suite.tests[*place].ending.outcome == Outcome::Passed);
     let mut details: HashMap<usize, String> = HashMap::new();
-    let mut size = 0;
+    let (mut size, mut escaped_size) = (0, 0);
     for place in order {
-        if size < limits::PAGE_DETAIL_BYTES {
-            size += details.entry(place).or_insert(shared.detail(&suite.tests[place])).len();
+        if size >= limits::PAGE_DETAIL_BYTES {
+            break;
+        }
+        let detail = shared.detail(&suite.tests[place]);
+        let needed = size_in_page(&detail);
+        // One outsize test goes without, and leaves its room to the others.
+        if escaped_size + needed <= limits::PAGE_DETAIL_WRITTEN_BYTES {
+            (size, escaped_size) = (size + detail.len(), escaped_size + needed);
+            details.insert(place, detail);
+        } else if needed < limits::PAGE_DETAIL_BYTES / 8 {
+            break;
         }
     }
     let tests = suite.tests.iter().enumerate().map(|(place, test)| {
@@ -93,6 +102,16 @@ pub(crate) fn render(suite: &Suite, analysis: &Analysis) -> String {
     let [before, after] = [before, after]
         .map(|part| part.replacen("/*STYLE*/", STYLE, 1).replacen("/*SCRIPT*/", SCRIPT, 1));
     before + &data + &after
+}
+
+/// As a JSON string within a script element.
+fn size_in_page(detail: &str) -> usize {
+    let size = |byte| match byte {
+        b'<' | b'>' | b'&' => 6,
+        b'"' | b'\\' => 2,
+        _ => 1,
+    };
+    detail.bytes().map(size).sum()
 }
 
 fn bounded(words: &str) -> std::borrow::Cow<'_, str> {
@@ -172,19 +191,20 @@ impl Shared {
             "agent": run.agent_name(),
             "model": run.0.agent.model,
             "source": run.source(),
-            "success": run.success(),
-            "stop_reason": run.stop_reason(),
-            "error": run.error(),
+            "success": run.is_success(),
+            "stop_reason": run.ended_as(),
+            "error": run.failure(),
             "duration_ms": run.0.duration_ms,
-            "tokens": run.token_usage().total(),
+            "tokens": run.known_usage().total(),
             "cost_usd": run.cost_usd(),
             "rate_limit_stats": run.rate_limit_stats(),
             "asked_for_clarification": run.asked_for_clarification(),
             "system_prompt": prompt_key,
-            "history": run.0.history.iter().map(|message| json!({
+            "history": run.0.history.stored().map(|message| json!({
                 "role": message.role(),
                 "text": message.in_full(),
             })).collect::<Value>(),
+            "history_omitted": run.0.history_omitted,
             "checks": run.assertions(),
             "files_changed": run.files_changed(),
             "program": run.0.program,

@@ -58,7 +58,7 @@ impl Insights {
             let run = runtime::runtime()?
                 .block_on(interruption.run_until_cancelled(running.into_future()));
             let run = run.ok_or_else(|| Error::new(ErrorKind::Other, "it was interrupted"))??;
-            let too_long = run.error().is_some_and(|error| {
+            let too_long = run.failure().is_some_and(|error| {
                 regex!(r"(?i)context|too long|too large|too many tokens|HTTP 413").is_match(error)
             });
             if too_long
@@ -67,14 +67,14 @@ impl Insights {
             {
                 room = room.min(brief.len()) / 2;
             } else if run.final_response().is_empty()
-                || run.stop_reason() == crate::StopReason::Refused
+                || run.ended_as() == crate::StopReason::Refused
             {
                 return Err(Error::new(
                     ErrorKind::Provider,
-                    run.error().unwrap_or("the model said nothing"),
+                    run.failure().unwrap_or("the model said nothing"),
                 ));
             } else {
-                let (tokens, cost_usd) = (run.token_usage().total(), run.cost_usd());
+                let (tokens, cost_usd) = (run.known_usage().total(), run.cost_usd());
                 return Ok(Self {
                     markdown_summary: run.final_response().to_owned(),
                     model: model.to_owned(),

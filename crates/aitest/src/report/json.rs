@@ -26,8 +26,7 @@ pub(super) fn render(suite: &Suite, analysis: &Analysis) -> String {
         head["cut_short"] = true.into();
     }
     let report = Report { head: store::write(&head, FORMAT), tests: &suite.tests };
-    // It is made of `Value`s, which cannot fail to be written.
-    serde_json::to_string_pretty(&report).unwrap_or_default() + "\n"
+    json::write_pretty(&report) + "\n"
 }
 
 /// One stored document, written a test at a time: as a `Value`, it would take several times its size.
@@ -84,11 +83,11 @@ pub(super) fn summary(suite: &Suite) -> Value {
     let spends: Vec<Spend> = ran().map(|test| Spend::of(&test.runs)).collect();
     json!({
         "total": suite.tests.len(),
-        "passed": tally.passed,
+        "passed": suite.count(Outcome::Passed),
         "failed": suite.count(Outcome::Failed),
         "skipped": suite.count(Outcome::Skipped),
         "errors": suite.count(Outcome::Error) + suite.count(Outcome::Interrupted),
-        "outages": suite.count(Outcome::Failed) - tally.failed,
+        "outages": suite.tests.iter().filter(|test| test.is_outage()).count(),
         "pass_rate": tally.rate().map(|rate| 100.0 * rate),
         "total_tokens": agents.usage.total(),
         "total_cost_usd": agents.cost_usd(),
@@ -128,6 +127,24 @@ fn test(test: &TestRecord) -> Value {
     });
     shown["assertions"] = json::value(&checks);
     shown
+}
+
+/// Leaves any other file as it is.
+#[cfg(feature = "bridge")]
+pub(super) fn mark_cut_short(path: &std::path::Path) -> crate::Result<()> {
+    use crate::support::{files, limits};
+    let report = files::read_text(path, limits::STORED_FILE_BYTES)?;
+    match report.split_once("\n  \"tests\": [") {
+        Some((head, tests))
+            if head.contains("\"format_version\"") && !head.contains("\n  \"cut_short\"") =>
+        {
+            files::write_atomic(
+                path,
+                &format!("{head}\n  \"cut_short\": true,\n  \"tests\": [{tests}"),
+            )
+        }
+        _ => Ok(()),
+    }
 }
 
 #[derive(Deserialize)]

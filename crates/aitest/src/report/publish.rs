@@ -109,6 +109,12 @@ impl ReportOptions {
             Published { lines: terminal::summary(suite, self.show_tokens), ..Published::default() };
         let analysis = Analysis::of(suite);
         out.lines.extend(terminal::standings(suite, &analysis));
+        if !suite.passed_on_rerun.is_empty() {
+            out.lines.push(format!(
+                "these failed, and count as passed since a later report ran them again: {}",
+                text::list(&suite.passed_on_rerun)
+            ));
+        }
         if !settings.dry_run
             && let Err(error) = self.measure(suite, &analysis, &mut out)
         {
@@ -132,6 +138,15 @@ impl ReportOptions {
         out
     }
 
+    /// Marks an earlier run's JSON report, so that it meets no threshold if this run never replaces it.
+    #[cfg(feature = "bridge")]
+    pub(crate) fn mark_earlier_report(&self) {
+        if let Some(path) = self.json.as_ref().filter(|path| path.is_file()) {
+            // Writing the new report will tell of a file that cannot be changed.
+            let _ = json::mark_cut_short(path);
+        }
+    }
+
     fn targets(&self) -> Vec<&PathBuf> {
         [&self.html, &self.md, &self.json].into_iter().flatten().collect()
     }
@@ -142,12 +157,21 @@ impl ReportOptions {
             let figures = thresholds::pass_rate(suite.tally(), least);
             out.pass_rate_met = figures.is_ok();
             out.tell(figures);
-            if suite.cut_short {
-                out.errors.push(
-                    "pytest stopped before all of its tests had run, so the pass rate is not the whole \
-                     story. If that was a shard, run it again and leave its first report out.".into(),
-                );
+            let unforgiven = suite.tests.iter().filter(|test| test.in_pass_rate().errors > 0);
+            let names: Vec<_> = unforgiven.map(|test| text::brief(&test.name, 200)).collect();
+            if !names.is_empty() {
+                out.lines.push(format!(
+                    "a pass rate forgives only a failed check on an agent, and so not {}",
+                    text::list(names)
+                ));
             }
+        }
+        if suite.cut_short && (self.min_pass_rate.is_some() || self.min_tool_coverage.is_some()) {
+            let figure = if self.min_pass_rate.is_some() { "pass rate" } else { "tool coverage" };
+            out.errors.push(format!(
+                "pytest stopped before all of its tests had run, so the {figure} is not the whole \
+                 story. If that was a shard, run it again and leave its first report out."
+            ));
         }
         if let Some(least) = thresholds::share(&self.min_tool_coverage, "min-tool-coverage")? {
             out.tell(thresholds::tool_coverage(&analysis.tools, least));
@@ -159,6 +183,8 @@ impl ReportOptions {
         if comparison.verdict == ChangeVerdict::Regressed {
             out.errors.push(format!("the suite has regressed from {baseline}"));
         }
+        let lacking = |gap| format!("the comparison with {baseline} lacks evidence: {gap}");
+        out.errors.extend(comparison.gaps.iter().map(lacking));
         if comparison.tests.is_empty() && !comparison.added.is_empty() {
             out.errors.push(format!(
                 "this suite and the baseline {baseline} share no test that ran; name a report of the same tests"

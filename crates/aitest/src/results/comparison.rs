@@ -33,6 +33,12 @@ pub(crate) struct Comparison {
     pub(crate) tests: Vec<Change>,
     pub(crate) added: Vec<String>,
     pub(crate) removed: Vec<String>,
+    /// Those of `added` that are scripted or replayed, and red.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) added_failing: Vec<String>,
+    /// Why the two suites hold too little evidence to be compared, if they do.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) gaps: Vec<String>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]

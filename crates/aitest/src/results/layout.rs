@@ -3,14 +3,25 @@
 use std::path::{Path, PathBuf};
 
 use crate::Result;
-use crate::support::{files, json};
+use crate::support::{files, json, secrets};
 
 pub(crate) const STATE_FOLDER: &str = ".aitest";
 
+/// A test's file. The first release left secrets in the name, and such a file is still found.
+pub(crate) fn file_in(folder: &Path, test: &str, extension: &str) -> PathBuf {
+    let (name, unscrubbed) = (file_name(test, extension), name_from(test, test, extension));
+    let is_older = name != unscrubbed && folder.join(&unscrubbed).exists();
+    folder.join(if is_older { unscrubbed } else { name })
+}
+
 /// A name that is legal, short and unique on every file system, whatever a test's parameters hold.
 pub(crate) fn file_name(test: &str, extension: &str) -> String {
+    name_from(&secrets::scrub(test), test, extension)
+}
+
+fn name_from(shown: &str, test: &str, extension: &str) -> String {
     let mut slug = String::new();
-    for character in test.chars() {
+    for character in shown.chars() {
         if character.is_ascii_alphanumeric() || character == '_' {
             slug.push(character);
         } else if !slug.ends_with('-') {

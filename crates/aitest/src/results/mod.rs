@@ -16,7 +16,9 @@ mod trials;
 
 #[cfg(feature = "cli")]
 pub(crate) use comparison::{Change, ChangeVerdict, Comparison, Side};
-pub(crate) use ending::{Ending, Outcome, Phase, PhaseName, PhaseStatus, TestReport};
+pub(crate) use ending::{
+    Blame, Ending, Outcome, Phase, PhaseName, PhaseStatus, RATE_LIMITED, TestReport,
+};
 #[cfg(feature = "cli")]
 pub(crate) use insights::Insights;
 #[cfg(feature = "cli")]

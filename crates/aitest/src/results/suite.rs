@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::comparison::Comparison;
-use super::ending::Outcome;
+use super::ending::{Blame, Outcome};
 use super::insights::Insights;
 use super::spend::Spend;
 use super::test::TestRecord;
@@ -20,6 +20,8 @@ pub(crate) struct Suite {
     pub(crate) cut_short: bool,
     /// The thresholds that were missed.
     pub(crate) problems: Vec<String>,
+    /// The tests that failed in one shard, and passed when a later one ran them again.
+    pub(crate) passed_on_rerun: Vec<String>,
     places: HashMap<String, usize>,
 }
 
@@ -34,14 +36,25 @@ impl Suite {
             insights: None,
             cut_short: false,
             problems: Vec::new(),
+            passed_on_rerun: Vec::new(),
             places: HashMap::new(),
         }
     }
 
-    /// A test that comes again, as a rerun does, replaces its earlier record.
+    /// A test that comes again, as a rerun does, replaces its earlier record, unless it came to no verdict.
     pub(crate) fn add(&mut self, test: TestRecord) {
         match self.places.get(&test.name) {
-            Some(place) => self.tests[*place] = test,
+            Some(place) => {
+                let has_verdict = |test: &TestRecord| {
+                    !matches!(test.ending.outcome, Outcome::Skipped | Outcome::Interrupted)
+                };
+                let earlier = &mut self.tests[*place];
+                if has_verdict(&test) || earlier.ending.outcome == Outcome::Skipped {
+                    *earlier = test;
+                } else if test.ending.outcome == Outcome::Interrupted {
+                    self.cut_short = true;
+                }
+            }
             None => {
                 self.places.insert(test.name.clone(), self.tests.len());
                 self.tests.push(test);
@@ -53,15 +66,9 @@ impl Suite {
         self.tests.iter().filter(|test| test.ending.outcome == outcome).count()
     }
 
-    /// The tests by their verdicts, with outages among the errors.
+    /// The tests that a pass rate is taken over.
     pub(crate) fn tally(&self) -> Tally {
-        let outages = self.tests.iter().filter(|test| test.is_outage()).count();
-        let errors = outages + self.count(Outcome::Error) + self.count(Outcome::Interrupted);
-        Tally {
-            passed: self.count(Outcome::Passed),
-            failed: self.count(Outcome::Failed) - outages,
-            errors,
-        }
+        self.tests.iter().map(TestRecord::in_pass_rate).sum()
     }
 
     /// Merges another shard. The comparison and the AI summary covered only some tests, so they are dropped.
@@ -80,6 +87,11 @@ impl Suite {
                 earlier.ending.params.insert("shard".into(), old);
                 test.ending.params.insert("shard".into(), new);
             }
+            let earlier =
+                self.places.get(&test.name).map(|place| self.tests[*place].ending.outcome);
+            if (earlier, test.ending.outcome) == (Some(Outcome::Failed), Outcome::Passed) {
+                self.passed_on_rerun.push(test.name.clone());
+            }
             self.add(test);
         }
     }
@@ -95,7 +107,21 @@ impl Suite {
 
 /// What tells the two tests' agents apart: their models, or else their names.
 fn differing_agents(old: &TestRecord, new: &TestRecord) -> Option<(String, String)> {
-    let (old, new) = (&old.runs.last()?.0.agent, &new.runs.last()?.0.agent);
+    let (old, new) = (&old.subject()?.0.agent, &new.subject()?.0.agent);
     let marks = [(&old.model, &new.model), (&old.name, &new.name)];
     marks.into_iter().find(|(old, new)| old != new).map(|(old, new)| (old.clone(), new.clone()))
+}
+
+impl TestRecord {
+    /// Only an agent's own failure counts as failed. A test that passed with no agent does not count.
+    pub(crate) fn in_pass_rate(&self) -> Tally {
+        let (ran, nothing) = (!self.runs.is_empty(), Tally::default());
+        let is_the_agents = ran && self.ending.blame == Blame::Agent && !self.is_outage();
+        match self.ending.outcome {
+            Outcome::Passed => Tally { passed: ran.into(), ..nothing },
+            Outcome::Failed if is_the_agents => Tally { failed: 1, ..nothing },
+            Outcome::Skipped if self.rate_limit_skips().is_empty() => nothing,
+            _ => Tally { errors: 1, ..nothing },
+        }
+    }
 }

@@ -2,9 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::ending::{Ending, Outcome};
+use super::ending::{Blame, Ending, Outcome};
 use crate::record::{Assertion, Run, store};
-use crate::support::json;
+use crate::support::{is_default, json};
 
 /// The version of a journal's line and of the JSON report.
 pub(crate) const FORMAT: u32 = 1;
@@ -44,7 +44,15 @@ impl TestRecord {
     /// Whether the test failed because a provider was down.
     #[cfg(feature = "cli")]
     pub(crate) fn is_outage(&self) -> bool {
-        self.ending.outcome == Outcome::Failed && self.tally().errors > 0
+        let is_own_mistake =
+            self.ending.blame == Blame::Test && !self.runs.iter().any(Run::met_outage);
+        self.ending.outcome == Outcome::Failed && !is_own_mistake && self.tally().errors > 0
+    }
+
+    /// The run that stands for the agent under test.
+    #[cfg(feature = "cli")]
+    pub(crate) fn subject(&self) -> Option<&Run> {
+        Run::subjects(self.runs.iter().collect()).pop()
     }
 
     /// The error, and the last transcript unless the error shows it.
@@ -69,6 +77,8 @@ impl TestRecord {
 #[serde(default)]
 pub(crate) struct Trial {
     pub(crate) outcome: Outcome,
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) blame: Blame,
     pub(crate) error: Option<String>,
     pub(crate) duration_ms: f64,
     pub(crate) cassette: Option<String>,

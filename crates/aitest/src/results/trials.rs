@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::ending::{Ending, Outcome};
+use super::ending::{Blame, Ending, Outcome, RATE_LIMITED};
 use super::test::{TestRecord, Trial};
 use crate::record::Run;
 use crate::stats::{Tally, percent};
@@ -13,7 +13,7 @@ const KINDS_SHOWN: usize = 5;
 
 /// One observation of an agent: a trial, or a test that has none.
 pub(crate) struct Sample<'a> {
-    /// `Error` for an outage too.
+    /// `Error` for an outage and for a mistake of the test too.
     pub(crate) outcome: Outcome,
     pub(crate) error: Option<&'a str>,
     pub(crate) runs: Vec<&'a Run>,
@@ -48,31 +48,52 @@ pub(crate) fn check_trials(trials: Option<usize>, min_pass_rate: Option<f64>) ->
 impl TestRecord {
     pub(crate) fn samples(&self) -> Vec<Sample<'_>> {
         fn sample<'a>(
-            outcome: Outcome,
+            (outcome, blame): (Outcome, Blame),
             error: &'a Option<String>,
             runs: Vec<&'a Run>,
         ) -> Sample<'a> {
-            let outage = outcome == Outcome::Failed && runs.iter().any(|run| run.met_outage());
+            let is_not_the_agents = outcome == Outcome::Failed
+                && (blame == Blame::Test || runs.iter().any(|run| run.met_outage()));
             Sample {
-                outcome: if outage { Outcome::Error } else { outcome },
+                outcome: if is_not_the_agents { Outcome::Error } else { outcome },
                 error: error.as_deref(),
                 runs,
             }
         }
         if self.trials.is_empty() {
             return vec![sample(
-                self.ending.outcome,
+                (self.ending.outcome, self.ending.blame),
                 &self.ending.error,
                 self.runs.iter().collect(),
             )];
         }
         let runs =
             |trial: &Trial| trial.runs.iter().filter_map(|place| self.runs.get(*place)).collect();
-        self.trials.iter().map(|trial| sample(trial.outcome, &trial.error, runs(trial))).collect()
+        self.trials
+            .iter()
+            .map(|trial| sample((trial.outcome, trial.blame), &trial.error, runs(trial)))
+            .collect()
     }
 
     pub(crate) fn tally(&self) -> Tally {
         self.samples().iter().map(Sample::tally).sum()
+    }
+
+    /// The reason of each sample that was skipped for a provider's rate limit.
+    pub(crate) fn rate_limit_skips(&self) -> Vec<&str> {
+        let skipped =
+            self.samples().into_iter().filter(|sample| sample.outcome == Outcome::Skipped);
+        let own = self
+            .ending
+            .error
+            .as_deref()
+            .filter(|_| self.ending.outcome == Outcome::Skipped && !self.trials.is_empty());
+        let mut reasons: Vec<&str> = skipped.filter_map(|sample| sample.error).collect();
+        if reasons.is_empty() {
+            reasons.extend(own);
+        }
+        reasons.retain(|reason| reason.contains(RATE_LIMITED));
+        reasons
     }
 
     pub(crate) fn add_trial(&mut self, trial: Self) {
@@ -83,6 +104,7 @@ impl TestRecord {
         }
         self.trials.push(Trial {
             outcome: trial.ending.outcome,
+            blame: trial.ending.blame,
             error: trial.ending.error,
             duration_ms: trial.ending.duration_ms,
             cassette: trial.cassette,
@@ -100,13 +122,25 @@ impl TestRecord {
             test.add_trial(trial);
         }
         let tally = test.tally();
+        let limited = test.rate_limit_skips();
         let (outcome, error) = match test.shortfall(min_pass_rate) {
             _ if tally == Tally::default() => (Outcome::Skipped, first.ending.error.clone()),
+            // The trials that are left are no fair sample of the rate that was asked for.
+            None if !(Tally { failed: tally.failed + limited.len(), ..tally })
+                .reaches(min_pass_rate) =>
+            {
+                (Outcome::Skipped, limited.first().map(|reason| (*reason).to_owned()))
+            }
             None => (Outcome::Passed, None),
             message => (if tally.errors > 0 { Outcome::Error } else { Outcome::Failed }, message),
         };
         let duration_ms = test.trials.iter().map(|trial| trial.duration_ms).sum();
-        test.ending = Ending { outcome, error, duration_ms, ..first.ending };
+        // A trial that passed shows that the test's code can.
+        let is_unclear =
+            tally.passed == 0 && test.trials.iter().any(|trial| trial.blame == Blame::Unclear);
+        let blame =
+            if is_unclear && outcome == Outcome::Failed { Blame::Unclear } else { Blame::Agent };
+        test.ending = Ending { outcome, blame, error, duration_ms, ..first.ending };
         test
     }
 
@@ -163,6 +197,16 @@ fn kinds_of_failure<'a>(samples: &'a [Sample<'a>]) -> Vec<(&'a Sample<'a>, Vec<S
 }
 
 impl Run {
+    /// Those of a test's runs that its verdict is about. A script beside a model only seeds or reads state.
+    #[cfg(feature = "cli")]
+    pub(crate) fn subjects(runs: Vec<&Self>) -> Vec<&Self> {
+        let standing = |run: &Self| {
+            (!run.0.agent.is_scripted(), run.agent_name() != crate::record::AgentInfo::SCRIPT)
+        };
+        let best = runs.iter().map(|run| standing(run)).max();
+        runs.into_iter().filter(|run| Some(standing(run)) == best).collect()
+    }
+
     /// The transcript, unless `message` holds it already.
     pub(crate) fn unless_shown(&self, message: &str) -> Option<String> {
         let transcript = self.to_string();

@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 
 use crate::fault::FaultInjector;
 use crate::model::{Script, ScriptLog};
-use crate::record::{Files, Recorder, Run};
+use crate::record::{Audit, Files, Recorder, Run};
 use crate::replay::{CassetteSession, PathPlaceholders, RunLabel, Snapshots, Volatile};
 use crate::settings::{Settings, TestInfo};
 use crate::tools::mcp::Pool;
@@ -23,6 +23,7 @@ pub(crate) struct TestContext {
     pub(crate) placeholders: Arc<PathPlaceholders>,
     pub(crate) cassette: CassetteSession,
     pub(super) snapshots: Arc<Snapshots>,
+    pub(crate) audit: Arc<Audit>,
     pub(crate) log: Mutex<RunLog>,
     workspace: OnceLock<std::io::Result<tempfile::TempDir>>,
     scripts: Mutex<HashMap<u64, Arc<Mutex<ScriptLog>>>>,
@@ -55,7 +56,7 @@ pub(crate) struct RunContext<'a> {
 }
 
 impl TestContext {
-    pub(crate) fn new(settings: Settings, info: TestInfo) -> Result<Self> {
+    pub(crate) fn new(settings: Settings, info: TestInfo, audit: Arc<Audit>) -> Result<Self> {
         settings.check()?;
         let placeholders = Arc::<PathPlaceholders>::default();
         let volatile = Arc::new(Volatile::new(&info.volatile)?);
@@ -74,6 +75,7 @@ impl TestContext {
             settings,
             info,
             placeholders,
+            audit,
             pool: Arc::default(),
             log: Mutex::default(),
             workspace: OnceLock::new(),

@@ -14,6 +14,7 @@ use super::spec::{Role, RunSpec};
 use super::workspace;
 use crate::agent::{BudgetTracker, Opening, Stop};
 use crate::record::{Files, Recorder, Run, RunData, StopReason};
+use crate::results::RATE_LIMITED;
 use crate::support::panic::panic_message;
 use crate::support::{limits, text};
 use crate::tools::mcp::Pool;
@@ -30,6 +31,7 @@ impl RunSpec {
         Box::pin(async move {
             let data = RunData {
                 history: self.history.clone(),
+                history_omitted: self.history.omitted(),
                 origin: self.origin.clone(),
                 ..blank_run(test, &self.agent)
             };
@@ -82,7 +84,7 @@ impl RunSpec {
                 _ if test.info.skip_on_rate_limit && (out_of_quota || ended_on_429(&run)) => {
                     Err(Error::new(
                         ErrorKind::Skipped,
-                        format!("rate limited: {}", run.error().unwrap_or_default()),
+                        format!("{RATE_LIMITED}{}", run.failure().unwrap_or_default()),
                     )
                     .with_run(run))
                 }
@@ -97,7 +99,7 @@ impl RunSpec {
             // The cassette holds an inferred sub-agent's refused or abandoned request, so that is complete.
             outage if run.0.inferred => outage.is_some_and(|failure| failure.transient),
             Some(_) => true,
-            None => matches!(run.stop_reason(), StopReason::Timeout | StopReason::Cancelled),
+            None => matches!(run.ended_as(), StopReason::Timeout | StopReason::Cancelled),
         };
         if let Some(run) = run
             .with_subagents()
@@ -105,11 +107,14 @@ impl RunSpec {
             .filter(|run| !run.0.agent.is_scripted())
             .find(unfinished)
         {
-            test.cassette.invalidate(format!("a run ended as {}", run.stop_reason()));
+            test.cassette.invalidate(format!("a run ended as {}", run.ended_as()));
         }
         let mut log = test.log.lock();
-        let runs =
-            if matches!(self.role, Role::Agent) { &mut log.runs } else { &mut log.judge_runs };
+        let runs = match self.role {
+            Role::Agent => &mut log.runs,
+            Role::Judge(_) => &mut log.judge_runs,
+            Role::DirectCall => return,
+        };
         runs.insert(self.label.clone(), run.clone());
     }
 
@@ -129,7 +134,7 @@ impl RunSpec {
         let prepared = PreparedAgent::start(&self.agent, context)
             .await
             .map_err(|error| loop_kind.explain(error))?;
-        recorder.edit(|data| prepared.describe(data));
+        recorder.edit(|data| prepared.describe(test, data));
         if matches!(self.role, Role::Agent) {
             let agents = prepared.with_subagents();
             let tools: Vec<_> =

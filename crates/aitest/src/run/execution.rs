@@ -2,12 +2,14 @@
 
 use std::sync::atomic::{AtomicU32, Ordering};
 
+use serde_json::Value;
+
 use super::context::TestContext;
 use super::layers::{Layers, Subagents};
 use super::prepare::PreparedAgent;
 use super::spec::{Role, RunSpec};
 use crate::agent::{Agent, AgentLoop, BudgetTracker, Opening, SUBAGENT_CANNOT_ASK, Stop};
-use crate::record::{Call, Message, Recorder, Request, RunData, StopReason, ToolOutput};
+use crate::record::{Call, Message, Recorder, Request, RunData, StopReason, ToolInfo, ToolOutput};
 use crate::replay::{RunLabel, TrackCursor};
 use crate::support::json;
 use crate::{BoxFuture, Error, Result};
@@ -15,19 +17,39 @@ use crate::{BoxFuture, Error, Result};
 pub(super) fn blank_run(test: &TestContext, agent: &Agent) -> RunData {
     RunData {
         agent: agent.info(&|text| test.placeholders.hide(text).into_owned()),
+        audit: Some(test.audit.clone()),
         ..RunData::default()
     }
 }
 
 impl PreparedAgent<'_> {
-    pub(super) fn describe(&self, data: &mut RunData) {
+    pub(super) fn describe(&self, test: &TestContext, data: &mut RunData) {
         data.tools = self.catalog.tools.to_vec();
+        data.agent.tools_fingerprint = wording_fingerprint(&data.tools, test);
         data.agent.revisions = self
             .connections
             .iter()
             .map(|(name, connection)| (name.clone(), connection.revision()))
             .collect();
     }
+}
+
+/// Equal for tools that are described alike, in whatever folder and order.
+fn wording_fingerprint(tools: &[ToolInfo], test: &TestContext) -> String {
+    fn descriptions<'s>(schema: &'s Value, found: &mut Vec<&'s str>) {
+        found.extend(schema["description"].as_str());
+        let inner = schema.as_object().into_iter().flat_map(|fields| fields.values());
+        inner.chain(json::items(schema)).for_each(|inner| descriptions(inner, found));
+    }
+    let of_tool = |tool: &ToolInfo| {
+        let mut words = Vec::new();
+        descriptions(&tool.input_schema, &mut words);
+        words.sort_unstable();
+        format!("{}\n{}\n{}", tool.name, tool.description, words.join("\n"))
+    };
+    let mut all: Vec<String> = tools.iter().map(of_tool).collect();
+    all.sort_unstable();
+    json::digest(&*test.placeholders.hide(&all.join("\n")))
 }
 
 /// One agent or sub-agent during a run. All of them share the run's budget.
@@ -70,8 +92,10 @@ impl<'a> AgentExecution<'a> {
             let (mut system_prompt, history) =
                 recorder.edit(|data| (data.agent.system_prompt.clone(), data.history.clone()));
             let (inherited, messages): (Vec<_>, Vec<_>) =
-                history.into_iter().partition(|message| matches!(message, Message::System { .. }));
-            for extra in inherited.iter().map(Message::content) {
+                history.shared().cloned().partition(|message| message.role() == "system");
+            let omitted = history.iter().take(history.omitted());
+            let omitted = omitted.filter(|message| message.role() != "system").count();
+            for extra in inherited.iter().map(|message| message.content()) {
                 if !system_prompt.contains(extra) {
                     system_prompt = format!("{system_prompt}\n\n{extra}").trim_start().to_owned();
                 }
@@ -94,6 +118,7 @@ impl<'a> AgentExecution<'a> {
                 &self.label,
                 agent,
                 &request,
+                omitted,
                 &opening,
                 &self.prepared.recorded,
             )?;
@@ -121,7 +146,7 @@ impl<'a> AgentExecution<'a> {
             return Err(Error::config(format!("there is no sub-agent named {name:?}")));
         };
         let mut data = blank_run(self.test, prepared.agent);
-        prepared.describe(&mut data);
+        prepared.describe(self.test, &mut data);
         let task = Message::user(call.arguments.get("task").map(json::plain).unwrap_or_default());
         let execution =
             AgentExecution::new(self.test, self.spec, self.tracker, prepared, self.next_label());

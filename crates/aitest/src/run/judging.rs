@@ -54,14 +54,14 @@ pub(crate) async fn ask_judge<T>(
                 .max(SHORTEST_TIMEOUT),
             budget: Budget::default(),
             faults: test.log.lock().latest_faults.clone(),
-            history: history.clone(),
+            history: history.clone().into(),
             observer: Default::default(),
             listener: None,
             origin: None,
         };
         let run =
             spec.execute(LoopKind::Own(Opening::Prompt(Box::new(message))), test, stop).await?;
-        let problem = match run.stop_reason() {
+        let problem = match run.ended_as() {
             StopReason::Done => match question.read(run.final_response()) {
                 Ok(answer) => return Ok(answer),
                 Err(problem) => problem,
@@ -72,7 +72,7 @@ pub(crate) async fn ask_judge<T>(
             reason => {
                 return Err(failed(format!(
                     "gave no verdict ({reason}): {}",
-                    run.error().unwrap_or_default()
+                    run.failure().unwrap_or_default()
                 )));
             }
         };

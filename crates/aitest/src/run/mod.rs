@@ -3,6 +3,7 @@
 //! `request` checks it, `execute` carries it out, and `layers` orders what its requests and calls pass through.
 
 mod context;
+mod direct_call;
 mod execute;
 mod execution;
 mod judging;
@@ -19,6 +20,7 @@ mod workspace;
 #[cfg(feature = "gateway")]
 pub(crate) use context::RunContext;
 pub(crate) use context::TestContext;
+pub(crate) use direct_call::call_directly;
 #[cfg(feature = "gateway")]
 pub(crate) use execution::AgentExecution;
 pub(crate) use judging::{ask_judge, wording_for};

@@ -16,7 +16,7 @@ use super::user_prompt::UserPrompt;
 use super::workspace;
 use crate::agent::{Agent, Budget, Opening};
 use crate::fault::{Fault, FaultInjector};
-use crate::record::{Call, Listener, Message, Origin, Run, StopReason, event_line};
+use crate::record::{Audit, Call, Listener, Message, Origin, Run, StopReason, event_line};
 use crate::replay::Snapshots;
 use crate::settings::Settings;
 use crate::{Error, Result};
@@ -57,13 +57,14 @@ pub(crate) struct ReadyRun {
 struct RunOrigin {
     agent: Agent,
     snapshots: Arc<Snapshots>,
+    audit: Arc<Audit>,
     /// Whether it was one of many trials, whose servers and script ended with it.
     is_trial: bool,
 }
 
 impl Origin for RunOrigin {
     fn compare_snapshot(&self, calls: Vec<String>) -> Result<Option<String>> {
-        self.snapshots.compare(calls)
+        self.snapshots.compare(calls, &self.audit)
     }
 }
 
@@ -77,7 +78,7 @@ impl Start {
         let pending = paused.pending().first().ok_or_else(|| {
             Error::config(format!(
                 "there is nothing to resume: the run ended as {}, with no pending call",
-                paused.stop_reason()
+                paused.ended_as()
             ))
         })?;
         let origin = paused.0.origin.as_deref();
@@ -146,6 +147,7 @@ impl ReadyRun {
             origin: Some(Arc::new(RunOrigin {
                 agent: agent.clone(),
                 snapshots: test.snapshots.clone(),
+                audit: test.audit.clone(),
                 is_trial: info.batch.is_some(),
             })),
             timeout: timeout.unwrap_or_else(|| agent.model.default_timeout()),
@@ -156,7 +158,7 @@ impl ReadyRun {
                 Box::pin(detect_clarification(test, spec, recorder, stop))
             }),
             agent,
-            history,
+            history: test.history_of(history),
             faults,
         };
         Ok(Self { spec, loop_kind, claim })
@@ -174,7 +176,7 @@ impl ReadyRun {
             claim.release(test);
         }
         let run = outcome?;
-        if run.stop_reason() == StopReason::ConfirmationRequired {
+        if run.ended_as() == StopReason::ConfirmationRequired {
             test.log.lock().pauses.entry(pause_key(&run.messages())).or_default().0 += 1;
         }
         test.carry_in_session(&run);

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use parking_lot::Mutex;
 
 use super::context::TestContext;
-use crate::record::{Message, Run};
+use crate::record::{History, Message, Run};
 use crate::replay::PathPlaceholder;
 use crate::support::runtime::PerProcess;
 
@@ -13,6 +13,8 @@ use crate::support::runtime::PerProcess;
 struct Session {
     tests: usize,
     messages: Option<Vec<Message>>,
+    /// That of its latest run.
+    history: History,
     placeholders: Vec<PathPlaceholder>,
 }
 
@@ -48,9 +50,20 @@ impl TestContext {
         self.in_session(|session| session.messages.clone())?
     }
 
+    /// `messages`, sharing what they can with the earlier runs of the test and of its session.
+    pub(super) fn history_of(&self, messages: Vec<Message>) -> History {
+        if messages.is_empty() {
+            return History::default();
+        }
+        let of_session = self.in_session(|session| session.history.clone());
+        let log = self.log.lock();
+        History::sharing(messages, log.runs.values().map(|run| &run.0.history).chain(&of_session))
+    }
+
     pub(super) fn carry_in_session(&self, run: &Run) {
         self.in_session(|session| {
             session.messages = Some(run.messages());
+            session.history = run.0.history.clone();
             session.placeholders = self.placeholders.for_later_tests(session.tests);
         });
     }

@@ -10,7 +10,7 @@ use tokio_util::sync::CancellationToken;
 use super::context::TestContext;
 use crate::agent::{Agent, Budget};
 use crate::fault::FaultInjector;
-use crate::record::{Listener, Message, Origin, Recorder};
+use crate::record::{History, Listener, Origin, Recorder};
 use crate::replay::RunLabel;
 use crate::support::Callback;
 use crate::support::json::Object;
@@ -20,7 +20,7 @@ pub(crate) struct RunSpec {
     pub(crate) label: RunLabel,
     pub(super) role: Role,
     pub(super) agent: Agent,
-    pub(super) history: Vec<Message>,
+    pub(super) history: History,
     pub(super) timeout: Duration,
     pub(super) budget: Budget,
     pub(super) faults: Arc<FaultInjector>,
@@ -42,6 +42,8 @@ pub(super) enum Role {
     Agent,
     /// Holds the JSON Schema of the judge's answer.
     Judge(Value),
+    /// A call that the test makes itself. It is on no record.
+    DirectCall,
 }
 
 /// Receives lines of verbose or progress output, for the front end to print.

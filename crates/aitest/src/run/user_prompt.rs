@@ -6,7 +6,7 @@ use super::context::TestContext;
 use crate::agent::Agent;
 use crate::prompt::{self, Prompt};
 use crate::support::json::{self, Object};
-use crate::support::secrets;
+use crate::support::secret_names;
 use crate::{Error, Result};
 
 /// What a user says: plain text, or a [`Prompt`] with a template.
@@ -87,7 +87,7 @@ impl UserPrompt {
         }
         all.extend(defaults.into_iter().flatten().chain(given));
         for (name, value) in &all {
-            secrets::register_if_named_so(name, json::text(value));
+            secret_names::register_if_named_so(name, json::text(value));
         }
         prompt::render(&text, all, &template_value)
     }

@@ -37,6 +37,7 @@ impl Settings {
             // A value that is not a number becomes 0, which is refused later with the valid range.
             trials: env::var("AITEST_TRIALS").map(|trials| trials.parse().unwrap_or(0)),
             verbose: env::is_on("AITEST_VERBOSE"),
+            strict: env::is_on("AITEST_STRICT"),
             dry_run: env::is_on("AITEST_DRY_RUN"),
             update_snapshots: env::is_on("AITEST_UPDATE_SNAPSHOTS"),
             save_conversations: read("AITEST_SAVE_CONVERSATIONS")?,

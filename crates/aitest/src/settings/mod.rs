@@ -3,11 +3,13 @@
 mod commands;
 mod environment;
 mod front_end;
+mod lab_options;
 mod mode;
 mod precedence;
 mod suite;
 mod test;
 
+pub use lab_options::LabOptions;
 pub use mode::Mode;
 pub(crate) use precedence::Repetition;
 pub(crate) use suite::{Saving, Settings};

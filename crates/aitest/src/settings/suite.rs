@@ -33,6 +33,8 @@ pub(crate) struct Settings {
     pub(crate) trials: Option<usize>,
     pub(crate) verbose: bool,
     pub(crate) dry_run: bool,
+    /// Whether a weak check fails its test.
+    pub(crate) strict: bool,
     pub(crate) update_snapshots: bool,
     pub(crate) save_conversations: Option<Saving>,
     pub(crate) program_dirs: Vec<PathBuf>,

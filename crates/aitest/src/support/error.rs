@@ -4,7 +4,7 @@ use std::any::Any;
 use std::fmt;
 use std::sync::Arc;
 
-use super::{secrets, text};
+use super::{big_integers, secrets, text};
 
 /// The result of anything in this crate that can fail.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -60,7 +60,7 @@ pub enum ErrorKind {
 impl Error {
     /// An error of the given kind. Known secrets are removed from the message.
     pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        let message = secrets::scrub(&message.into()).into_owned();
+        let message = secrets::scrub(&big_integers::unmark(message.into())).into_owned();
         Self { kind, message, run: None, names_unknown_tool: false }
     }
 

@@ -9,6 +9,7 @@ use reqwest::{Client, Response, StatusCode, Url};
 
 use super::expansion;
 use super::runtime::PerProcess;
+use super::secret_names;
 use super::text::{self, regex};
 use super::{limits, secrets};
 use crate::{Error, Result};
@@ -54,7 +55,7 @@ fn follow_same_origin(attempt: reqwest::redirect::Attempt) -> reqwest::redirect:
 }
 
 pub(crate) fn parse_url(url: &str, place: &str) -> Result<Url> {
-    secrets::register_url(url);
+    secret_names::register_url(url);
     Url::parse(url).ok().filter(|url| matches!(url.scheme(), "http" | "https")).ok_or_else(|| {
         Error::config(format!(
             "{place} is {url:?}; give a URL that starts with http:// or https://"
@@ -79,7 +80,7 @@ pub(crate) fn headers(given: &BTreeMap<String, String>, owner: &str) -> Result<H
             // Whatever is kept in the environment and sent in a header is taken for a credential.
             Ok(std::env::var(variable).ok().inspect(|value| secrets::register(variable, value)))
         })?;
-        secrets::register_if_named_so(name, &value);
+        secret_names::register_if_named_so(name, &value);
         let name = HeaderName::try_from(name).map_err(|_| {
             Error::config(format!("{place} has no valid name; use letters, digits and -"))
         })?;

@@ -8,6 +8,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 use sha2::{Digest, Sha256};
 
+use super::big_integers;
 use super::text::regex;
 use crate::Result;
 
@@ -18,6 +19,7 @@ const STORED_DEPTH: usize = 192;
 
 /// Parses JSON, accepting lone surrogates (from JavaScript) and `NaN` (from Python).
 pub(crate) fn parse(text: &str) -> serde_json::Result<Value> {
+    let text = &big_integers::mark(text);
     serde_json::from_str(text).or_else(|error| serde_json::from_str(&mend(text)).or(Err(error)))
 }
 
@@ -36,7 +38,8 @@ pub(crate) fn parse_stored(text: &str) -> serde_json::Result<Value> {
         if depths.any(|depth| depth > STORED_DEPTH) {
             return Err(error);
         }
-        let mut reader = serde_json::Deserializer::from_str(text);
+        let text = big_integers::mark(text);
+        let mut reader = serde_json::Deserializer::from_str(&text);
         reader.disable_recursion_limit();
         let value = Value::deserialize(&mut reader)?;
         reader.end().map(|()| value)
@@ -61,7 +64,13 @@ fn mend(text: &str) -> Cow<'_, str> {
 
 /// Converts to `T`, with an error that names the field.
 pub(crate) fn read<T: DeserializeOwned>(value: Value) -> Result<T, String> {
-    serde_path_to_error::deserialize(value).map_err(|error| match error.path().to_string() {
+    read_from(value)
+}
+
+pub(crate) fn read_from<'de, T: DeserializeOwned>(
+    from: impl serde::Deserializer<'de, Error = serde_json::Error>,
+) -> Result<T, String> {
+    serde_path_to_error::deserialize(from).map_err(|error| match error.path().to_string() {
         path if path == "." => error.inner().to_string(),
         path => format!("{path}: {}", error.inner()),
     })
@@ -74,7 +83,17 @@ pub(crate) fn value(of: &impl Serialize) -> Value {
 
 /// The text of a string, and the JSON of anything else.
 pub(crate) fn plain(value: &Value) -> String {
-    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
+    big_integers::unmark(value.as_str().map_or_else(|| value.to_string(), str::to_owned)).into()
+}
+
+/// The JSON of a value, for anyone outside the engine.
+pub(crate) fn write(value: &impl Serialize) -> String {
+    big_integers::unmark(serde_json::to_string(value).unwrap_or_default()).into()
+}
+
+/// The same, with line breaks and indents.
+pub(crate) fn write_pretty(value: &impl Serialize) -> String {
+    big_integers::unmark(serde_json::to_string_pretty(value).unwrap_or_default()).into()
 }
 
 /// The string's text; empty for any other value.
@@ -150,6 +169,12 @@ pub(crate) fn same(a: &Value, b: &Value) -> bool {
         }
         (Value::Object(a), Value::Object(b)) => {
             a.len() == b.len() && a.iter().all(|(key, a)| b.get(key).is_some_and(|b| same(a, b)))
+        }
+        (Value::Number(float), big @ Value::String(_))
+        | (big @ Value::String(_), Value::Number(float)) => {
+            let whole =
+                |digits| float.as_f64().is_some_and(|float| format!("{float:.0}") == digits);
+            float.is_f64() && big_integers::digits(big).is_some_and(whole)
         }
         _ => a == b,
     }

@@ -36,6 +36,8 @@ pub(crate) const WORKSPACE_BYTES: usize = 64 * MIB;
 pub(crate) const WORKSPACE_FILES: usize = 10_000;
 /// An image given to a judge.
 pub(crate) const IMAGE_BYTES: usize = 20 * MIB;
+/// Blocks and brackets within each other in a prompt's template.
+pub(crate) const TEMPLATE_DEPTH: usize = 32;
 /// Sub-agents within sub-agents.
 pub(crate) const SUBAGENT_DEPTH: usize = 8;
 
@@ -59,6 +61,9 @@ pub(crate) const PAGE_TEXT_CHARS: usize = 20_000;
 /// The details of all tests in the HTML report.
 #[cfg(feature = "cli")]
 pub(crate) const PAGE_DETAIL_BYTES: usize = 48 * MIB;
+/// The same as they are written, with escapes.
+#[cfg(feature = "cli")]
+pub(crate) const PAGE_DETAIL_WRITTEN_BYTES: usize = 64 * MIB;
 /// All images in the HTML report, as Base64.
 #[cfg(feature = "cli")]
 pub(crate) const PAGE_IMAGE_BYTES: usize = 24 * MIB;

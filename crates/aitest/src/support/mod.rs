@@ -1,5 +1,6 @@
 //! General utilities that know nothing about agents.
 
+pub(crate) mod big_integers;
 pub(crate) mod duration;
 pub(crate) mod env;
 pub(crate) mod error;
@@ -9,7 +10,9 @@ pub(crate) mod http;
 pub(crate) mod json;
 pub(crate) mod limits;
 pub(crate) mod panic;
+mod pattern;
 pub(crate) mod runtime;
+pub(crate) mod secret_names;
 pub(crate) mod secrets;
 pub(crate) mod text;
 pub(crate) mod url;

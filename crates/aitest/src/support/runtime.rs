@@ -17,6 +17,13 @@ impl<T> PerProcess<T> {
         Self(Mutex::new(None))
     }
 
+    /// In a forked child, the value that its parent had.
+    #[cfg(all(unix, feature = "bridge"))]
+    pub(crate) fn inherited(&self) -> Option<&'static T> {
+        let (owner, value) = (*self.0.try_lock()?)?;
+        (owner != std::process::id()).then_some(value)
+    }
+
     pub(crate) fn get(&self, build: impl FnOnce() -> T) -> &'static T {
         let pid = std::process::id();
         let mut slot = self.0.lock();

@@ -1,8 +1,7 @@
 //! The registry of secrets, which are scrubbed from every file and message.
 
 use std::borrow::Cow;
-use std::collections::BTreeMap;
-use std::path::Path;
+use std::collections::{BTreeMap, HashMap};
 
 use parking_lot::RwLock;
 
@@ -33,7 +32,7 @@ pub(crate) fn register(name: &str, value: &str) {
     // JSON that is nested in JSON is escaped once more at each level.
     let spellings = std::iter::successors(Some(value.to_owned()), |text| Some(escaped(text)))
         .take(4)
-        .chain([super::url::percent_encode(value)]);
+        .chain([super::url::percent_encode(value), as_python_writes(value), as_xml_writes(value)]);
     let mut known = KNOWN.write();
     for spelling in spellings {
         if known.iter().all(|secret| secret.value != spelling) {
@@ -44,61 +43,17 @@ pub(crate) fn register(name: &str, value: &str) {
     known.sort_by_key(|secret| std::cmp::Reverse(secret.value.len()));
 }
 
+fn as_python_writes(text: &str) -> String {
+    text.replace('\\', r"\\").replace('\'', r"\'").replace('\n', r"\n").replace('\t', r"\t")
+}
+
+fn as_xml_writes(text: &str) -> String {
+    text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;").replace('"', "&quot;")
+}
+
 fn escaped(text: &str) -> String {
     let quoted = serde_json::Value::from(text).to_string();
     quoted[1..quoted.len() - 1].to_owned()
-}
-
-/// Registers the value of a variable, header or parameter whose name says that it is a secret.
-pub(crate) fn register_if_named_so(name: &str, value: &str) {
-    const WORDS: [&str; 11] = [
-        "KEY",
-        "APIKEY",
-        "TOKEN",
-        "SECRET",
-        "PASSWORD",
-        "PASSWD",
-        "PAT",
-        "CREDENTIAL",
-        "CREDENTIALS",
-        "AUTHORIZATION",
-        "COOKIE",
-    ];
-    const ABOUT_A_SECRET: [&str; 6] = ["PATH", "FILE", "DIR", "URL", "NAME", "TYPE"];
-    let upper = name.to_ascii_uppercase();
-    let words: Vec<&str> = upper.split(['_', '-']).collect();
-    let named_so = words.iter().any(|word| WORDS.contains(word))
-        && !words.last().is_some_and(|word| ABOUT_A_SECRET.contains(word));
-    // A bare `key` is far more often a dictionary key than a credential.
-    if !named_so || upper == "KEY" || (Path::new(value).is_absolute() && Path::new(value).exists())
-    {
-        return;
-    }
-    let credential = ["Bearer ", "bearer ", "Basic ", "Token "]
-        .iter()
-        .find_map(|scheme| value.strip_prefix(scheme));
-    register(name, credential.unwrap_or(value));
-}
-
-/// Registers the password and the secret query parameters of a URL.
-pub(crate) fn register_url(url: &str) {
-    let Ok(url) = reqwest::Url::parse(url) else { return };
-    register("password", url.password().unwrap_or_default());
-    for (name, value) in url.query_pairs() {
-        register_if_named_so(if name == "key" { "api_key" } else { &name }, &value);
-    }
-}
-
-/// Tools inherit the environment and templates read it, so any secret in it can turn up in a run.
-pub(crate) fn register_environment() {
-    for (name, value) in std::env::vars_os() {
-        if let (Some(name), Some(value)) = (name.to_str(), value.to_str()) {
-            register_if_named_so(name, value);
-            if value.contains("://") && value.contains('@') {
-                register_url(value);
-            }
-        }
-    }
 }
 
 pub(crate) fn scrub(text: &str) -> Cow<'_, str> {
@@ -111,6 +66,48 @@ pub(crate) fn scrub(text: &str) -> Cow<'_, str> {
     text
 }
 
+/// Like [`scrub`], for a runner's text, in which a secret may have been shortened, wrapped or escaped.
+pub(crate) fn scrub_with_fragments(text: &str) -> String {
+    /// So many bytes of a secret are not there by chance; beside an ellipsis, fewer.
+    const FRAGMENT: usize = 10;
+    const BESIDE_ELLIPSIS: usize = 4;
+    let (text, known) = (scrub(text), KNOWN.read());
+    let bytes = text.as_bytes();
+    let fragments: HashMap<&[u8], &str> = known
+        .iter()
+        .flat_map(|secret| {
+            secret.value.as_bytes().windows(FRAGMENT).map(|part| (part, &*secret.mark))
+        })
+        .filter(|(part, _)| !part.contains(&b' '))
+        .collect();
+    let mut spans: Vec<(usize, usize, &str)> = Vec::new();
+    for (at, part) in bytes.windows(FRAGMENT).enumerate() {
+        spans.extend(fragments.get(part).map(|mark| (at, at + FRAGMENT, *mark)));
+    }
+    for (at, ellipsis) in text.match_indices("...").chain(text.match_indices('…')) {
+        let after = at + ellipsis.len();
+        for Secret { value, mark, .. } in known.iter() {
+            let (value, lengths) =
+                (value.as_bytes(), || (BESIDE_ELLIPSIS..FRAGMENT.min(value.len())).rev());
+            let start = lengths().find(|n| bytes[..at].ends_with(&value[..*n]));
+            let end = lengths().find(|n| bytes[after..].starts_with(&value[value.len() - n..]));
+            spans.extend(start.map(|n| (at - n, at, &**mark)));
+            spans.extend(end.map(|n| (after, after + n, &**mark)));
+        }
+    }
+    spans.sort_unstable();
+    let (mut scrubbed, mut copied) = (String::new(), 0);
+    for (index, (start, end, mark)) in spans.into_iter().enumerate() {
+        let start = text.floor_char_boundary(start);
+        if start > copied || index == 0 {
+            scrubbed += &text[copied..start];
+            scrubbed += mark;
+        }
+        copied = copied.max(text.ceil_char_boundary(end));
+    }
+    scrubbed + &text[copied..]
+}
+
 /// Whether [`scrub`] might change a string of this JSON, as serde_json writes it.
 pub(crate) fn any_in_json(json: &str) -> bool {
     KNOWN.read().iter().any(|secret| json.contains(&secret.in_json))
@@ -121,7 +118,7 @@ pub(crate) fn restore(text: &str) -> Cow<'_, str> {
     if !text.contains("[secret:") {
         return text.into();
     }
-    super::text::regex!(r"\[secret:([\w-]+)\]").replace_all(text, |mark: &regex::Captures| {
+    super::pattern::regex!(r"\[secret:([\w-]+)\]").replace_all(text, |mark: &regex::Captures| {
         let latest = || LATEST.read().get(&mark[1]).cloned();
         latest().or_else(|| super::env::var(&mark[1])).unwrap_or_else(|| mark[0].to_owned())
     })

@@ -4,15 +4,7 @@ use std::borrow::Cow;
 
 use super::secrets;
 
-/// A pattern that is compiled once.
-macro_rules! regex {
-    ($pattern:literal) => {{
-        static COMPILED: std::sync::LazyLock<::regex::Regex> =
-            std::sync::LazyLock::new(|| ::regex::Regex::new($pattern).expect("a valid literal"));
-        &*COMPILED
-    }};
-}
-pub(crate) use regex;
+pub(crate) use super::pattern::regex;
 
 /// The first `limit` characters, with a mark that says how many are missing.
 pub(crate) fn cut(text: &str, limit: usize) -> Cow<'_, str> {
@@ -49,6 +41,7 @@ pub(crate) fn brief_end(text: &str, limit: usize) -> String {
 
 /// Spells out the characters that could steer a terminal or reorder a line.
 pub(crate) fn printable(text: &str) -> String {
+    let text = &*super::big_integers::unmark(text);
     let mut safe = String::with_capacity(text.len());
     for character in text.chars() {
         let reorders = matches!(character, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
@@ -163,7 +156,7 @@ pub(crate) fn identifier(text: &str) -> String {
 
 /// A value as JSON on one line, with its spaces kept, so that near misses can be told apart.
 pub(crate) fn literal(value: &serde_json::Value, limit: usize) -> String {
-    let json = value.to_string();
+    let json = super::big_integers::unmark(value.to_string());
     let json = secrets::scrub(&json);
     match json.char_indices().nth(limit) {
         Some((end, _)) => printable(&json[..end]) + "…",

@@ -7,6 +7,7 @@ use serde_json::Value;
 
 use super::{CallContext, Toolbox};
 use crate::record::{Call, ErrorCode, ToolInfo, ToolOutput};
+use crate::support::big_integers;
 use crate::support::{Callback, json};
 use crate::{BoxFuture, Result};
 
@@ -40,7 +41,13 @@ impl Tool {
         F: Future<Output: Into<ToolOutput>> + Send + 'static,
     {
         let function: Callback<Value, ToolOutput> = Arc::new(move |arguments| {
-            let running = json::read(arguments).map(&function);
+            let text = json::write(&arguments);
+            let read = match big_integers::may_be_in(&text) {
+                // From text, a `u128` reads exactly.
+                true => json::read_from(&mut serde_json::Deserializer::from_str(&text)),
+                false => json::read(arguments),
+            };
+            let running = read.map(&function);
             Box::pin(async move {
                 Ok(match running {
                     Ok(running) => running.await.into(),

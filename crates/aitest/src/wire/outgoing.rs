@@ -1,7 +1,6 @@
 //! A reply on its way to an agent, and the helpers that the formats share to write one.
 
 use reqwest::header::HeaderMap;
-use serde_json::json;
 
 use super::incoming::IncomingRequest;
 use crate::record::{Call, Reply};
@@ -25,7 +24,7 @@ pub(super) struct OutgoingReply<'a> {
 }
 
 pub(super) fn arguments_text(call: &Call) -> String {
-    call.malformed.clone().unwrap_or_else(|| json!(call.arguments).to_string())
+    call.malformed.clone().unwrap_or_else(|| crate::support::json::write(&call.arguments))
 }
 
 pub(super) fn free_text(call: &Call) -> String {

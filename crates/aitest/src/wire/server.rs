@@ -110,7 +110,7 @@ impl IncomingRequest {
         let parts = if self.streamed {
             let events =
                 events(&outgoing, &body).into_iter().map(|event| match event["type"].as_str() {
-                    Some(kind) => format!("event: {kind}\ndata: {event}\n\n"),
+                    Some(kind) => format!("event: {kind}\ndata: {}\n\n", json::write(&event)),
                     None => format!("data: {}\n\n", json::plain(&event)),
                 });
             let chunks = events.map(|event| ResponsePart::Chunk(event.into()));
@@ -120,7 +120,7 @@ impl IncomingRequest {
         } else {
             vec![
                 ResponsePart::Head(200, content_type("application/json")),
-                ResponsePart::Chunk(body.to_string().into()),
+                ResponsePart::Chunk(json::write(&body).into()),
             ]
         };
         (parts, text(&body["id"]).to_owned())

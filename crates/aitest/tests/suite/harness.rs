@@ -231,3 +231,132 @@ fn a_killed_test_program_leaves_no_grandchild() {
     program.wait().unwrap();
     assert!(eventually(|| !is_running()));
 }
+
+mod slips {
+    use aitest::{Judge, Provider, Tool, ToolOutput};
+
+    use super::*;
+
+    fn looker() -> Agent {
+        let look = Tool::new("look", "Looks", json!({"type": "object"}), |_: Value| async {
+            ToolOutput::text("seen")
+        });
+        Agent::new(Script::new().then(call("look", json!({}))).then("Done")).tool(look)
+    }
+
+    /// Nothing listens on this port of the loopback address.
+    fn unreachable() -> Agent {
+        let provider = Provider::new("openai/gpt-6.1").api_base("http://127.0.0.1:9/v1");
+        Agent::new(provider.api_key("k").max_retries(0))
+    }
+
+    #[aitest::test]
+    #[ignore = "run by the test below"]
+    #[should_panic]
+    async fn red_should_panic_on_a_harness_error(lab: &Lab) {
+        lab.run(&Agent::new(Script::new()), "Hi").await.unwrap();
+    }
+
+    #[aitest::test]
+    #[ignore = "run by the test below"]
+    #[should_panic]
+    async fn red_should_panic_on_a_typo(lab: &Lab) {
+        lab.run(&looker(), "Hi").await.unwrap().expect().called("lok");
+    }
+
+    #[aitest::test]
+    #[ignore = "run by the test below"]
+    async fn red_outage(lab: &Lab) {
+        assert!(!lab.run(&unreachable(), "Hi").await.unwrap().final_response().contains("secret"));
+    }
+
+    #[aitest::test]
+    #[ignore = "run by the test below"]
+    async fn red_trials_of_outages(lab: &Lab) {
+        assert_eq!(lab.trials(&unreachable(), "Hi", 2).await.unwrap().passed(), 0);
+    }
+
+    #[aitest::test]
+    #[ignore = "run by the test below"]
+    async fn red_unawaited_run(lab: &Lab) {
+        drop(lab.run(&looker(), "Hi"));
+    }
+
+    #[aitest::test]
+    #[ignore = "run by the test below"]
+    async fn red_unawaited_judge(lab: &Lab) {
+        drop(Judge::new(lab, Script::new()).llm_assert("Hi", "greets"));
+    }
+
+    #[aitest::test]
+    #[ignore = "run by the test below"]
+    async fn weak_typo(lab: &Lab) {
+        assert!(!lab.run(&looker(), "Hi").await.unwrap().tool_was_called("lok"));
+    }
+
+    #[aitest::test]
+    #[ignore = "run by the test below"]
+    async fn weak_cut_short(lab: &Lab) {
+        lab.run(&looker(), "Hi").max_turns(1).await.unwrap().expect().called_times("look", 1);
+    }
+
+    #[aitest::test]
+    #[ignore = "run by the test below"]
+    async fn weak_unread_trials(lab: &Lab) {
+        drop(lab.trials(&looker(), "Hi", 1).await.unwrap());
+    }
+
+    #[aitest::test]
+    #[ignore = "run by the test below"]
+    #[should_panic]
+    async fn sound_should_panic(lab: &Lab) {
+        lab.run(&looker(), "Hi").await.unwrap().expect().never_called("look");
+    }
+
+    #[aitest::test]
+    #[ignore = "run by the test below"]
+    async fn sound_outage(lab: &Lab) {
+        assert!(!lab.run(&unreachable(), "Hi").await.unwrap().success());
+    }
+
+    #[aitest::test]
+    #[ignore = "run by the test below"]
+    async fn sound_new_names(lab: &Lab) {
+        let server = kv();
+        lab.call(server.clone(), "set", json!({"key": "a", "value": "b"})).await.unwrap();
+        let below = Agent::new(Script::new().then(call("get", json!({"key": "a"}))).then("Read"));
+        let script = Script::new().then(call("reader", json!({"task": "Read"}))).then("Done");
+        let agent = Agent::new(script).subagent(below.name("reader").server(server));
+        let wrap = Fault::rewrite("get", |real| json!({"was": real.to_string().contains('b')}));
+
+        let run = lab.run(&agent, "Go").faults([wrap]).await.unwrap();
+
+        run.expect().subagents(true).tool_returned("get", json!({"was": true}));
+    }
+}
+
+#[test]
+fn each_slip_is_red_or_warns_and_sound_tests_are_green() {
+    let folder = tempfile::tempdir().unwrap();
+    let run = |kind: &str, strict: &str| {
+        let mut command = inner(folder.path(), &format!("harness::slips::{kind}"));
+        let Output { stdout, stderr, .. } = command.env("AITEST_STRICT", strict).output().unwrap();
+        String::from_utf8([stdout, stderr].concat()).unwrap()
+    };
+
+    let (red, weak) = (run("red", ""), run("weak", ""));
+
+    assert!(red.contains(" 0 passed; 6 failed"), "{red}");
+    for said in
+        ["does not satisfy #[should_panic]", "without asking how", "2 of 2", "never awaited"]
+    {
+        assert!(red.contains(said), "{said}: {red}");
+    }
+    assert!(
+        weak.contains(" 3 passed; 0 failed") && weak.matches("weak check: ").count() == 3,
+        "{weak}"
+    );
+    assert!(run("weak", "1").contains(" 0 passed; 3 failed"));
+    let sound = run("sound", "1");
+    assert!(sound.contains(" 3 passed; 0 failed"), "{sound}");
+}

@@ -1,6 +1,10 @@
 //! The crate's public interface, against real servers.
 
 #![allow(clippy::unwrap_used, reason = "a panic is how a test fails")]
+#![allow(
+    clippy::disallowed_methods,
+    reason = "the list is for the engine, and these are its users"
+)]
 
 mod checks;
 mod control;

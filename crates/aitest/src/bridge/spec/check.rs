@@ -7,6 +7,7 @@ use serde_json::Value;
 
 use crate::check::{Check, ExpectedCall, Limits, Matcher};
 use crate::record::StopReason;
+use crate::support::json;
 
 /// Evaluates the front end's matcher with this number on a value's JSON, on the caller's thread.
 pub type Matchers = Arc<dyn Fn(u64, String) -> bool + Send + Sync>;
@@ -104,7 +105,7 @@ impl MatcherSpec {
             }
             Self::Test { id, description } => {
                 let matchers = matchers.clone();
-                Matcher::predicate(description, move |value| matchers(id, value.to_string()))
+                Matcher::predicate(description, move |value| matchers(id, json::write(value)))
             }
         }
     }

@@ -47,6 +47,10 @@ enum EffectSpec {
         #[serde(default)]
         value: Value,
     },
+    /// The function is given the result, and gives a tool's result.
+    Rewrite {
+        function: FunctionId,
+    },
     LostReply {},
     Server {
         #[serde(default)]
@@ -79,6 +83,10 @@ impl FaultSpec {
             EffectSpec::Timeout {} => Fault::timeout(target),
             EffectSpec::Delay { duration } => Fault::delay(target, duration),
             EffectSpec::Returns { value } => Fault::returns(target, value),
+            EffectSpec::Rewrite { function } => {
+                let rewrite = mailbox.callback(function, Argument::Result, answer::tool_output);
+                Fault::of(target, Effect::Rewrite(rewrite))
+            }
             EffectSpec::LostReply {} => Fault::lost_reply(target),
             EffectSpec::Server { message } => Fault::server(target, message),
             EffectSpec::Crash {} => Fault::crash(target),

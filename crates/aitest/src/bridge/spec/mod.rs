@@ -16,3 +16,4 @@ pub use check::Matchers;
 pub(super) use model::ModelSpec;
 pub(super) use question::QuestionSpec;
 pub(super) use run::RunSpec;
+pub(super) use server::ServerSpec;

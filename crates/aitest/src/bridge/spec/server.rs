@@ -19,7 +19,7 @@ use crate::{Error, Result};
 #[derive(Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case", deny_unknown_fields)]
-pub(super) enum ServerSpec {
+pub(in crate::bridge) enum ServerSpec {
     Mcp(McpSpec),
     Cli(CliServer),
 }
@@ -27,7 +27,7 @@ pub(super) enum ServerSpec {
 #[derive(Default, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields)]
-pub(super) struct McpSpec {
+pub(in crate::bridge) struct McpSpec {
     /// Runs share a server by giving the same number.
     identity: u64,
     name: Option<String>,
@@ -72,18 +72,22 @@ impl<Word: From<String>> CommandSpec<Word> {
 }
 
 impl ServerSpec {
-    pub(super) fn build(self, mailbox: &Mailbox) -> Result<AnyServer> {
+    pub(in crate::bridge) fn build(self, mailbox: &Mailbox) -> Result<AnyServer> {
         let spec = match self {
             Self::Cli(server) => return Ok(server.into()),
             Self::Mcp(spec) => spec,
         };
         let command = spec.command.map(|command| command.into_words("MCPServer")).transpose()?;
+        let words = || command.iter().flatten().chain(&spec.args);
+        if words().any(Value::is_null) {
+            return Err(Error::config("MCPServer: command: a word is missing; give text for each"));
+        }
         let handler =
             |function| mailbox.callback(function, Argument::Elicitation, answer::elicited);
         Ok(AnyServer::from(McpServer {
             identity: spec.identity,
             name: spec.name,
-            command: command.iter().flatten().chain(&spec.args).map(json::plain).collect(),
+            command: words().map(json::plain).collect(),
             env: spec.env,
             cwd: spec.cwd,
             transport: spec.transport,

@@ -262,3 +262,8 @@ function stackedBar(...parts) {
   const drawn = parts.filter(([, count]) => count > 0);
   return h("span.stack", { "aria-hidden": "true" }, drawn.map(([tone, count]) => h(`span.${tone}`, { style: `flex:${count}` })));
 }
+
+// An integer past 64 bits comes as a marked string, since JSON.parse would round it.
+function asJson(...given) {
+  return JSON.stringify(...given)?.replace(/"\$aitest:int:(-?\d+)"/g, "$1");
+}

@@ -137,7 +137,7 @@ function checkList(checks) {
 const stepRow = (who, ...content) => h("li.step", h("span.who", who), h("div.rows", content));
 
 function signature({ name, arguments: given, raw_arguments: raw }) {
-  return `${name}(${raw ?? Object.entries(given).map(([key, value]) => `${key}=${JSON.stringify(value)}`).join(", ")})`;
+  return `${name}(${raw ?? Object.entries(given).map(([key, value]) => `${key}=${asJson(value)}`).join(", ")})`;
 }
 
 function callOutcome({ error, error_code: code, result, images }) {
@@ -162,7 +162,7 @@ function timeline(run) {
     pending: ({ call }) => stepRow("tool", h("div.row", h("code", brief(signature(call), 2000)), badge("waits for confirmation", "warn"))),
     subagent: (step) => stepRow("subagent", runCard(step.run, null, false)),
     note: (step) => stepRow("note", h("div.muted", block(step.text, "prose"))),
-    elicitation: (step) => stepRow("question", block(`${step.server}: ${step.message}`, "prose"), block(step.answer == null ? "declined" : JSON.stringify(step.answer))),
+    elicitation: (step) => stepRow("question", block(`${step.server}: ${step.message}`, "prose"), block(step.answer == null ? "declined" : asJson(step.answer))),
     clarification: (step) => stepRow("judge", h("div", step.asked ? badge("asked instead of acting", "warn") : badge("asked no question")), block(step.reasoning, "prose")),
   };
   const isSilent = (step) => step.type === "model" && step.error == null && !step.text && !step.thinking && step.calls > 0;
@@ -180,10 +180,10 @@ function callStep(call) {
     h("span.took.push", dotted(call.server, call.duration_ms != null && duration(call.duration_ms))),
   );
   const titled = (title, text) => text != null && text !== "" && [h("h3", title), block(text)];
-  const structured = call.value == null || typeof call.value === "string" ? null : JSON.stringify(call.value, null, 2);
+  const structured = call.value == null || typeof call.value === "string" ? null : asJson(call.value, null, 2);
   const repeats = structured?.replace(/\s/g, "") === call.result?.replace(/\s/g, "");
   const body = () => [
-    titled("Arguments", call.raw_arguments ?? JSON.stringify(call.arguments, null, 2)),
+    titled("Arguments", call.raw_arguments ?? asJson(call.arguments, null, 2)),
     titled("Against the schema", call.schema_errors.join("\n")),
     failed && titled("Error", callOutcome(call)),
     titled("Result", repeats ? structured : call.result),
@@ -206,5 +206,6 @@ function conversation(run) {
     if (type === "pending") return [["assistant", signature(call)]];
     return type === "call" ? [["assistant", signature(call)], ["tool", callOutcome(call)]] : [];
   });
-  return [...(system ? [["system", system]] : []), ...run.history.map(({ role, text }) => [role, text]), ...own];
+  const omitted = run.history_omitted ? [["earlier", `${run.history_omitted} messages, which are shown with the earlier turns`]] : [];
+  return [...(system ? [["system", system]] : []), ...omitted, ...run.history.map(({ role, text }) => [role, text]), ...own];
 }

@@ -43,6 +43,14 @@ pub struct CliServer {
 }
 
 impl CliServer {
+    pub(crate) fn register_secrets(&self) {
+        let templates =
+            self.tools.values().filter_map(|template| template.as_str().map(str::to_owned));
+        for line in self.command.clone().into_iter().chain(templates) {
+            crate::support::secret_names::register_command(&[line]);
+        }
+    }
+
     /// A server with no tools yet. Give it a [`command`](Self::command), or a [`tool`](Self::tool) or more.
     pub fn new(name: impl Into<String>) -> Self {
         Self { name: name.into(), ..Self::default() }

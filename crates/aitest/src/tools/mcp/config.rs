@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::record::Elicitation;
+use crate::support::secret_names;
 use crate::support::text::regex;
 use crate::support::words;
 use crate::support::{Callback, callback, json, next_identity, setters, strings};
@@ -166,9 +167,18 @@ impl McpServer {
 
     /// The command or the URL, for messages.
     pub(crate) fn place(&self) -> String {
-        self.url
-            .clone()
-            .unwrap_or_else(|| crate::support::text::brief(&words::join(&self.command), 300))
+        // A secret that is too short to be scrubbed everywhere is still left out here.
+        let secrets = secret_names::in_command(&self.command);
+        let hidden = |word: &String| {
+            let held = secrets.iter().find(|(_, value)| {
+                !value.contains("${") && (word == value || word.ends_with(&format!("={value}")))
+            });
+            held.map_or(word.clone(), |(name, value)| {
+                format!("{}[secret:{name}]", &word[..word.len() - value.len()])
+            })
+        };
+        let command: Vec<String> = self.command.iter().map(hidden).collect();
+        self.url.clone().unwrap_or_else(|| crate::support::text::brief(&words::join(&command), 300))
     }
 
     /// Two servers share a process only if they are one object and would start alike.
@@ -190,6 +200,7 @@ impl McpServer {
     }
 
     pub(crate) fn check(&self) -> Result<()> {
+        secret_names::register_command(&self.command);
         let strategy = self.wait.as_ref().map(|wait| wait.strategy);
         let wait = self.wait.clone().unwrap_or_default();
         let stdio = self.transport == Transport::Stdio;

@@ -8,6 +8,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::config::{McpServer, Transport};
+use crate::support::big_integers;
 use crate::support::words;
 use crate::support::{files, json, limits, next_identity};
 use crate::{Error, Result};
@@ -49,8 +50,9 @@ impl McpServer {
         let path = path.as_ref();
         let wrong = |problem: String| Error::config(format!("{}: {problem}", path.display()));
         let text = files::read_text(path, limits::TEXT_FILE_BYTES)?;
-        let file: Value = jsonc_parser::parse_to_serde_value(&text, &AS_EDITORS_ALLOW)
-            .map_err(|error| wrong(format!("this is not valid JSON: {error}")))?;
+        let file: Value =
+            jsonc_parser::parse_to_serde_value(&big_integers::mark(&text), &AS_EDITORS_ALLOW)
+                .map_err(|error| wrong(format!("this is not valid JSON: {error}")))?;
         if file.is_null() {
             return Err(wrong(
                 "it holds no JSON; put the servers in an \"mcpServers\" object".into(),
@@ -81,6 +83,9 @@ impl Entry {
         {
             return Err("it has args, and needs a command".into());
         }
+        if let Some(index) = self.args.iter().position(Value::is_null) {
+            return Err(format!("args[{index}] is null; give text, or leave it out"));
+        }
         let kind =
             self.kind.or(self.transport).map(|kind| kind.to_lowercase().replace(['-', '_'], ""));
         let transport = match (kind.as_deref(), &self.url) {
@@ -101,7 +106,9 @@ impl Entry {
         };
         command.extend(self.args.iter().map(json::plain));
         let as_text = |values: BTreeMap<String, Value>| {
-            values.into_iter().map(|(key, value)| (key, json::plain(&value))).collect()
+            // Editors read `null` as "not set".
+            let set = values.into_iter().filter(|(_, value)| !value.is_null());
+            set.map(|(key, value)| (key, json::plain(&value))).collect()
         };
         Ok(McpServer {
             identity: next_identity(),

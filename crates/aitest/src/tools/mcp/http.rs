@@ -177,7 +177,10 @@ impl StreamableHttpClient for Remote {
     ) -> Result<StreamableHttpPostResponse, HttpFailure> {
         self.frame_reader.sending(&message);
         let post = self.in_session(Method::POST, &url, session.as_deref(), extra);
-        let post = post.header("accept", "application/json, text/event-stream").json(&message);
+        let post = post
+            .header("accept", "application/json, text/event-stream")
+            .header("content-type", "application/json")
+            .body(json::write(&message));
         let response = self.send(post).await.map_err(|problem| self.report(problem))?;
         let status = response.status();
         let new_session = http::header(response.headers(), SESSION).map(str::to_owned);

@@ -8,6 +8,7 @@ use rmcp::model::ClientJsonRpcMessage;
 use super::frames;
 use super::http::{ConnectionProblem, Remote, TOO_LARGE, events, is_event_stream, refusal};
 use super::stdio::Channels;
+use crate::support::json;
 
 pub(super) async fn open(remote: Remote, url: &Url) -> Result<Channels, ConnectionProblem> {
     let problem = |words| ConnectionProblem { words, unreachable: false };
@@ -61,7 +62,12 @@ pub(super) async fn open(remote: Remote, url: &Url) -> Result<Channels, Connecti
         while let Some(message) = outgoing.next().await {
             remote.frame_reader.sending(&message);
             let problem = match remote
-                .send(remote.request(Method::POST, endpoint.as_str()).json(&message))
+                .send(
+                    remote
+                        .request(Method::POST, endpoint.as_str())
+                        .header("content-type", "application/json")
+                        .body(json::write(&message)),
+                )
                 .await
             {
                 Ok(response) if response.status().is_success() => continue,

@@ -10,7 +10,7 @@ use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::process::{ChildStdin, ChildStdout};
 
 use super::frames::FrameReader;
-use crate::support::limits;
+use crate::support::{json, limits};
 use crate::tools::process::Child;
 
 /// The two ends that rmcp takes as a transport.
@@ -30,7 +30,7 @@ pub(super) fn open(
     tokio::spawn(async move {
         while let Some(message) = outgoing.next().await {
             request_tracker.sending(&message);
-            let line = serde_json::to_string(&message).unwrap_or_default() + "\n";
+            let line = json::write(&message) + "\n";
             // A failed write means that the server is gone, which the reader reports.
             let _ = stdin.write_all(line.as_bytes()).await;
             let _ = stdin.flush().await;

@@ -1,6 +1,7 @@
 //! Resolves a user's command and its environment, and spawns the child process.
 
 use super::system;
+use crate::support::secret_names;
 use std::collections::BTreeMap;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
@@ -10,7 +11,6 @@ use process_wrap::tokio::CommandWrap;
 
 use super::{Child, Pipes, ProcessOwner};
 use crate::support::expansion;
-use crate::support::secrets;
 use crate::{Error, Result};
 
 pub(crate) const WORKSPACE: &str = "AITEST_WORKSPACE";
@@ -63,8 +63,8 @@ impl Launch {
         let mut expanded = BTreeMap::new();
         for (name, value) in env {
             let value = environment.expand(value, server)?;
-            secrets::register_if_named_so(name, &value);
-            secrets::register_url(&value);
+            secret_names::register_if_named_so(name, &value);
+            secret_names::register_url(&value);
             expanded.insert(name.clone(), value);
         }
         let cwd = cwd.map(|cwd| environment.expand(&cwd.to_string_lossy(), server)).transpose()?;

@@ -154,3 +154,6 @@ pub(crate) fn describe_exit(code: i32) -> String {
 pub(crate) fn exit_code(status: ExitStatus) -> i32 {
     status.code().or_else(|| system::signal(status).map(|signal| -signal)).unwrap_or(-1)
 }
+
+#[cfg(all(unix, feature = "bridge"))]
+pub(crate) use system::release_inherited_watchdog;

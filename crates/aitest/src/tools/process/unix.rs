@@ -46,8 +46,17 @@ struct Watchdog {
     groups: BTreeSet<u32>,
 }
 
+static WATCHING: PerProcess<Mutex<Watchdog>> = PerProcess::new();
+
+/// For a forked child, whose copy of the watchdog's input would hide the death of its parent.
+#[cfg(feature = "bridge")]
+pub(crate) fn release_inherited_watchdog() {
+    if let Some(mut watchdog) = WATCHING.inherited().and_then(Mutex::try_lock) {
+        watchdog.shell = None;
+    }
+}
+
 fn tell_watchdog(change: impl FnOnce(&mut BTreeSet<u32>)) {
-    static WATCHING: PerProcess<Mutex<Watchdog>> = PerProcess::new();
     let start = || {
         let mut shell = std::process::Command::new("/bin/sh");
         shell

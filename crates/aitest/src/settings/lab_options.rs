@@ -3,8 +3,10 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use super::mode::Mode;
+use super::suite::Settings;
+use super::test::TestInfo;
 use crate::Result;
-use crate::settings::{Mode, Settings, TestInfo};
 use crate::support::strings;
 
 /// The settings of one [`Lab`]. Those of a suite default to the `AITEST_*` variables.
@@ -20,7 +22,7 @@ pub struct LabOptions {
 
 impl LabOptions {
     /// `source` is a path as `file!()` gives it: relative to the cargo workspace, or absolute.
-    pub(super) fn new(name: String, source: &str) -> Self {
+    pub(crate) fn new(name: String, source: &str) -> Self {
         let here = std::env::current_dir().unwrap_or_default();
         let root = here
             .ancestors()

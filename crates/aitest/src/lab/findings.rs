@@ -1,0 +1,87 @@
+//! Why a test whose checks all held may still have proved nothing.
+
+use super::state::{BatchResults, TestState};
+use crate::record::{Run, Source, StopReason};
+use crate::results::Outcome;
+use crate::support::text;
+use crate::{Error, ErrorKind, Result};
+
+#[derive(Default, serde::Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub(crate) struct Findings {
+    /// Each of these fails the test.
+    pub(crate) problems: Vec<String>,
+    /// These are warnings, and fail a strict suite's test.
+    pub(crate) weak_checks: Vec<String>,
+}
+
+impl TestState {
+    /// For a test whose body has ended without a failure.
+    pub(crate) fn findings(&self) -> Findings {
+        let audit = &self.test.audit;
+        for batch in self.batches.lock().iter() {
+            self.audit_trials(&batch.results);
+        }
+        let mut problems = audit.take_mistakes();
+        problems.extend(self.test.require_faults_fired().err().map(|unmet| unmet.to_string()));
+        let runs: Vec<Run> = self.test.log.lock().runs.values().cloned().collect();
+        problems.extend(runs.iter().flat_map(Run::with_subagents).filter_map(unseen_outage));
+        Findings { problems, weak_checks: audit.take_weak_checks(true) }
+    }
+
+    /// Fails on a problem, and under `strict` on a weak check too. Otherwise gives those as warnings.
+    pub(crate) fn verify(&self) -> Result<Vec<String>> {
+        let Findings { mut problems, mut weak_checks } = self.findings();
+        if self.test.settings.strict && !weak_checks.is_empty() {
+            self.test.audit.blame_test();
+            problems.append(&mut weak_checks);
+        }
+        match problems.is_empty() {
+            true => Ok(weak_checks.iter().map(|check| format!("weak check: {check}")).collect()),
+            false => Err(Error::new(ErrorKind::Unmet, problems.join("\n"))),
+        }
+    }
+
+    fn audit_trials(&self, results: &BatchResults) {
+        let records = results.records.lock();
+        let mut errors =
+            records.iter().filter(|trial| trial.ending.outcome == Outcome::Error).peekable();
+        let cause = errors.peek().and_then(|trial| trial.ending.error.clone()).unwrap_or_default();
+        // A harness error is in no run's `stop_reason`, so only an outage can be seen there.
+        let is_seen = |run: &Run| {
+            run.met_outage()
+                && run.with_subagents().into_iter().all(|run| unseen_outage(run).is_none())
+        };
+        let unseen = errors.filter(|trial| !trial.runs.last().is_some_and(is_seen)).count();
+        if unseen > 0 && !results.errors_seen.get() {
+            self.test.audit.mistake(format!(
+                "{unseen} of {} met an outage or a harness error, and the test passed without them: {}\n\
+                 Use trials.require(…), which fails on that. If it is expected, check trials.errors.",
+                text::count(records.len(), "trial"),
+                text::cut(&cause, 1_000),
+            ));
+        } else if !records.is_empty() {
+            self.test.audit.weak_check(
+                "nothing looked at the trials, so they fail no test. Call require(min_pass_rate) on them.",
+                Some(&results.seen),
+            );
+        }
+    }
+}
+
+fn unseen_outage(run: &Run) -> Option<String> {
+    let is_unanswered = run.ended_as() == StopReason::Timeout
+        && run.source() == Source::Live
+        && run.replies().next().is_none();
+    // An agent with its own loop may do without a request on the side, such as that for a title.
+    let is_outage = run.outage().is_some_and(|failure| failure.transient || !run.0.inferred);
+    ((is_outage || is_unanswered) && !run.0.ending_seen.get()).then(|| {
+        format!(
+            "the model of {} failed, and the test passed without asking how the run ended ({}): {}\n\
+             Check succeeded() first. If the failure is expected, check stopped(…) or stop_reason.",
+            run.agent_name(),
+            run.ended_as(),
+            text::brief(run.failure().unwrap_or_default(), 400),
+        )
+    })
+}
