@@ -2,12 +2,13 @@
 
 import dis
 import inspect
+import itertools
 from types import CodeType, FrameType
 
 _CACHE, _POP_TOP = dis.opmap["CACHE"], dis.opmap["POP_TOP"]
 # Python 3.11 makes a call in two instructions.
 _PRECALL = dis.opmap.get("PRECALL")
-_RAISE = dis.opmap["RAISE_VARARGS"]
+_RAISE, _LOAD_ATTR = dis.opmap["RAISE_VARARGS"], dis.opmap["LOAD_ATTR"]
 
 
 def users_frame() -> FrameType:
@@ -30,6 +31,31 @@ def discards_value(frame: FrameType) -> bool:
     return at < len(code) and code[at] == _POP_TOP
 
 
+def reads_attribute(frame: FrameType) -> bool:
+    """Whether `frame` is at a dot, and not in a function such as `hasattr`."""
+    return frame.f_code.co_code[frame.f_lasti] == _LOAD_ATTR
+
+
 def can_fail_a_test(code: CodeType) -> bool:
-    """Whether it asserts, raises, or uses `pytest.fail` or `expect`."""
-    return _RAISE in code.co_code[::2] or not {"fail", "expect"}.isdisjoint(code.co_names)
+    """Whether it asserts, raises, or uses a function that does, going by the name."""
+    is_named = any(name.startswith(("assert", "expect", "fail")) for name in code.co_names)
+    return is_named or _RAISE in code.co_code[::2]
+
+
+def returns_a_value(code: CodeType) -> bool:
+    """Whether it has a `return` with anything but None."""
+    return any(
+        (this.opname == "RETURN_CONST" and this.argval is not None)
+        or (
+            this.opname == "RETURN_VALUE" and (before.opname, before.argval) != ("LOAD_CONST", None)
+        )
+        for before, this in itertools.pairwise(dis.get_instructions(code))
+    )
+
+
+def is_called_from(code: CodeType | None) -> bool:
+    """Whether `code` is on this stack, so that an exception would reach it."""
+    frame = inspect.currentframe()
+    while frame is not None and frame.f_code is not code:
+        frame = frame.f_back
+    return frame is not None

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any, NoReturn, Unpack
 
+from ._guards import without_settings
 from ._reprs import describe
+from ._runs import RunOptions
 
 if TYPE_CHECKING:
     from ._runner import AgentRunner
-    from ._runs import RunOptions
     from .core import Agent, AgentResult, Prompt
 
 __tracebackhide__ = True
@@ -16,6 +17,8 @@ __tracebackhide__ = True
 
 class Conversation:
     """What `aitest_run.conversation` returns. `expect` checks all of its `results` together."""
+
+    __setattr__ = without_settings(*RunOptions.__annotations__, advice="Give it to each turn.")
 
     def __init__(self, runner: AgentRunner, agent: Agent, number: int) -> None:
         self._runner = runner

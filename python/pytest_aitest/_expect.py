@@ -156,6 +156,7 @@ class Expectation:
         self._results[-1]._keep_assertions(runs[-1], checked["assertions"])
         weak.warn_of_each(checked["weak_checks"])
         if checked["failure"] is not None:
+            weak.note_failure(checked["failure"])
             raise AssertionError(checked["failure"])
         return self
 

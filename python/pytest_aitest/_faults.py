@@ -10,6 +10,7 @@ from ._arguments import suggest_keywords
 from ._engine import wire
 from ._engine.specs import Specs, then
 from ._errors import ConfigError
+from ._guards import without_settings
 from ._tools import function
 from ._tools.resources import ArmedFault
 from .core._provider import Duration
@@ -25,6 +26,8 @@ class Fault:
     It fires every time, or for the first `times` only. The model sees it as it would see the real
     thing. A fault that never fired fails the test, unless it is `optional`.
     """
+
+    __setattr__ = without_settings("times", "optional", advice="Give it when you make the fault.")
 
     def __init__(
         self, kind: str, target: Any, times: int | None, optional: bool, /, **details: Any

@@ -1,8 +1,11 @@
 """Errors for slips that Python would let pass: a method without brackets, a stray setting."""
 
 import difflib
+import functools
 import inspect
+import sys
 from collections.abc import Callable, Mapping
+from types import MethodType
 from typing import Any, NoReturn, TypeVar
 
 from . import _bytecode
@@ -41,24 +44,33 @@ class Uncalled:
         return f"<the method {self.__wrapped__.__name__}>"
 
 
-class _GuardedMethod:
-    def __init__(self, function: Callable[..., Any]) -> None:
-        self.__wrapped__ = function
-
-    def __get__(self, instance: object, owner: type) -> Any:
-        if instance is None:
-            return self.__wrapped__
-        method = Uncalled(self.__wrapped__.__get__(instance, owner))
-        if _bytecode.discards_value(_bytecode.users_frame()):
-            bool(method)
-        return method
-
-
 def methods_need_brackets(cls: type[T]) -> type[T]:
-    for name, member in list(vars(cls).items()):
-        if inspect.isfunction(member) and not name.startswith("_"):
-            setattr(cls, name, _GuardedMethod(member))
+    # The class keeps its plain functions, which `mock` and `inspect` look for.
+    methods = {name for name, member in vars(cls).items() if inspect.isfunction(member)}
+    guarded = frozenset(name for name in methods if not name.startswith("_"))
+
+    def read(self: T, name: str) -> Any:
+        value = object.__getattribute__(self, name)
+        if name not in guarded or not isinstance(value, MethodType):
+            return value
+        frame = _bytecode.users_frame()
+        if _bytecode.reads_attribute(frame) and _bytecode.discards_value(frame):
+            bool(Uncalled(value))
+        return Uncalled(value)
+
+    cls.__getattribute__ = read  # type: ignore[assignment, method-assign]
     return cls
+
+
+def without_settings(*names: str, advice: str) -> Callable[[object, str, object], None]:
+    """A `__setattr__` for a class that takes these only as arguments."""
+
+    def assign(self: object, name: str, value: object) -> None:
+        if name in names:
+            raise UnknownSettingError(f"assigning {name} would do nothing. {advice}")
+        object.__setattr__(self, name, value)
+
+    return assign
 
 
 class _WatchedField:
@@ -105,11 +117,9 @@ def other_spellings(
     def decorate(cls: type[T]) -> type[T]:
         dataclass: Any = cls
         for name, (_, read) in spellings.items():
-            # Or `dataclasses.replace` would pass the value back beside the field that it changes.
-            dataclass.__dataclass_fields__.pop(name, None)
             if read is not None:
-                setattr(cls, name, property(read))
-        fields = frozenset(dataclass.__dataclass_fields__)
+                setattr(cls, name, property(functools.partial(_read_spelling, read)))
+        fields = frozenset(dataclass.__dataclass_fields__).difference(spellings)
 
         def assign(self: T, name: str, value: object) -> None:
             if name not in fields and name[0] != "_":
@@ -120,6 +130,11 @@ def other_spellings(
         return cls
 
     return decorate
+
+
+def _read_spelling(read: Callable[[Any], Any], instance: object) -> Any:
+    # `replace` passes back what it reads, which would undo a change to the field itself.
+    return None if sys._getframe(1).f_globals.get("__name__") == "dataclasses" else read(instance)
 
 
 def _refuse_stray(

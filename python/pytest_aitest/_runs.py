@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, TypedDict
 
+from . import _weak as weak
 from ._arguments import list_of, require
 from ._engine import bridge, specs, views, wire
 from ._errors import AITestError, ConfigError
@@ -96,6 +97,7 @@ class PlannedRun:
                 yield job, parts
         except AITestError as error:
             self.result = error.result
+            weak.note_failure(str(error))
             raise
 
     def finish(self, ended: bridge.Response) -> AgentResult:

@@ -157,18 +157,22 @@ def _failure(check: Check, result: AgentResult) -> str | None:
     finally:
         askers, weak.askers_of_false = weak.askers_of_false or [], outer
     refuse_unevaluated(answer, "check")
-    if answer is None and getattr(check, "__name__", None) == "<lambda>":
+    own = [check.__code__] if hasattr(check, "__code__") else []
+    is_silent = answer is None and not any(map(_bytecode.can_fail_a_test, [*own, *askers]))
+    if is_silent and getattr(check, "__name__", None) == "<lambda>":
         weak.warn(
             "the lambda given as check returned None, so the trial passed. If None means no, as "
             "it does from re.search, wrap it in bool(). If it means yes, use a def."
         )
-    elif answer is None and askers:
-        own = [check.__code__] if hasattr(check, "__code__") else []
-        if not any(map(_bytecode.can_fail_a_test, [*own, *askers])):
-            weak.warn(
-                "the check asked a question, got False and returned None, so the trial passed. "
-                "Return the answer, or assert it."
-            )
+    elif is_silent and askers:
+        weak.warn(
+            "the check asked a question, got False and returned None, so the trial passed. "
+            "Return the answer, or assert it."
+        )
+    elif is_silent and any(map(_bytecode.returns_a_value, own)):
+        weak.warn("the check returned None, so the trial passed. If that means no, return False.")
+    elif isinstance(answer, float) and answer:
+        weak.warn("the check returned a score, and any above 0 passes. Compare it with a minimum.")
     # A judge's verdict is false without being False.
     return None if answer is None or answer else wire.encodable(f"the check returned {answer!r}")
 

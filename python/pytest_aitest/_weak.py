@@ -1,5 +1,6 @@
 """Checks that may have shown nothing: warnings, and failures under `--aitest-strict`."""
 
+import inspect
 import warnings
 from collections.abc import Iterable
 from types import CodeType
@@ -18,6 +19,8 @@ askers_of_false: list[CodeType] | None = None
 
 
 def warn(message: str) -> None:
+    if active.engine_is_loaded():
+        message = bridge.send("scrub", text=message)
     if not (active.test and active.test.fails_for(message)):
         warnings.warn(message, WeakCheckWarning, stacklevel=bridge.caller().stacklevel)
 
@@ -35,6 +38,20 @@ def answer(value: T, question: str) -> T:
     elif value is False and askers_of_false is not None:
         askers_of_false.append(frame.f_code)
     return value
+
+
+def note_failure(failure: str) -> None:
+    """For what is about to be raised. In another thread or task, it may never reach the test."""
+    function = getattr(active.test and active.test.item, "function", None)
+    code = getattr(function and inspect.unwrap(function), "__code__", None)
+    if active.test and code and askers_of_false is None and not _bytecode.is_called_from(code):
+        first_line = failure.partition("\n")[0]
+        active.test.unread.append(
+            Unread(
+                f"this was raised in another thread or task, and the test passed: {first_line}\n"
+                "Wait for that one's result, so that it can fail the test."
+            )
+        )
 
 
 class Unread:

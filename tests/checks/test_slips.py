@@ -68,6 +68,9 @@ RED = {
     "Fault.returns('look', lambda text: text)": "use Fault.rewrite",
     "Fault.returns('look', {'a': [len]})": "use Fault.rewrite",
     "run(scripted(), 'Go', faults=[Fault.rewrite('look', lambda _: None)])": "returned None",
+    "Fault.timeout('look').times = 1": "Give it when you make the fault",
+    "run.conversation(scripted()).max_turns = 1": "Give it to each turn",
+    "run.call(replace(KV, scope='run'), 'list_keys')": "starts anew for each run",
     "run.call(KV, 'gte', key='a')": 'Did you mean "get"?',
 }
 
@@ -114,12 +117,41 @@ WEAK = {
         "detection = ClarificationDetection(level=ClarificationLevel.ERROR)\n"
         "assert run(scripted(clarification_detection=detection), 'Go')"
     ): "without enabled=True",
+    "expect(run(scripted(policy=Policy(['look'])), 'Go')).never_called('delete')": "cut short",
+    "assert not cut.files_changed": CUT_SHORT,
+    "assert 'look' not in r.all_tool_calls": "never equals a name",
+    "run.trials(scripted(), 'Go', n=1, check=lambda r: 0.1).require(1)": "returned a score",
+    (
+        "def check(r):\n    return re.search('Bye', r.final_response)\n"
+        "run.trials(scripted(), 'Go', n=1, check=check).require(1)"
+    ): "return False",
+    (
+        "with ThreadPoolExecutor() as pool:\n    pool.submit(lambda: expect(r).called('delete'))"
+    ): "in another thread or task",
+    (
+        "with ThreadPoolExecutor() as pool:\n    pool.submit(run, scripted(call('look')), 'Go')"
+    ): "in another thread or task",
+    "assert run(scripted(), 'Go', faults=[Fault.rewrite('look', str)])": "changed nothing",
+    "run.call(KV, 'list_keys')\nrun.trials(scripted(), 'Go', n=1).require(1)": "server of its own",
     "assert not r.asked_for_clarification": "detection is off",
     "assert r.clarification_count == 0": "detection is off",
     "agent = scripted()\nagent.temperature = 0\nassert run(agent, 'Go')": "does nothing",
 }
 
 SOUND = [
+    "with pytest.raises(AssertionError):\n    expect(r).called('delete')",
+    "hasattr(r, 'no_errors')",
+    "mock.create_autospec(AgentResult, instance=True).tool_was_called('a')",
+    (
+        "@dataclass\nclass Mine(Agent):\n    team: str = 'a'\n"
+        "assert replace(Mine(Script([]), servers=[KV]), mcp_servers=[], max_turns=2).servers == []"
+    ),
+    (
+        "helper = Agent(Script([]), name='helper', tools=[delete])\n"
+        "result = run(Agent(Script(['No']), subagents=[helper]), 'Go')\n"
+        "expect(result, subagents=True).never_called('delete')"
+    ),
+    ("warnings.simplefilter('ignore', WeakCheckWarning)\nassert not r.tool_was_called('delte')"),
     "assert r.no_errors() and expect(r).called('look') and not r.tool_was_called('delete')",
     "check = r.no_errors\nassert check() and check == r.no_errors",
     "run.trials(scripted(), 'Go', n=1, check=lambda r: (True, r.success)).require(1)",

@@ -64,6 +64,7 @@ def write(suite, serve, monkeypatch):
             "@pytest.mark.aitest(skip_on_rate_limit=True)",
             False,
         ),
+        ("assert aitest_run(live('down'), 'Hi')", "@pytest.mark.xfail", False),
         ("pytest.skip('not today')", "", True),
     ],
 )
@@ -131,6 +132,17 @@ def test_a_comparison_without_evidence_is_not_green(suite, write, old, new, flag
     reported = suite.aitest("report", "new.json", "--baseline=old.json")
 
     assert [(ran.ret, said in ran.stderr.str()) for ran in (compared, reported)] == [(1, True)] * 2
+
+
+def test_a_test_that_fails_after_its_trials_passed_is_not_compared_as_passing(suite, write):
+    body = "assert aitest_run.trials(live('env'), 'Hi', n=3).results[0].final_response == 'fine'"
+    for name, says in [("old", "fine"), ("new", "wrong")]:
+        write(body, says=[says])
+        suite.run(f"--aitest-json={name}.json")
+
+    ran = suite.aitest("compare", "old.json", "new.json")
+
+    assert (ran.ret, "although each of its trials passed" in ran.stderr.str()) == (1, True)
 
 
 def test_replays_of_two_recordings_are_compared_as_samples(suite, write):

@@ -19,6 +19,7 @@ from pytest_aitest import (
     SkillError,
     call,
     expect,
+    load_prompt,
     load_skill,
 )
 from support.mcp_servers.harness import Player, StdioPuppet
@@ -116,7 +117,7 @@ def test_the_nesting_of_a_functions_result(aitest_run):
     def deep() -> list:
         return json.loads("[" * 200 + "]" * 200)
 
-    with pytest.raises(ConfigError, match="recursion limit"):
+    with pytest.raises(ConfigError, match="nested too deeply"):
         aitest_run(Agent(Script([call("deep"), "ok"]), tools=[deep]), "Go")
 
 
@@ -323,10 +324,20 @@ def test_the_number_of_journals(suite):
         "{{#if " + "(not " * 6000 + "a" + ")" * 6000 + "}}x{{/if}}",
         "{{#if " + "[" * 6000 + "]" * 6000 + "}}x{{/if}}",
         '{{#*inline "again"}}{{> again}}{{/inline}}{{> again}}',
+        '{{#*inline "p"}} \\{{/x}}{{> p}}{{/inline}}{{> p}}',
+        '{{#*inline "p"}}{{! " }}{{> p}}{{! " }}{{/inline}}{{> p}}',
+        "{{#if b}}" + "{{elseif b}}" * 2000 + "{{/if}}",
+        '{{! " }}' + "{{#if a}}" * 2000 + "x" + "{{/if}}" * 2000 + '{{! " }}',
+        "{{#if a}} \\{{/if}}" * 1500 + "x" + "{{/if}}" * 1500,
+        "{{#if a}}{{!-- }} {{/if}} --}}" * 1000 + "x" + "{{/if}}" * 1000,
+        "{{#if a}}{{{{raw}}}}{{/if}}{{{{/raw}}}}" * 1000 + "x" + "{{/if}}" * 1000,
+        "{{eq '}}' " + "(not " * 6000 + "a" + ")" * 6000 + "}}",
+        "{{a}}\n" * 5001,
+        "{{#each [1,2,3,4,5,6,7,8,9,0]}}" * 9 + "x" * 10_000 + "{{/each}}" * 9,
     ],
-    ids=["blocks", "trimmed", "else", "subexpressions", "arrays", "partials"],
+    ids=lambda template: template[:40],
 )
-def test_the_nesting_of_a_template(aitest_run, template):
+def test_the_size_of_a_template(aitest_run, template):
     agent, variables = Agent(Script(["Hi"])), {"a": True, "b": False}
 
     with pytest.raises(ConfigError, match="simplify its template"):
@@ -334,3 +345,65 @@ def test_the_nesting_of_a_template(aitest_run, template):
 
     deepest = "{{#if a}}" * 32 + "x" + "{{/if}}" * 32
     assert aitest_run(agent, deepest * 2, variables=variables).turns[0].content == "xx"
+
+
+@pytest.mark.parametrize(
+    ("template", "sent"),
+    [
+        (" \\{{#if x}}" * 33, " {{#if x}}" * 33),
+        ("{{{{raw}}}}" + "{{#if x}}" * 33 + "{{{{/raw}}}}", "{{#if x}}" * 33),
+        ("{{! " + "1( " * 33 + "}}hi", "hi"),
+    ],
+    ids=["escape", "raw", "comment"],
+)
+def test_text_that_only_looks_like_nesting(aitest_run, template, sent):
+    assert aitest_run(Agent(Script(["Hi"])), template, variables={}).turns[0].content == sent
+
+
+def with_definitions(definitions):
+    schema = {"type": "object", "properties": {"x": {"$ref": "#/$defs/0"}}, "$defs": definitions}
+    return {"name": "echo", "description": "Echoes.", "inputSchema": schema}
+
+
+def test_a_wrong_value_deep_in_a_recursive_union(play, puppet):
+    def node(op):
+        return {"type": "object", "properties": {"arg": {"$ref": "#/$defs/0"}, "op": {"const": op}}}
+
+    server = puppet(tools=[with_definitions({"0": {"anyOf": [node(op) for op in "abc"]}})])
+    tree = 1
+    for _ in range(14):
+        tree = {"arg": tree, "op": "c"}
+
+    deep, shallow = play(server, call("echo", x=tree), call("echo", x={"arg": 1})).all_tool_calls
+
+    assert "nested too deeply to say where" in deep.schema_errors[0]
+    assert shallow.schema_errors[0].startswith("x: ")
+
+
+def test_the_references_of_a_schema(play, puppet):
+    chain = {str(n): {"$ref": f"#/$defs/{n + 1}"} for n in range(20_000)} | {"20000": {}}
+
+    result = play(puppet(tools=[with_definitions(chain)]), call("echo", x=1))
+
+    assert "past the limit of 2000 times" in result.notes[0]
+
+
+def test_the_nesting_of_an_expected_value(aitest_run):
+    result = aitest_run(Agent(Script([call("note", text="a"), "Hi"]), tools=[note]), "Hi")
+    endless = []
+    endless.append(endless)
+
+    with pytest.raises(ConfigError, match="nested too deeply"):
+        expect(result).called("note", text=endless)
+
+
+@pytest.mark.parametrize(
+    ("text", "problem"),
+    [("[" * 100 + "]" * 100, "limit of 64 levels"), ("&a [*a]", "within its own anchor")],
+    ids=["levels", "alias"],
+)
+def test_the_nesting_of_yaml(tmp_path, text, problem):
+    (tmp_path / "p.yaml").write_text(f"prompt: Hi\nmetadata: {{a: {text}}}\n")
+
+    with pytest.raises(ConfigError, match=problem):
+        load_prompt(tmp_path / "p.yaml")

@@ -92,7 +92,10 @@ class _Matchers:
 
     def send(self, request: str, check: str, operands: Mapping[str, Any], **about: Any) -> Any:
         _require_names(check, operands)
-        encoded = {name: self._operand(operand) for name, operand in operands.items()}
+        try:
+            encoded = {name: self._operand(operand) for name, operand in operands.items()}
+        except RecursionError:
+            raise ConfigError(wire.TOO_DEEP) from None
         fields = about | {"check": {check: wire.set_fields(encoded)}}
         sender = functools.partial(bridge.native.send_check, matchers=self._test)
         return bridge.exchange(request, fields, sender).value

@@ -26,9 +26,11 @@ if TYPE_CHECKING:
 
 __tracebackhide__ = True
 
-_OTHERS_OPTIONS = frozenset(
-    ["model", "temperature", "max_tokens", "api_key", "timeout", "timeout_ms", "budget", "faults"]
-)
+_PLACE_OF_OPTION = {
+    **dict.fromkeys(["model", "temperature", "max_tokens", "api_key"], "it to the Provider"),
+    **dict.fromkeys(["timeout", "timeout_ms", "budget", "faults"], "it to the run"),
+    "instructions": "a system_prompt",
+}
 
 
 class Specs:
@@ -66,8 +68,8 @@ class Specs:
         is_current = model.model is None or agent.name == default_name(agent)
         unnamed = is_current and agent.name == vars(agent).get("_default_name")
         skill = as_skill(agent.skill)
-        for name in _OTHERS_OPTIONS.intersection(vars(agent)) if type(agent) is Agent else ():
-            weak.warn(f"Agent.{name} does nothing. Give {name} to the Provider or to the run.")
+        for name in _PLACE_OF_OPTION.keys() & vars(agent) if type(agent) is Agent else ():
+            weak.warn(f"Agent.{name} does nothing. Give {_PLACE_OF_OPTION[name]}.")
         return {
             "name": None if unnamed else agent.name,
             "model": self.model(model),

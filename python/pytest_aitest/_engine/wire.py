@@ -23,6 +23,8 @@ Json = dict[str, Any]
 
 decode = json.loads
 
+TOO_DEEP = "a value is nested too deeply to be passed on as JSON."
+
 
 def tagged(message: Json) -> tuple[str, Any]:
     """The name and the content of one variant of a union."""
@@ -43,7 +45,7 @@ def encode_request(request: str, fields: Json) -> tuple[str, list["Handle"]]:
     try:
         return encoder.encode({request: fields}), handles
     except RecursionError:
-        raise ConfigError("a value is nested too deeply to be passed on as JSON.") from None
+        raise ConfigError(TOO_DEEP) from None
     except (TypeError, ValueError) as problem:
         place = ".".join(_path_to_problem(fields, encoder)) or "a value"
         raise ConfigError(f"{place} has no JSON form: {problem}.") from None

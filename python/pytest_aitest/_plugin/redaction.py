@@ -26,14 +26,21 @@ def scrub(report: pytest.TestReport) -> None:
     from .._engine import bridge
 
     texts: dict[str, None] = {}
-    parts = [report.longrepr, report.sections, report.user_properties]
+    parts = [
+        report.longrepr,
+        report.sections,
+        report.user_properties,
+        getattr(report, "wasxfail", ""),
+    ]
     _map_texts(parts, lambda text: texts.setdefault(text) or text)
     # Half an emoji cannot be sent, and is no part of a secret.
     sent = [text.encode(errors="replace").decode() for text in texts]
     scrubbed = zip(texts, sent, bridge.send("scrub_report", texts=sent), strict=True)
     if changed := {text: after for text, before, after in scrubbed if after != before}:
         parts = _map_texts(parts, lambda text: changed.get(text, text))
-        report.longrepr, report.sections, report.user_properties = parts
+        report.longrepr, report.sections, report.user_properties, reason = parts
+        if reason:
+            report.wasxfail = reason
 
 
 @pytest.hookimpl(trylast=True)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import inspect
 import threading
+import warnings
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -77,6 +78,8 @@ class RunningTest:
         """Keeps a weak check to fail the test with, if the suite is strict and it still can."""
         if self._strict_failures is None or not self.item.config.option.aitest_strict:
             return False
+        if _is_waived(weak_check):
+            return False
         self._strict_failures.append(weak_check)
         return True
 
@@ -94,9 +97,10 @@ class RunningTest:
             problems, weak_checks = findings["problems"], weak_checks + findings["weak_checks"]
         for message in weak_checks:
             if not self.fails_for(message):
+                from .._engine import bridge
                 from .._errors import WeakCheckWarning
 
-                self.item.warn(WeakCheckWarning(message))
+                self.item.warn(WeakCheckWarning(bridge.send("scrub", text=message)))
         slips += [
             f"weak check: {message}" for message in dict.fromkeys(self._strict_failures or ())
         ]
@@ -115,8 +119,8 @@ class RunningTest:
         if self.opened_lab is None or self._record is not None:
             return []
         self._closed = True
-        self._record, warnings = self.opened_lab.close(self._report())
-        return warnings
+        self._record, unsaved = self.opened_lab.close(self._report())
+        return unsaved
 
     def release(self) -> None:
         """Its runs refer back to it, so they and their results would wait for the collector."""
@@ -166,3 +170,12 @@ class RunningTest:
             "docstring": inspect.getdoc(function) if function else None,
             "params": parameters.labels_of(self.item),
         }
+
+
+def _is_waived(weak_check: str) -> bool:
+    """By a filter that ignores `WeakCheckWarning` by name, and not just every warning."""
+    return any(
+        action == "ignore" and (pattern is None or pattern.match(weak_check) is not None)
+        for action, pattern, category, *_ in warnings.filters
+        if getattr(category, "__name__", "") == "WeakCheckWarning"
+    )

@@ -3,6 +3,8 @@
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, Literal, TypeAlias
 
+from .. import _weak as weak
+from .._engine import wire
 from .._reprs import describe
 
 ErrorCode: TypeAlias = Literal[
@@ -78,6 +80,13 @@ class ToolCall:
     def injected(self) -> bool:
         """Whether a `Fault` decided the outcome."""
         return self.source == "fault"
+
+    def __eq__(self, other: object) -> bool:
+        if isinstance(other, str):
+            weak.warn("a ToolCall never equals a name. Use tool_names_called, or the call's name.")
+        if not isinstance(other, ToolCall):
+            return NotImplemented
+        return wire.fields_of(self) == wire.fields_of(other)
 
     def __repr__(self) -> str:
         outcome = {"error": self.error} if self.error else {"result": self.result}

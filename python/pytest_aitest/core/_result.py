@@ -306,7 +306,8 @@ class AgentResult:
 
 
 for _reading, _fields in {
-    "ending": ["success", "error", "stop_reason", "rate_limit_stats"],
+    "ending": ["success", "error", "stop_reason", "rate_limit_stats", "pending", "exit_code"],
+    "calls": ["files_changed"],
     "usage": ["token_usage"],
     "cost": ["cost_usd"],
     "cost_known": ["cost_known"],

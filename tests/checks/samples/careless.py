@@ -5,7 +5,10 @@ import json
 import os
 import re  # noqa: F401
 import sys
-from dataclasses import replace  # noqa: F401
+import warnings  # noqa: F401
+from concurrent.futures import ThreadPoolExecutor  # noqa: F401
+from dataclasses import dataclass, replace  # noqa: F401
+from unittest import mock  # noqa: F401
 
 import pytest
 

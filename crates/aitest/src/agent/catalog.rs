@@ -4,14 +4,9 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
-use parking_lot::Mutex;
-use serde_json::Value;
-
 use super::config::Agent;
 use crate::record::{Call, Recorder, ToolInfo, ToolOutput};
-use crate::support::big_integers;
-use crate::support::runtime::PerProcess;
-use crate::support::{duration, limits, text};
+use crate::support::{duration, json_schema, limits, text};
 use crate::tools::{CallContext, Toolbox};
 use crate::{Error, ErrorKind, Result};
 
@@ -113,43 +108,15 @@ impl Target<'_> {
     }
 
     pub(super) fn schema_errors(&self, call: &Call, recorder: &Recorder) -> Vec<String> {
-        let Ok(schema) = validator(&self.tool.input_schema).inspect_err(|error| {
+        let arguments = call.arguments.clone().into();
+        json_schema::errors(&self.tool.input_schema, arguments).unwrap_or_else(|error| {
             recorder.note(format!(
                 "the arguments of {} cannot be checked, as its schema is not valid: {error}",
                 self.tool.name
             ));
-        }) else {
-            return Vec::new();
-        };
-        let arguments = big_integers::rounded(call.arguments.clone().into());
-        let errors = schema.iter_errors(&arguments).take(10).map(|error| {
-            let place = error.instance_path().to_string();
-            let place =
-                place.strip_prefix('/').map(|place| format!("{place}: ")).unwrap_or_default();
-            text::brief(&format!("{place}{error}"), 300)
-        });
-        errors.collect()
+            Vec::new()
+        })
     }
-}
-
-/// Cached, since a suite reuses a few schemas and compiling one costs more than the call.
-fn validator(schema: &Value) -> Result<Arc<jsonschema::Validator>, String> {
-    const KEPT: usize = 1_000;
-    static COMPILED: PerProcess<Mutex<HashMap<Value, Arc<jsonschema::Validator>>>> =
-        PerProcess::new();
-    let mut compiled = COMPILED.get(Default::default).lock();
-    if let Some(known) = compiled.get(schema) {
-        return Ok(known.clone());
-    }
-    let fresh = Arc::new(
-        jsonschema::validator_for(&big_integers::rounded(schema.clone()))
-            .map_err(|error| error.to_string())?,
-    );
-    if compiled.len() == KEPT {
-        compiled.clear();
-    }
-    compiled.insert(schema.clone(), fresh.clone());
-    Ok(fresh)
 }
 
 #[derive(Clone, Default)]

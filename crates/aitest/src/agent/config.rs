@@ -34,7 +34,7 @@ pub struct Agent {
 
 /// Anything that offers an agent tools: an [`McpServer`], a [`CliServer`] or a [`Toolbox`].
 #[derive(Clone)]
-pub struct AnyServer(ServerKind);
+pub struct AnyServer(pub(crate) ServerKind);
 
 #[derive(Clone)]
 pub(crate) enum ServerKind {

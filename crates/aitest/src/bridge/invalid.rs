@@ -58,8 +58,10 @@ const GROUPS: &[&str] = &[
 ];
 
 pub(super) fn parse(text: &str) -> Result<Value> {
-    json::parse(text)
-        .map_err(|error| Error::config(format!("a value cannot be passed to the engine: {error}")))
+    json::parse(text).map_err(|error| match json::is_too_deep(&error) {
+        true => Error::config("a value is nested too deeply to be passed on as JSON."),
+        false => Error::config(format!("a value cannot be passed to the engine: {error}")),
+    })
 }
 
 /// `owner` is what the user calls `value` as a whole; `None` for a request, which has its own name.

@@ -34,7 +34,7 @@ impl Reading {
     pub(super) fn note(self, run: &Run) {
         match self {
             Self::Ending => run.note_ending_seen(false),
-            Self::Calls => run.note_absence_relied_on("the list of calls"),
+            Self::Calls => run.note_absence_relied_on("the list of calls or of files"),
             Self::Response => run.note_absence_relied_on("the empty final response"),
             Self::Usage => run.note_usage_read(),
             Self::CostKnown => run.0.cost_known_seen.set(),

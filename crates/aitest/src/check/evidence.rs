@@ -90,7 +90,10 @@ impl<'a> Evidence<'a> {
             )));
         }
         let offered = self.offered();
-        if offered.iter().any(|known| known.name == tool) {
+        // A sub-agent may have the same tool under a server's prefix.
+        let has_alias = |known: &&ToolInfo| known.name != tool && known.answers_to(tool);
+        let is_plain = !(self.has_subagents && offered.iter().any(has_alias));
+        if is_plain && offered.iter().any(|known| known.name == tool) {
             return Ok(());
         }
         let mut prefixed: Vec<&String> = offered
@@ -126,6 +129,11 @@ impl<'a> Evidence<'a> {
     pub(super) fn never_offered(&self, tool: &str) -> Option<String> {
         let offered = self.offered();
         if offered.iter().any(|known| known.name == tool) || self.calls_to(tool).next().is_some() {
+            return None;
+        }
+        if self.has_subagents
+            && self.runs.iter().any(|run| run.0.tools_of_subagents.iter().any(|name| name == tool))
+        {
             return None;
         }
         let mut names: Vec<&String> = offered.iter().map(|known| &known.name).collect();

@@ -119,7 +119,7 @@ impl FaultInjector {
         context: CallContext<'_>,
         real: impl Future<Output = Result<ToolOutput>>,
     ) -> Result<ToolOutput> {
-        let real = async { self.rewritten(target, call, real.await?).await };
+        let real = async { self.rewritten(target, call, context, real.await?).await };
         let applies = |fault: &Fault| match fault.effect {
             Effect::Model(_) | Effect::Judge(_) | Effect::JudgeReply(_) | Effect::Rewrite(_) => {
                 false
@@ -175,6 +175,7 @@ impl FaultInjector {
         &self,
         target: Target<'_>,
         call: &Call,
+        context: CallContext<'_>,
         mut output: ToolOutput,
     ) -> Result<ToolOutput> {
         let has_result = output.error.is_none();
@@ -187,7 +188,24 @@ impl FaultInjector {
             let Effect::Rewrite(rewrite) = &fault.effect else { continue };
             let finished = ToolCall::requested(call, None, Vec::new()).finished(&output, None);
             let result = finished.returned().into_iter().next().unwrap_or_default();
-            output = ToolOutput { source: Source::Fault, ..rewrite(result).await? };
+            let mut rewritten = rewrite(result.clone()).await?;
+            if let Some(audit) = context
+                .recorder
+                .edit(|data| data.audit.clone())
+                .filter(|_| rewritten.value == Some(result))
+            {
+                audit.weak_check(
+                    &format!("{fault:?} changed nothing in the result, so the model met no fault."),
+                    None,
+                );
+            }
+            if rewritten.images().is_empty() {
+                rewritten = output
+                    .images()
+                    .into_iter()
+                    .fold(rewritten, |all, image| all.image(image.clone()));
+            }
+            output = ToolOutput { source: Source::Fault, ..rewritten };
         }
         Ok(output)
     }

@@ -43,6 +43,11 @@ impl TestState {
     }
 
     fn audit_trials(&self, results: &BatchResults) {
+        if self.called_own_server.get() {
+            let message = "each trial has a server of its own, which the test's own call does not \
+                reach. Repeat the whole test instead, with its option trials=N.";
+            self.test.audit.weak_check(message, None);
+        }
         let records = results.records.lock();
         let mut errors =
             records.iter().filter(|trial| trial.ending.outcome == Outcome::Error).peekable();

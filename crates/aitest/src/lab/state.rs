@@ -25,6 +25,8 @@ pub(crate) struct TestState {
     pub(crate) test: TestContext,
     pub(crate) verdicts: JudgeVerdicts,
     pub(crate) journal_entry: OpenEntry,
+    /// Whether the test has itself called a server that its trials do not share.
+    pub(super) called_own_server: Seen,
     pub(super) conversations: Mutex<Vec<Turns>>,
     pub(super) batches: Mutex<Vec<Batch>>,
     jobs: TaskTracker,
@@ -76,6 +78,7 @@ impl TestState {
             ),
             test,
             verdicts: JudgeVerdicts::default(),
+            called_own_server: Seen::default(),
             conversations: Mutex::default(),
             batches: Mutex::default(),
             jobs: TaskTracker::new(),

@@ -4,6 +4,7 @@ mod file;
 mod helpers;
 mod skill;
 mod template;
+mod template_limits;
 
 pub use file::{Prompt, load_prompt, load_prompts, load_system_prompts};
 pub use skill::{Skill, SkillMetadata, load_skill};

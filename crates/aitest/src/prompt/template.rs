@@ -7,9 +7,10 @@ use handlebars::{
 use serde_json::Value;
 
 use super::helpers::{self, Arguments};
+use super::template_limits::{self, Expansion};
+use crate::support::big_integers;
 use crate::support::json::{self, Object};
-use crate::support::text::{self, regex};
-use crate::support::{big_integers, limits};
+use crate::support::text;
 use crate::{Error, Result};
 
 /// Given a label and a value that was just made up, gives the value to use. Replay gives the stored one.
@@ -21,11 +22,11 @@ pub(crate) fn render(
     variables: Object,
     invent: ResolveGenerated<'_>,
 ) -> Result<String> {
-    check_nesting(template)?;
     let engine = engine(&variables, invent);
     let template = with_bare_names_resolved(template, &variables);
     // In `C:\{{name}}` the backslash is a part of the path, not an escape.
     let template = text::regex!(r"([\w:}])\\\{\{").replace_all(&template, r"$1\\{{");
+    template_limits::check(&template)?;
     let known: Vec<String> = variables.keys().cloned().collect();
     let environment = std::env::vars_os()
         .filter_map(|(name, value)| Some((name.into_string().ok()?, value.to_str()?.into())));
@@ -33,54 +34,11 @@ pub(crate) fn render(
     let mut data: Object =
         environment.filter(|(name, _): &(String, _)| template.contains(name)).collect();
     data.extend(variables);
-    match engine.render_template(&template, &data) {
-        Ok(text) => Ok(big_integers::unmark(text).into()),
-        Err(error) => Err(Error::config(explain(&error, &known))),
+    let mut expanded = Expansion::default();
+    match engine.render_template_to_write(&template, &data, &mut expanded) {
+        Ok(()) => Ok(big_integers::unmark(String::from_utf8_lossy(&expanded.0)).into()),
+        Err(error) => Err(Error::config(text::brief(&explain(&error, &known), 2_000))),
     }
-}
-
-/// Handlebars recurses for each level, and would overflow the stack.
-fn check_nesting(template: &str) -> Result<()> {
-    let refuse =
-        |problem: &str| Err(Error::config(format!("the prompt {problem}; simplify its template")));
-    let too_deep = format!("is nested past the limit of {} levels", limits::TEMPLATE_DEPTH);
-    // For each open block: the levels that it and its chain of `else` take, and whether it defines a partial.
-    let (mut open, mut depth): (Vec<(usize, bool)>, usize) = (Vec::new(), 0);
-    let tags = regex!(
-        r#"(?s)\{\{~?\s*(#\s*[*>]?|\^\s*\w|/|>|else\s+\w)?((?:"(?:[^"\\]|\\.)*"|.)*?)(?:\}\}|\z)"#
-    );
-    for tag in tags.captures_iter(template) {
-        let kind = tag.get(1).map_or("", |kind| kind.as_str());
-        if kind.ends_with('>') && open.iter().any(|(_, is_partial)| *is_partial) {
-            return refuse("uses a partial within a partial, which may never end");
-        }
-        match (kind.chars().next(), open.last_mut()) {
-            (Some('#' | '^'), _) => {
-                open.push((1, kind.ends_with(['*', '>'])));
-                depth += 1;
-            }
-            (Some('e'), Some((levels, _))) => (*levels, depth) = (*levels + 1, depth + 1),
-            (Some('/'), _) => depth -= open.pop().map_or(0, |(levels, _)| levels),
-            _ => {}
-        }
-        if depth + bracket_depth(&tag[2]) > limits::TEMPLATE_DEPTH {
-            return refuse(&too_deep);
-        }
-    }
-    Ok(())
-}
-
-fn bracket_depth(expression: &str) -> usize {
-    let unquoted = regex!(r#""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'"#).replace_all(expression, "");
-    let depths = unquoted.chars().scan(0_usize, |depth, character| {
-        match character {
-            '(' | '[' | '{' => *depth += 1,
-            ')' | ']' | '}' => *depth = depth.saturating_sub(1),
-            _ => {}
-        }
-        Some(*depth)
-    });
-    depths.max().unwrap_or(0)
 }
 
 fn engine<'a>(variables: &Object, invent: ResolveGenerated<'a>) -> Handlebars<'a> {
@@ -178,6 +136,9 @@ fn explain(error: &RenderError, known: &[String]) -> String {
         RenderErrorReason::HelperNotFound(name) => {
             let names = text::list(helpers::ALL.map(|(name, _)| name));
             format!("the prompt uses the helper {name:?}; the helpers are {names}")
+        }
+        RenderErrorReason::IOError(problem) => {
+            format!("the prompt {problem}; simplify its template")
         }
         RenderErrorReason::Other(problem) => format!("the prompt cannot be expanded: {problem}"),
         _ => {

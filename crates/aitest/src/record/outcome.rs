@@ -53,10 +53,11 @@ impl Run {
         self.attempts_with_subagents().iter().all(|attempt| attempt.usage().is_some())
     }
 
-    /// Whether a limit or a failure that the test did not inject ended the run before the agent did.
+    /// Whether a limit, a pause or a failure that the test did not inject ended the run before the agent did.
     pub(crate) fn was_cut_short(&self) -> bool {
         match self.ended_as() {
-            StopReason::Done | StopReason::ConfirmationRequired | StopReason::Refused => false,
+            StopReason::Done => self.exit_code().is_some_and(|code| code != 0),
+            StopReason::Refused => false,
             StopReason::ModelError => self.outage().is_some(),
             _ => true,
         }
@@ -85,7 +86,10 @@ impl Run {
                 "{what} says little, since the run of {} was cut short ({}). Check how it ended \
                  too, with succeeded() or stopped(…).",
                 self.agent_name(),
-                self.ended_as()
+                match self.exit_code().filter(|code| *code != 0) {
+                    Some(code) => format!("exit code {code}"),
+                    None => self.ended_as().to_string(),
+                }
             );
             audit.weak_check(&message, Some(&self.0.ending_seen));
         }

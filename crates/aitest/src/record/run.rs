@@ -57,6 +57,9 @@ pub(crate) struct RunData {
     pub(crate) resumed: AtomicBool,
     #[serde(skip)]
     pub(crate) origin: Option<Arc<dyn Origin>>,
+    /// The names that its sub-agents are offered, whether or not they were started.
+    #[serde(skip)]
+    pub(crate) tools_of_subagents: Vec<String>,
     /// That of the test which made the run. A stored run has none.
     #[serde(skip)]
     pub(crate) audit: Option<Arc<Audit>>,

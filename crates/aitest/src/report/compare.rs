@@ -71,6 +71,19 @@ fn gaps(old: &Suite, new: &Suite, shared: &[(&TestRecord, &TestRecord)]) -> Vec<
             gaps.push(format!("{side} stopped before all of its tests had run"));
         }
     }
+    // Its samples do not say why it failed.
+    let is_unexplained = |test: &TestRecord| {
+        let Tally { failed, errors, .. } = test.tally();
+        test.ending.outcome != Outcome::Passed && failed + errors == 0
+    };
+    for (_, test) in
+        shared.iter().filter(|(old, new)| is_unexplained(new) && !is_deterministic(old, new))
+    {
+        gaps.push(format!(
+            "{} fails although each of its trials passed; check them with check=",
+            test.name
+        ));
+    }
     let is_mostly_errors = |tally: Tally| tally.errors > tally.decided();
     let is_limited = |test: &&TestRecord| {
         test.ending.outcome == Outcome::Skipped && !test.rate_limit_skips().is_empty()

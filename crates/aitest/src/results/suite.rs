@@ -7,6 +7,7 @@ use super::ending::{Blame, Outcome};
 use super::insights::Insights;
 use super::spend::Spend;
 use super::test::TestRecord;
+use crate::record::{Run, StopReason};
 use crate::stats::Tally;
 
 pub(crate) struct Suite {
@@ -116,11 +117,17 @@ impl TestRecord {
     /// Only an agent's own failure counts as failed. A test that passed with no agent does not count.
     pub(crate) fn in_pass_rate(&self) -> Tally {
         let (ran, nothing) = (!self.runs.is_empty(), Tally::default());
+        // As under a dry run, or when a failure was expected and an outage came instead.
+        let was_thwarted = |run: &Run| run.met_outage() || run.ended_as() == StopReason::Cancelled;
         let is_the_agents = ran && self.ending.blame == Blame::Agent && !self.is_outage();
         match self.ending.outcome {
             Outcome::Passed => Tally { passed: ran.into(), ..nothing },
             Outcome::Failed if is_the_agents => Tally { failed: 1, ..nothing },
-            Outcome::Skipped if self.rate_limit_skips().is_empty() => nothing,
+            Outcome::Skipped
+                if self.rate_limit_skips().is_empty() && !self.runs.iter().any(was_thwarted) =>
+            {
+                nothing
+            }
             _ => Tally { errors: 1, ..nothing },
         }
     }

@@ -81,6 +81,7 @@ impl Start {
                 paused.ended_as()
             ))
         })?;
+        paused.note_ending_seen(false);
         let origin = paused.0.origin.as_deref();
         let origin = origin.and_then(|origin| (origin as &dyn Any).downcast_ref::<RunOrigin>());
         if origin.is_some_and(|origin| origin.is_trial) {

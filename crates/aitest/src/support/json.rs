@@ -62,6 +62,16 @@ fn mend(text: &str) -> Cow<'_, str> {
     )
 }
 
+/// Whether parsing failed for the depth of the text.
+pub(crate) fn is_too_deep(error: &serde_json::Error) -> bool {
+    error.to_string().starts_with("recursion limit")
+}
+
+/// The items of an array, or the values of an object.
+pub(crate) fn children(value: &Value) -> impl Iterator<Item = &Value> {
+    items(value).iter().chain(value.as_object().into_iter().flat_map(Object::values))
+}
+
 /// Converts to `T`, with an error that names the field.
 pub(crate) fn read<T: DeserializeOwned>(value: Value) -> Result<T, String> {
     read_from(value)

@@ -38,6 +38,10 @@ pub(crate) const WORKSPACE_FILES: usize = 10_000;
 pub(crate) const IMAGE_BYTES: usize = 20 * MIB;
 /// Blocks and brackets within each other in a prompt's template.
 pub(crate) const TEMPLATE_DEPTH: usize = 32;
+/// Tags in a prompt's template.
+pub(crate) const TEMPLATE_TAGS: usize = 5_000;
+/// Uses of `$ref` in one schema, each of which can cost the validator a level of its stack.
+pub(crate) const SCHEMA_REFERENCES: usize = 2_000;
 /// Sub-agents within sub-agents.
 pub(crate) const SUBAGENT_DEPTH: usize = 8;
 

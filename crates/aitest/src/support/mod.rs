@@ -8,6 +8,7 @@ pub(crate) mod expansion;
 pub(crate) mod files;
 pub(crate) mod http;
 pub(crate) mod json;
+pub(crate) mod json_schema;
 pub(crate) mod limits;
 pub(crate) mod panic;
 mod pattern;

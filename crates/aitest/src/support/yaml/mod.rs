@@ -20,6 +20,13 @@ pub(crate) fn read<T: DeserializeOwned>(text: &str, path: &Path, lines_before: u
         let advice =
             regex!(r", set DuplicateKeyPolicy.*acceptable|; use from_str_multiple\w* or \w+");
         let cause = advice.replace_all(&place.replace_all(&cause, ""), "").into_owned();
+        let cause = match cause {
+            cause if cause.contains("budget breached") => {
+                "the file is past the limit of 64 levels or 250,000 values, with its aliases written out".into()
+            }
+            cause if cause.contains("recursive references") => "an alias stands within its own anchor".into(),
+            cause => cause,
+        };
         Error::config(format!(
             "{}:{line}: {}. Correct the YAML there.",
             path.display(),

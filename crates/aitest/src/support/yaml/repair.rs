@@ -31,6 +31,7 @@ pub(crate) fn quote_plain_values(
     keeps_comments: bool,
 ) -> (String, Vec<String>) {
     let mut warnings = Vec::new();
+    let (mut line, mut counted) = (lines_before + 1, 0);
     let plain = regex!(
         r#"(?m)^(description|compatibility|prompt|system_prompt):[ \t]+([^'"|>\s#&*].*(?:\n[ \t]+[^\s#].*)*)"#
     );
@@ -41,8 +42,8 @@ pub(crate) fn quote_plain_values(
         let Some(trap) = regex!(r":(\s|$)| #|^[\[{!%@`]").find(&value) else {
             return found[0].to_owned();
         };
-        let line =
-            lines_before + text[..found.get_match().start()].matches('\n').count() as u64 + 1;
+        let start = found.get_match().start();
+        line += text[std::mem::replace(&mut counted, start)..start].matches('\n').count() as u64;
         warnings.push(format!(
             "{}:{line}: the {} holds an unquoted {:?}, which other readers of YAML \
              refuse or cut at. It was read whole; put it in quotes.",

@@ -10,6 +10,7 @@ use super::quoting::Quoting;
 use super::shell::{Shell, Syntax};
 use crate::Result;
 use crate::support::json::{self, Object};
+use crate::support::limits;
 use crate::support::text::regex;
 use crate::support::words;
 use crate::tools::process::Launch;
@@ -164,6 +165,14 @@ impl Line {
         });
         if values.clone().any(|value| value.contains('\0')) {
             return Err("an argument holds a NUL character, which no program can be given".into());
+        }
+        let mut bytes = 0;
+        if values.clone().any(|value| {
+            bytes += value.len();
+            bytes > limits::FRAME_BYTES
+        }) {
+            let limit = limits::size(limits::FRAME_BYTES);
+            return Err(format!("the arguments make a command line past the limit of {limit}"));
         }
         let mut values = values.zip(1..);
         let Some(shell) = shell else {

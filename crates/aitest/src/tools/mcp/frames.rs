@@ -93,10 +93,12 @@ impl FrameReader {
         let parsed = json::parse(frame).ok().map(|value| (0, value)).or_else(after_text);
         let Some((start, value)) = parsed else {
             if regex!(r#""(?:result|error)"\s*:"#).is_match(frame) {
-                return self.fail(
-                    frame,
-                    format!("the server's reply is not valid JSON: {}", brief(frame, 200)),
-                );
+                let problem = match json::parse(frame).is_err_and(|e| json::is_too_deep(&e)) {
+                    true => "is nested past the limit of 127 levels",
+                    false => "is not valid JSON",
+                };
+                return self
+                    .fail(frame, format!("the server's reply {problem}: {}", brief(frame, 200)));
             }
             self.skip(frame);
             return Vec::new();
