@@ -44,13 +44,13 @@ def bank():
 
 @pytest.fixture(scope="session")
 def mcp1_bin():
-    """The folder with `mcp-server-git`, and a `python` that has version 1 of the MCP SDK."""
+    """The folder with `mcp-server-git` and `-time`, and a `python` with version 1 of the MCP SDK."""
     return installed(ROOT / ".counterparts/mcp1/bin")
 
 
 @pytest.fixture(scope="session")
 def node_bin():
-    """The folder with `mcp-server-everything` and `mcp-server-filesystem`."""
+    """The folder with `mcp-server-everything`, `-filesystem` and `-memory`."""
     return installed(ROOT / "tests/counterparts/node_modules/.bin")
 
 

@@ -61,6 +61,11 @@ def list_of(values: Iterable[T] | None, kinds: tuple[type, ...], where: str) -> 
     return items
 
 
+def patterns_of(values: Iterable[object] | None, where: str) -> list[object]:
+    """Regular expressions, compiled or not, and JSON paths."""
+    return [getattr(value, "pattern", value) for value in list_of(values, (object,), where)]
+
+
 def refuse_unknown(
     given: Iterable[str], known: Collection[str], where: str, noun: str = "option"
 ) -> None:

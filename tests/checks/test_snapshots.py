@@ -150,3 +150,52 @@ def test_any_one_of_many_trials_can_write_the_snapshot(project):
 
     project.run(UPDATE).assert_outcomes(passed=1)
     assert len(stored(project)) == 1
+
+
+ORDERS = """
+import itertools, uuid
+numbers = itertools.count(int(os.getenv("FIRST", "1")))
+
+def create_order() -> dict:
+    return {{"id": {new_id}}}
+
+def update_order(order_id, quantity) -> str: ...
+
+def update(request):
+    import json
+    made = [json.loads(m["content"])["id"] for m in request.messages if m["role"] == "tool"]
+    return call("update_order", order_id=made[int(os.environ["WHICH"])], quantity=int(os.environ["N"]))
+
+@pytest.mark.aitest(volatile={volatile})
+def test_it(aitest_run):
+    script = Script([call("create_order"), call("create_order"), update, "Done"])
+    expect(aitest_run(Agent(script, tools=[create_order, update_order]), "Go")).matches_snapshot()
+"""
+
+
+@pytest.mark.parametrize(
+    ("new_id", "volatile"), [("str(uuid.uuid4())", []), ("next(numbers)", ["$.id"])]
+)
+def test_an_id_is_named_by_where_it_came_from(suite, monkeypatch, new_id, volatile):
+    def run(*flags, **variables):
+        for name, value in variables.items():
+            monkeypatch.setenv(name, str(value))
+        return suite.run(*flags)
+
+    suite.write(ORDERS.format(new_id=new_id, volatile=volatile))
+    run(UPDATE, WHICH=1, N=2).assert_outcomes(passed=1)
+
+    # That file is the fixture of format 2. Never write it again.
+    assert stored(suite)[0].read_text() == FORMAT_1.with_name("format_2.json").read_text()
+    run(FIRST=6).assert_outcomes(passed=1)
+    run(WHICH=0).assert_outcomes(failed=1)
+    run(WHICH=1, N=7).assert_outcomes(failed=1)
+
+
+def test_malformed_arguments_are_not_empty_ones(project):
+    project.write(one_test('call("lend")'))
+    project.run(UPDATE).assert_outcomes(passed=1)
+
+    project.write(one_test("call('lend', '{\"book\": ')"))
+
+    project.run().stdout.fnmatch_lines(["*+ lend (malformed) *"])

@@ -1,8 +1,11 @@
+import itertools
 from dataclasses import replace
 
 import pytest
 
 from pytest_aitest import Agent, Provider
+from support.mcp_servers.harness import StdioPuppet
+from support.replay.exchange import Exchange
 from support.replay.project import Project
 from support.vendors import LightChat
 
@@ -27,3 +30,19 @@ def provider(model):
 def agent(provider):
     """Makes an agent on the mock model."""
     return lambda **fields: Agent(replace(provider), **fields)
+
+
+@pytest.fixture
+def exchange(project, model, agent):
+    return Exchange(project, model, agent)
+
+
+@pytest.fixture
+def puppet(tmp_path):
+    """Makes an MCP server that behaves as it is told. `options` are those of `MCPServer`."""
+    serial = itertools.count()
+
+    def make(options=None, **behaviour):
+        return StdioPuppet(tmp_path / f"puppet{next(serial)}", **behaviour).server(**options or {})
+
+    return make

@@ -1,7 +1,7 @@
-"""Every later version must replay format_1.json.
+"""Every later version must replay format_1.json and format_2/every_part.
 
-aitest wrote that file, from the mock model, in the second test below. Never edit it or record it
-again: if the first test fails, so do the cassettes that users have committed.
+aitest wrote those, from the mock model, in the second test below. Never edit them or record them
+again: if they fail to replay, so do the cassettes that users have committed.
 """
 
 import json
@@ -19,6 +19,7 @@ from support.replay.cassettes import fields
 from support.vendors import Call, Reply, Usage
 
 KEPT = Path(__file__).with_name("format_1.json")
+FORMAT_2 = Path(__file__).with_name("format_2") / "every_part"
 DESK = [sys.executable, Path(__file__).with_name("desk.py")]
 
 
@@ -115,5 +116,18 @@ def test_the_format_changes_only_with_its_version(project, model, every_part):
 
     project.run("record", every_part)
 
-    kept = fields(json.loads(KEPT.read_text(encoding="utf-8")))
-    assert fields(project.recorded) == kept | {".wording_version"}
+    [kept] = FORMAT_2.glob("*.json")
+    assert fields(project.recorded) == fields(json.loads(kept.read_text(encoding="utf-8")))
+    assert tool_fields(project.tool_lists) == tool_fields(FORMAT_2.glob("tools/*"))
+
+
+def tool_fields(lists):
+    return set().union(*(fields(json.loads(path.read_text(encoding="utf-8"))) for path in lists))
+
+
+def test_a_cassette_of_format_2_replays(project, every_part):
+    shutil.copytree(FORMAT_2, project.path / "cassettes/test_it")
+
+    project.run("replay", every_part)
+
+    assert "5 runs (5 replayed)" in project.output

@@ -132,7 +132,15 @@ def test_one_changed_reply_is_one_changed_line_that_can_be_read(project, model, 
     changed = [(old.strip(), new.strip()) for old, new in zip(*versions, strict=True) if old != new]
 
     assert changed == [('"text": "Grüße",', '"text": "こんにちは",')]
-    assert project.recorded["format_version"] == 1
+
+
+@pytest.mark.parametrize(("tools", "version"), [([], 1), ([add], 2)])
+def test_only_a_cassette_that_needs_it_has_the_newer_format(project, model, agent, tools, version):
+    model.queue("Hello")
+
+    project.ask("record", agent(tools=tools))
+
+    assert project.recorded["format_version"] == version
 
 
 @pytest.mark.parametrize(

@@ -159,9 +159,10 @@ def test_a_volatile_value_that_the_test_made_is_rebound(project, model, agent):
 
 
 @pytest.mark.parametrize(
-    ("volatile", "now"), [([], "job-2 queued"), ([r"job-\d"], "job-2 rejected")]
+    ("volatile", "now", "shown"),
+    [([], "job-2 queued", "job-2 queued"), ([r"job-\d"], "job-2 rejected", "<volatile> rejected")],
 )
-def test_only_what_a_pattern_matches_may_differ(project, model, agent, volatile, now):
+def test_only_what_a_pattern_matches_may_differ(project, model, agent, volatile, now, shown):
     model.queue(Call("submit"), "Done")
     answers = iter(["job-1 queued", now])
 
@@ -173,7 +174,7 @@ def test_only_what_a_pattern_matches_may_differ(project, model, agent, volatile,
         aitest_run(agent(tools=[submit]), "Go")
 
     project.run("record", test_it)
-    with pytest.raises(ReplayError, match=rf"(?s)\+ {now}.*volatile"):
+    with pytest.raises(ReplayError, match=rf"(?s)\+ {shown}.*volatile"):
         project.run("replay", test_it)
 
 

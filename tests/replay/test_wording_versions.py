@@ -45,7 +45,7 @@ def test_recording_again_moves_a_cassette_to_the_current_wording(suite, serve, m
     stored = map(json.loads, contents(suite.path / "cassettes").values())
     new = {cassette["test"]: cassette for cassette in stored if "wording_version" in cassette}
     assert {test: (new[test]["format_version"], new[test]["wording_version"]) for test in new} == {
-        "test_plain_run": (1, 2),
+        "test_plain_run": (2, 2),
         "test_default_judge": (2, 2),
         "test_default_optimizer": (2, 2),
     }
@@ -79,4 +79,4 @@ def test_a_newer_wording_is_refused_with_the_fix(project, model, agent):
 def test_a_cassette_of_format_2_replays(suite):
     shutil.copytree(KEPT.with_name("format_2"), suite.path, dirs_exist_ok=True)
 
-    suite.run("suite.py", "--aitest-mode=replay").assert_outcomes(passed=4)
+    suite.run("suite.py", "--aitest-mode=replay").assert_outcomes(passed=5)

@@ -1,17 +1,21 @@
 //! What `#[aitest::test]` expands to.
 
 use std::any::Any;
+use std::collections::BTreeSet;
 use std::error::Error as StdError;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+use std::path::{Path, PathBuf};
 use std::time::Instant;
 
+use parking_lot::Mutex;
 use tokio::runtime::{Builder, Runtime};
 
 use crate::lab::{Lab, PROGRESS_INTERVAL, TestState, TrialSeries, print_uncaptured};
 use crate::record::Run;
+use crate::replay::prune_by_source;
 use crate::results::journal::OpenEntry;
 use crate::results::{Outcome, Phase, PhaseName, PhaseStatus, TestReport, journal};
-use crate::settings::{LabOptions, Repetition, TestInfo};
+use crate::settings::{LabOptions, Mode, Repetition, Settings, TestInfo};
 use crate::support::duration;
 use crate::support::panic::panic_message;
 use crate::support::text::regex;
@@ -55,33 +59,44 @@ pub fn run_test<R: TestResult>(
     accepts_any_panic: bool,
     body: impl AsyncFn(&Lab) -> R,
 ) {
-    let (labs, repetition, runtime) = match prepare(options) {
+    let (mut labs, repetition, runtime) = match prepare(options) {
         Ok(ready) => ready,
         Err(error) if accepts_any_panic => return refuse_to_panic(&error.to_string()),
         Err(error) => panic!("{error}"),
     };
-    let state = &labs[0].state;
-    let (settings, id) = (&state.test.settings, &state.test.info.id);
+    let first = labs[0].state.clone();
+    let (settings, id) = (&first.test.settings, &first.test.info.id);
+    // A refresh may yet copy a cassette that no test owns.
+    if settings.prune && settings.mode != Mode::Refresh && !settings.dry_run {
+        prune_once(&first.test.info.file, settings);
+    }
     let new_entry = || OpenEntry::new(&settings.root, &settings.suite_id, id);
     // No runner says when a suite of Rust tests has ended, so a kill has to show in its test.
     let entry = new_entry();
     entry.begin();
     let mut last_panic = None;
-    let mut run_once = |lab: &Lab| {
+    let mut run_once = |lab: &mut Lab| loop {
         let (call, panic) = attempt(lab, &runtime, &body);
         let docstring = Some(docstring.trim().to_owned()).filter(|text| !text.is_empty());
         let report = TestReport { phases: vec![call], docstring, ..TestReport::default() };
         let (record, warnings) = lab.state.close(report.into_ending());
+        let test = &lab.state.test;
+        if lab.state.wants_rerun()
+            && let Ok(state) = TestState::new(test.settings.clone(), test.info.clone())
+        {
+            *lab = Lab { state };
+            continue;
+        }
         warn(record.runs.iter().filter_map(Run::clarification_warning).chain(warnings));
         last_panic = panic;
-        record
+        break record;
     };
-    let record = if let [only] = &labs[..] {
+    let record = if let [only] = &mut labs[..] {
         run_once(only)
     } else {
         let mut series =
-            TrialSeries::new(&state.test.info.name, new_entry(), repetition, PROGRESS_INTERVAL);
-        for lab in &labs {
+            TrialSeries::new(&first.test.info.name, new_entry(), repetition, PROGRESS_INTERVAL);
+        for lab in &mut labs {
             series
                 .add(run_once(lab), Some(lab.state.clone()))
                 .inspect(|line| print_uncaptured(line));
@@ -90,8 +105,8 @@ pub fn run_test<R: TestResult>(
         warn(warnings);
         record
     };
-    let journaled =
-        journal::append(&state.test.settings.root, &state.test.settings.suite_id, &record.stored());
+    let state = &labs[0].state;
+    let journaled = journal::append(&settings.root, &settings.suite_id, &record.stored());
     warn(journaled.err().map(|error| error.to_string()));
     entry.close();
 
@@ -110,6 +125,13 @@ pub fn run_test<R: TestResult>(
     }
 }
 
+fn prune_once(file: &Path, settings: &Settings) {
+    static PRUNED: Mutex<BTreeSet<PathBuf>> = Mutex::new(BTreeSet::new());
+    if PRUNED.lock().insert(file.into()) {
+        prune_by_source(file, settings).iter().for_each(|line| print_uncaptured(line));
+    }
+}
+
 /// Under a bare `#[should_panic]`, only a test that returns is red.
 fn refuse_to_panic(error: &str) {
     eprintln!(
@@ -123,7 +145,11 @@ fn prepare(options: LabOptions) -> crate::Result<(Vec<Lab>, Repetition, Runtime)
     let repetition = settings.repetition(options.trials, options.min_pass_rate, false)?;
     let trials = repetition.trials;
     let lab = |number| {
-        let test = TestInfo { trial: (trials > 1).then_some(number), ..options.test.clone() };
+        let test = TestInfo {
+            trial: (trials > 1).then_some(number),
+            can_rerun: true,
+            ..options.test.clone()
+        };
         TestState::new(settings.clone(), test).map(|state| Lab { state })
     };
     let labs = (1..=trials).map(lab).collect::<crate::Result<_>>()?;

@@ -73,7 +73,7 @@ pub use record::{
 pub use run::UserPrompt;
 /// Arguments and results are JSON, so these two come along.
 pub use serde_json::{Value, json};
-pub use settings::{LabOptions, Mode};
+pub use settings::{Drift, LabOptions, Mode};
 pub use support::BoxFuture;
 pub use support::error::{Error, ErrorKind, Result};
 pub use tools::{CallContext, CliServer, McpServer, Replay, Scope, Shell, Tool, Toolbox, Wait};

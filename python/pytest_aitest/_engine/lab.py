@@ -80,8 +80,8 @@ class Lab:
         """Transcripts and explanations for a failure, less those in its own message."""
         return str(self.send("explain", shown=wire.encodable(shown)))
 
-    def close(self, report: Mapping[str, Any]) -> tuple[str, list[str]]:
-        """Ends the servers, and returns the test's record and the warnings to show."""
+    def close(self, report: Mapping[str, Any]) -> wire.Json:
+        """Ends the servers. Returns the test's `record`, the `warnings` to show, and `rerun`."""
         lab: wire.Json = {"lab": self.handle}
         try:
             if self.send("is_busy"):
@@ -89,7 +89,7 @@ class Lab:
             closed = bridge.exchange(
                 "close_lab", lab | {"report": report}, bridge.native.send_detached
             )
-            return closed.value["record"], closed.value["warnings"]
+            return dict(closed.value)
         finally:
             while self._runners:
                 self._runners.popitem()[1].close()

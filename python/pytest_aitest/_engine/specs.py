@@ -9,7 +9,7 @@ from collections.abc import Awaitable, Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
 from .. import _weak as weak
-from .._arguments import list_of, require
+from .._arguments import list_of, patterns_of, require
 from .._errors import ConfigError
 from .._tools.function import FunctionTool
 from ..core._agent import Agent, ClarificationDetection, ClarificationLevel, as_skill, default_name
@@ -111,6 +111,8 @@ class Specs:
             "env": texts(server.env),
             "headers": texts(server.headers),
             "wait": _wait(server.wait),
+            "volatile": patterns_of(server.volatile, "MCPServer.volatile"),
+            "unordered": patterns_of(server.unordered, "MCPServer.unordered"),
             # Wider scopes are pytest's, and reach the engine as an owner's name.
             "scope": server.scope if server.scope in ("run", "function") else None,
             "owner": self.lab.owner_of(server),

@@ -37,17 +37,20 @@ def pytest_configure(config: pytest.Config) -> None:
     markers.declare(config)
     options.configure(config)
     config.stash[scopes.KEY] = scopes.ServerScopes()
+    census = plan.Census()
     parts: dict[str, object] = {
         "async": async_tests,
         "fixtures": fixtures,
         "lifecycle": lifecycle,
         "markers": markers,
-        "plan": plan.Planner(),
+        "plan": plan.Planner(census),
         "redaction": redaction,
         "scopes": config.stash[scopes.KEY],
         "termination": termination.Termination(config),
         "trials": trials,
     }
+    if config.option.aitest_prune:
+        parts["census"] = census
     if hasattr(config, "workerinput"):
         from .distributed import Worker
 

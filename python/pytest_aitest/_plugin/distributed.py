@@ -21,7 +21,9 @@ class Controller:
         channel = node.gateway.newchannel()
         channel.setcallback(lambda sent: self._config.stash.setdefault(plan.KEY, sent))
         node.workerinput[_CHANNEL_INPUT] = channel
-        node.workerinput[options.SUITE_ID_INPUT] = self._config.stash[options.SETTINGS]["suite_id"]
+        settings = self._config.stash[options.SETTINGS]
+        node.workerinput[options.SUITE_ID_INPUT] = settings["suite_id"]
+        node.workerinput[options.STARTED_INPUT] = settings["started_ms"]
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_xdist_node_collection_finished(self) -> None:

@@ -9,7 +9,8 @@ LAB_FIXTURES = frozenset(
     ["aitest_run", "aitest_workspace", "judge", "llm_assert", "llm_assert_image", "llm_score"]
 )
 _FIXTURES = LAB_FIXTURES | {"agent_factory", "provider_factory", "skill_factory"}
-_LAB_OPTIONS = ("timeout_ms", "max_turns", "max_iterations", "skip_on_rate_limit", "volatile")
+_RULES = ("volatile", "unordered")
+_LAB_OPTIONS = ("timeout_ms", "max_turns", "max_iterations", "skip_on_rate_limit", *_RULES)
 _TRIAL_OPTIONS = ("trials", "min_pass_rate")
 _OPTIONS = _LAB_OPTIONS + _TRIAL_OPTIONS
 _DESCRIPTIONS = {
@@ -69,17 +70,23 @@ def trial_options_of(item: pytest.Item) -> dict[str, Any]:
 
 def options_of(item: pytest.Item) -> dict[str, Any]:
     """What the `aitest` markers tell the lab. The closest marker wins, option by option."""
-    from .._arguments import list_of, refuse_unknown
+    from .._arguments import patterns_of, refuse_unknown
     from .._errors import ConfigError
 
     __tracebackhide__ = True
     options: dict[str, Any] = {}
-    for marker in reversed(list(item.iter_markers("aitest"))):
+    owners: dict[str, object] = {}
+    for node, marker in reversed(list(item.iter_markers_with_node("aitest"))):
         if marker.args:
             raise ConfigError(f"@pytest.mark.aitest takes only keywords: {', '.join(_OPTIONS)}.")
         refuse_unknown(marker.kwargs, _OPTIONS, "@pytest.mark.aitest")
-        options |= {name: value for name, value in marker.kwargs.items() if name in _LAB_OPTIONS}
+        given = {name: value for name, value in marker.kwargs.items() if name in _LAB_OPTIONS}
+        for name in given.keys() & _RULES:
+            # A line that a failure suggests may be pasted beside the test's own marker.
+            beside = options[name] if owners.get(name) is node else []
+            own = patterns_of(given[name], f"@pytest.mark.aitest's {name}")
+            given[name], owners[name] = [*dict.fromkeys(beside + own)], node
+        options |= given
         if "max_iterations" in options:
             options["max_turns"] = options.pop("max_iterations")
-    patterns = list_of(options.get("volatile"), (object,), "@pytest.mark.aitest's volatile")
-    return options | {"volatile": [getattr(pattern, "pattern", pattern) for pattern in patterns]}
+    return options

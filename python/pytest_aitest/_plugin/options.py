@@ -7,6 +7,7 @@ import contextlib
 import math
 import os
 import sys
+import time
 from collections.abc import Callable, Generator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -19,7 +20,9 @@ if TYPE_CHECKING:
 SETTINGS = pytest.StashKey[dict[str, Any]]()
 REPORTS = pytest.StashKey[dict[str, Any]]()
 SUITE_ID_INPUT = "aitest_suite_id"
+STARTED_INPUT = "aitest_started_ms"
 
+_STARTED_MS = pytest.StashKey[int]()
 _FOREIGN_DEFAULTS = pytest.StashKey[dict[str, object]]()
 _ENGINE_SETTINGS: pytest.StashKey[Handle] = pytest.StashKey()
 # How the engine's messages name a test and spell an option.
@@ -27,8 +30,12 @@ _FRONT_END = {
     "name": "pytest-aitest",
     "command": "pytest {test} {options}",
     "selector": "{file}::{name}",
+    "marker": "@pytest.mark.aitest({options})",
+    "marker_option": "{name}={value}",
     "options": {
         "record": "--aitest-mode=record",
+        "refresh": "--aitest-mode=refresh",
+        "no_drift": "--aitest-drift=fail",
         "update_snapshots": "--aitest-update-snapshots",
         "model": "--aitest-model={value}",
         "trials": "--aitest-trials={value}",
@@ -53,8 +60,18 @@ def _add_run_flags(add: Callable[..., None]) -> None:
     add("--aitest-model", metavar="MODEL", help="The model for providers that name none.")
     add(
         "--aitest-mode",
-        choices=["live", "record", "replay", "auto"],
+        choices=["live", "record", "replay", "auto", "refresh"],
         help="Whether replies come from the model or from cassettes. Default: live.",
+    )
+    add(
+        "--aitest-drift",
+        choices=["fail", "warn"],
+        help="What a replay does when only the tools on offer have changed. Default: fail.",
+    )
+    add(
+        "--aitest-prune",
+        action="store_true",
+        help="Delete the cassettes and snapshots that no test owns.",
     )
     add(
         "--aitest-cassettes",
@@ -166,6 +183,7 @@ def pytest_load_initial_conftests(
     early_config: pytest.Config, parser: pytest.Parser
 ) -> Generator[None, object, object]:
     """Adds the shared flags last, when it is known whether anyone else has."""
+    _started_ms(early_config)
     try:
         return (yield)
     finally:
@@ -190,6 +208,7 @@ def configure(config: pytest.Config) -> None:
         "summary_model": option.aitest_summary_model,
         "vision_model": _shared_flag(config, "--llm-vision-model"),
         "mode": option.aitest_mode,
+        "drift": option.aitest_drift,
         "cassettes": _absolute(config, option.aitest_cassettes),
         "timeout_ms": option.aitest_timeout,
         "max_turns": option.aitest_max_iterations,
@@ -201,7 +220,9 @@ def configure(config: pytest.Config) -> None:
     config.stash[REPORTS] = reports | {"show_tokens": option.aitest_show_tokens}
     config.stash[SETTINGS] = values | {
         "suite_id": from_controller or os.urandom(16).hex(),
+        "started_ms": _started_ms(config),
         "root": config.rootpath,
+        "prune": option.aitest_prune,
         "verbose": option.aitest_verbose,
         "dry_run": option.aitest_dry_run,
         "update_snapshots": option.aitest_update_snapshots,
@@ -212,6 +233,12 @@ def configure(config: pytest.Config) -> None:
     }
     if not from_controller and (values or reports):
         _check(config.stash[SETTINGS], reports)
+
+
+def _started_ms(config: pytest.Config) -> int:
+    """When the test command began, which is before a conftest can have started a server."""
+    own = config.stash.setdefault(_STARTED_MS, time.time_ns() // 10**6)
+    return int(getattr(config, "workerinput", {}).get(STARTED_INPUT, own))
 
 
 def engine_settings(config: pytest.Config) -> Handle:

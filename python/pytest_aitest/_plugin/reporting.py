@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import os
 from collections import Counter
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pytest
@@ -79,6 +81,7 @@ class Reporter:
     @pytest.hookimpl(trylast=True)
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         asked = not _DEMANDS.isdisjoint(self._config.stash[options.REPORTS])
+        asked |= self._config.option.aitest_prune
         if self._suite is None and (not asked or self._config.option.collectonly):
             return
         from .._errors import AITestError
@@ -115,6 +118,7 @@ class Reporter:
         fields = {
             "suite": self._open_suite(),
             "whole_files": self._whole_files(session),
+            "collection": self._collection(),
             "cut_short": self._collection_failed or not _ran_to_the_end(session),
         }
 
@@ -166,6 +170,17 @@ class Reporter:
             return False
         failures = sum(self._failed_calls[nodeid] for nodeid in self._recorded)
         return 0 < failures == session.testsfailed
+
+    def _collection(self) -> dict[str, Any] | None:
+        config = self._config
+        if not config.option.aitest_prune or plan.KEY not in config.stash:
+            return None
+        tests, here = config.stash[plan.KEY]["collected"], config.invocation_params.dir
+        given = [Path(os.path.normpath(here / argument)) for argument in config.args]
+        return {
+            "tests": {str(config.rootpath / file): names for file, names in tests.items()},
+            "folders": [path for path in given if path.is_dir()],
+        }
 
     def _whole_files(self, session: pytest.Session) -> list[str]:
         """The files whose every test ran to its end, so that a cassette left over is unused."""

@@ -29,6 +29,8 @@ __tracebackhide__ = True
 KEY = pytest.StashKey["RunningTest"]()
 # The number of the trial under way, from 1. Absent when the test runs once.
 TRIAL = pytest.StashKey[int]()
+# Present while a refresh may ask for the test to be run again: whether it has.
+WANTS_RERUN = pytest.StashKey[bool]()
 TMP_PATH_FACTORY = pytest.StashKey[pytest.TempPathFactory]()
 
 _opening = threading.Lock()
@@ -119,8 +121,11 @@ class RunningTest:
         if self.opened_lab is None or self._record is not None:
             return []
         self._closed = True
-        self._record, unsaved = self.opened_lab.close(self._report())
-        return unsaved
+        closed = self.opened_lab.close(self._report())
+        self._record = closed["record"]
+        if closed["rerun"]:
+            self.item.stash[WANTS_RERUN] = True
+        return list(closed["warnings"])
 
     def release(self) -> None:
         """Its runs refer back to it, so they and their results would wait for the collector."""
@@ -153,12 +158,15 @@ class RunningTest:
     def _description(self) -> dict[str, Any]:
         test_id = markers.stable_id(self.item)
         trial = {"trial": self.item.stash[TRIAL]} if TRIAL in self.item.stash else {}
+        session = markers.session_key(self.item)
         return markers.options_of(self.item) | {
             **trial,
             "id": test_id,
             "name": test_id.partition("::")[2],
             "file": self.item.path,
-            "session": markers.session_key(self.item),
+            "session": session,
+            # A test of a session would need the earlier ones run again too.
+            "can_rerun": WANTS_RERUN in self.item.stash and not session,
             "paths": self.paths(),
         }
 

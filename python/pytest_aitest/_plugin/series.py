@@ -7,11 +7,10 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, NoReturn
 
 import pytest
-from _pytest.runner import runtestprotocol
 from _pytest.skipping import xfailed_key
 
 from .._engine import bridge, wire
-from . import lifecycle, markers, options, redaction, reporting, running, trials
+from . import lifecycle, markers, options, redaction, reporting, reruns, running, trials
 
 __tracebackhide__ = True
 
@@ -98,24 +97,11 @@ class Series:
     def _run_trial(self, number: int, nextitem: pytest.Item | None) -> None:
         self._item.stash[running.TRIAL] = number
         if number > 1:
-            self._start_afresh()
+            reruns.start_afresh(self._item, self._properties)
         # With its parent to come next, only the test's own fixtures are torn down.
         upcoming: Any = nextitem if number == self._wanted.trials else self._item.parent
-        runtestprotocol(self._item, log=False, nextitem=upcoming)
+        reruns.run_silently(self._item, upcoming, on_rerun=self._trials.pop)
         self._hand_in(self._current_trial().test)
-
-    def _start_afresh(self) -> None:
-        item = self._item
-        item._report_sections.clear()
-        item.user_properties[:] = self._properties
-        if isinstance(item, pytest.Function) and isinstance(item.parent, pytest.Class):
-            # pytest makes a new `self` when it finds none.
-            vars(item).pop("_instance", None)
-            item._obj = None
-        timer = item.stash.get(trials.TIMER, None)
-        if timer is not None and not timer.func_only:
-            item.config.hook.pytest_timeout_cancel_timer(item=item)
-            item.config.hook.pytest_timeout_set_timer(item=item, settings=timer)
 
     def _hand_in(self, test: running.RunningTest) -> None:
         lab = test.opened_lab and test.opened_lab.handle

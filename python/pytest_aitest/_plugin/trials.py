@@ -4,12 +4,9 @@ from typing import Any, NamedTuple
 
 import pytest
 
-from . import markers, options, plan
+from . import markers, options, plan, reruns
 
 __tracebackhide__ = True
-
-# What pytest-timeout set the test's timer with.
-TIMER = pytest.StashKey[Any]()
 
 
 class Wanted(NamedTuple):
@@ -26,11 +23,14 @@ def pytest_runtest_protocol(item: pytest.Item, nextitem: pytest.Item | None) -> 
     except ValueError:
         # Setup raises it again, where it is the test's error and not the session's.
         return None
-    if wanted is None or wanted.trials == 1:
-        return None
-    from .series import Series
+    if wanted is not None and wanted.trials > 1:
+        from .series import Series
 
-    Series(item, wanted).run(nextitem)
+        Series(item, wanted).run(nextitem)
+    elif option.aitest_mode == "refresh" and markers.uses_aitest(item):
+        reruns.run(item, nextitem)
+    else:
+        return None
     return True
 
 
@@ -40,7 +40,7 @@ def pytest_runtest_setup(item: pytest.Item) -> None:
 
 @pytest.hookimpl(optionalhook=True, tryfirst=True)
 def pytest_timeout_set_timer(item: pytest.Item, settings: Any) -> None:
-    item.stash[TIMER] = settings
+    item.stash[reruns.TIMER] = settings
 
 
 def _wanted_by(item: pytest.Item) -> Wanted | None:

@@ -90,6 +90,7 @@ class AgentResult:
     stop_reason: StopReason = "done"
     cost_known: bool = True
     source: Literal["live", "script", "cassette"] = "live"
+    drifted: bool = False
     pending: list[ToolCall] = field(default_factory=list)
     subagent_invocations: list[SubagentInvocation] = field(default_factory=list)
     agent_path: list[str] = field(default_factory=list)

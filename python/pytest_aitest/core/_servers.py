@@ -1,5 +1,6 @@
 """Servers that give an agent its tools."""
 
+import re
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, InitVar, dataclass, field
 from enum import Enum
@@ -84,6 +85,7 @@ class MCPServer:
     returned it; `scope` overrides both. Runs share a server by sharing this object.
 
     `on_elicitation` returns a mapping to accept the server's question, or None to decline it.
+    `volatile` and `unordered` say what in its results may differ from a recording.
     `type` and `wait_for` are other spellings of `transport` and `wait`.
     """
 
@@ -101,6 +103,8 @@ class MCPServer:
     allowed_tools: list[str] | None = None
     scope: Scope | None = None
     replay: Replay | None = None
+    volatile: Sequence[str | re.Pattern[str]] = field(default_factory=list)
+    unordered: Sequence[str] = field(default_factory=list)
     on_elicitation: Callable[[Elicitation], _Answer | Awaitable[_Answer]] | None = None
     type: InitVar[Transport | None] = None
     wait_for: InitVar[Wait | None] = None

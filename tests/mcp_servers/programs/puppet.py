@@ -42,6 +42,9 @@ class Puppet:
     capabilities: dict = field(default_factory=lambda: {"tools": {}})
     #: Errors to answer with, by method.
     refuses: dict = field(default_factory=dict)
+    #: What to answer calls with, by tool.
+    results: dict = field(default_factory=dict)
+    instructions: str | None = None
     listings: int = 0
 
     def frames(self, message):
@@ -74,6 +77,7 @@ class Puppet:
         if self.is_modern and not needed <= set(params.get("_meta", {})):
             raise RefusedError(-32602, "_meta lacks the version or the capabilities")
         info = {"capabilities": self.capabilities, "serverInfo": {"name": "puppet", "version": "1"}}
+        info |= {"instructions": self.instructions} if self.instructions else {}
         # A client that honoured this lifetime would miss a list that changes.
         cache = {"ttlMs": 3_600_000, "cacheScope": "public"} if self.is_modern else {}
         match method:
@@ -115,7 +119,7 @@ class Puppet:
                 env = {name: os.environ.get(name) for name in arguments.get("variables", [])}
                 facts = {"pid": os.getpid(), "cwd": str(Path.cwd()), "args": sys.argv[2:]}
                 return {"content": [], "structuredContent": facts | {"env": env}}
-        return text(arguments.get("text", name))
+        return self.results.get(name) or text(arguments.get("text", name))
 
 
 def main(log, stdout="", stderr="", child=False, stubborn=False, mute=False, meets=None, **fields):

@@ -1,9 +1,21 @@
 """The tests whose cassettes, beside this file, have format 2 and wording 2. Edit neither."""
 
+import sys
+import uuid
+from datetime import UTC, datetime
+
 import openai
 import pytest
 
-from pytest_aitest import Agent, Provider, ScoringDimension, expect, optimize_instruction
+from pytest_aitest import (
+    Agent,
+    CLIServer,
+    MCPServer,
+    Provider,
+    ScoringDimension,
+    expect,
+    optimize_instruction,
+)
 
 MODEL = "gpt-6.1-terra"
 
@@ -39,3 +51,23 @@ def test_commentary_at_the_gateway(aitest_run):
         remark, answer = client.responses.create(model=MODEL, input="Remark first").output
     assert (remark.phase, remark.content[0].text) == ("commentary", "Perhaps Oslo.")
     assert answer.content[0].text == gateway.result.final_response == "Bergen"
+
+
+def test_made_up_values_and_whole_results(aitest_run):
+    def stamp(ticket: str) -> dict:
+        return {"ticket": ticket, "at": datetime.now(UTC).isoformat()}
+
+    kv = MCPServer("aitest serve kv")
+    shop = MCPServer(
+        [sys.executable, "shop.py"], replay="recorded", on_elicitation=lambda _: {"city": "Ghent"}
+    )
+    long = CLIServer("long", tools={"count": "seq 6800"})
+    ticket = str(uuid.uuid4())
+    aitest_run.call(kv, "set", key="ticket", value=ticket)
+    aitest_run.call(kv, "get", key="ticket")
+    agent = Agent(Provider(MODEL), tools=[stamp], servers=[shop, long])
+
+    result = aitest_run(agent, f"Stamp {ticket}")
+
+    assert result.final_response == result.all_tool_calls[-1].value["at"]
+    assert [asked.message for asked in result.elicitations] == ["Where to?"]

@@ -44,10 +44,10 @@ class Project:
 
         def test_it(aitest_run):
             results.append(aitest_run(agent, prompt, **options))
-            assert results[0].stop_reason
+            assert results[-1].stop_reason
 
         self.run(mode, test_it, flags=flags)
-        return results[0]
+        return results[-1]
 
     def move(self) -> None:
         """As a checkout on another machine would be."""
@@ -55,7 +55,15 @@ class Project:
 
     @property
     def cassettes(self) -> list[Path]:
-        return sorted(path for path in (self.path / "cassettes").rglob("*") if path.is_file())
+        return sorted(path for path in self.path.glob("cassettes/*/*") if path.is_file())
+
+    @property
+    def tool_lists(self) -> list[Path]:
+        return sorted(self.path.glob("cassettes/*/tools/*"))
+
+    @property
+    def stored(self) -> dict[Path, bytes]:
+        return {path: path.read_bytes() for path in self.cassettes + self.tool_lists}
 
     @property
     def cassette(self) -> Path:

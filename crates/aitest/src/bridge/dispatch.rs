@@ -66,9 +66,9 @@ fn respond<'a>(
             handles.get::<OpenSuite>(suite)?.add(record);
             R::Done {}
         }
-        Q::FinishSuite { suite, whole_files, cut_short } => {
-            R::Published(handles.get::<OpenSuite>(suite)?.finish(&whole_files, cut_short))
-        }
+        Q::FinishSuite { suite, whole_files, collection, cut_short } => R::Published(
+            handles.get::<OpenSuite>(suite)?.finish(&whole_files, collection, cut_short),
+        ),
         Q::CloseScope { scope } => {
             crate::run::close_scope(&scope);
             R::Done {}
@@ -96,8 +96,9 @@ fn respond<'a>(
             R::Done {}
         }
         Q::CloseLab { lab, report } => {
-            let (record, warnings) = lab_at(lab)?.0.close(report.into_ending());
-            R::Closed { record: record.stored(), warnings }
+            let state = &lab_at(lab)?.0;
+            let (record, warnings) = state.close(report.into_ending());
+            R::Closed { record: record.stored(), warnings, rerun: state.wants_rerun() }
         }
 
         Q::StartRun(run) => {

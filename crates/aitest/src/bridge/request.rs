@@ -13,6 +13,7 @@ use super::spec::{CheckSpec, ModelSpec, QuestionSpec, RunSpec, ServerSpec};
 use crate::judge::{InstructionSuggestion, ScoreResult, Thresholds};
 use crate::prompt::SkillMetadata;
 use crate::record::Summary;
+use crate::replay::Collection;
 use crate::report::ReportOptions;
 use crate::results::{Outcome, TestReport};
 use crate::settings::{Settings, TestInfo};
@@ -33,7 +34,12 @@ pub(super) enum Request {
     /// `done`.
     AddRecord { suite: Ref, record: String },
     /// `published`, once the reports are written. Every test of `whole_files` ran to its end.
-    FinishSuite { suite: Ref, whole_files: Vec<PathBuf>, cut_short: bool },
+    FinishSuite {
+        suite: Ref,
+        whole_files: Vec<PathBuf>,
+        collection: Option<Collection>,
+        cut_short: bool,
+    },
     /// `done`, once the servers of a scope that is wider than a test have ended.
     CloseScope { scope: String },
     /// `text` of the built-in instructions for the summary.

@@ -70,6 +70,8 @@ pub(super) enum Response<'a> {
     Closed {
         record: String,
         warnings: Vec<String>,
+        /// Whether to drop the record and run the test again, as a refresh may ask of one that `can_rerun`.
+        rerun: bool,
     },
     Published(Published),
     Properties(Vec<(String, String)>),

@@ -7,6 +7,7 @@ use parking_lot::Mutex;
 
 use super::records;
 use crate::model::SuiteLedger;
+use crate::replay::Collection;
 use crate::report::{self, Published, ReportOptions};
 use crate::results::journal::SuiteJournal;
 use crate::results::{Suite, check_trials};
@@ -64,7 +65,12 @@ impl OpenSuite {
         gathered.records.push(record);
     }
 
-    pub(super) fn finish(&self, whole_files: &[PathBuf], cut_short: bool) -> Published {
+    pub(super) fn finish(
+        &self,
+        whole_files: &[PathBuf],
+        collection: Option<Collection>,
+        cut_short: bool,
+    ) -> Published {
         let (settings, mut gathered) = (&self.settings, self.gathered.lock());
         let Gathered { suite, records, journal_failure, first_test_ended } = &mut *gathered;
         let since_first_test = first_test_ended.map_or(0.0, |at| duration::to_ms(at.elapsed()));
@@ -85,6 +91,14 @@ impl OpenSuite {
         published.errors.extend(unreadable);
         published.errors.extend(suite.tests.iter().flat_map(|test| test.unsaved.clone()));
         SuiteLedger::of(&settings.suite_id).remove();
+        if settings.prune && !settings.dry_run {
+            published.lines.extend(match collection.filter(|_| !suite.cut_short) {
+                Some(collection) => collection.prune(settings),
+                None => vec![
+                    "nothing was pruned, since the tests were not all collected and run".into(),
+                ],
+            });
+        }
         if settings.mode != Mode::Live && !settings.dry_run {
             let cassettes = settings.cassettes.as_deref();
             let unused = report::unused_cassettes(suite, whole_files, &settings.root, cassettes);

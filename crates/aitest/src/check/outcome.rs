@@ -3,7 +3,7 @@
 use super::evidence::Evidence;
 use super::matcher::Matcher;
 use super::result::CheckResult;
-use crate::record::{Run, StopReason, whole_call};
+use crate::record::{Run, StopReason};
 use crate::support::text::{self, brief};
 use crate::{Error, ErrorKind, Result};
 
@@ -141,12 +141,9 @@ pub(super) fn matches_snapshot(evidence: &Evidence) -> Result<CheckResult> {
     let origin = origin.ok_or_else(|| {
         Error::config("a stored or rebuilt result belongs to no test, so it has no snapshot")
     })?;
-    let calls = evidence
-        .calls
-        .iter()
-        .map(|attempted| whole_call(&attempted.call.name, &attempted.call.arguments));
+    let calls: Vec<_> = evidence.calls.iter().map(|attempted| attempted.call.to_call()).collect();
     Ok(CheckResult {
         expectation: "the calls to match their snapshot".into(),
-        finding: origin.compare_snapshot(calls.collect())?,
+        finding: origin.compare_snapshot(&calls, &evidence.last.messages())?,
     })
 }

@@ -34,6 +34,9 @@ impl GatewaySession<'_> {
                 .for_each(|part| drop(sink.send(part)));
             return Ok(None);
         }
+        if incoming.previous.is_some() {
+            self.execution.test.cassette.note_skipped_state();
+        }
         let proxied = self.catalog.lock().tools.clone();
         let step = self.conversations.lock().receive(&mut incoming, &proxied);
         if step.opens {
@@ -76,7 +79,6 @@ impl GatewaySession<'_> {
             &self.execution.next_label(),
             prepared.agent,
             incoming,
-            &prepared.recorded,
         )? {
             self.cursors.lock().insert(step.thread, Arc::new(cursor));
         }

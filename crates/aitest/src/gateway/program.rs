@@ -94,7 +94,7 @@ impl Program {
             limits::PROGRAM_OUTPUT_BYTES,
             &context.run_pool.owner,
         );
-        let output = running.await.map_err(Error::config)?;
+        let (output, _) = running.await.map_err(Error::config)?;
         let failure = (output.exit_code != Some(0)).then(|| describe(&output));
         context.recorder.edit(|data| data.program = Some(output));
         Ok(failure)

@@ -50,8 +50,10 @@ impl<'a> GatewaySession<'a> {
     ) -> Result<Self> {
         let (prepared, cassette) = (execution.prepared, &execution.test.cassette);
         let upstream = match &prepared.agent.model.0 {
-            ModelKind::Provider(provider) if !cassette.is_replaying() => {
-                Some(Upstream::open(context.client(provider)).await?)
+            ModelKind::Provider(provider) if !cassette.only_replays() => {
+                // A refresh needs no key while its cassette holds.
+                let opened = Upstream::open(context.client(provider)).await;
+                if cassette.is_replaying() { opened.ok() } else { Some(opened?) }
             }
             _ => None,
         };
@@ -59,7 +61,7 @@ impl<'a> GatewaySession<'a> {
             &execution.spec.label,
             prepared.agent,
             prepared.catalog.tools.clone(),
-            &prepared.recorded,
+            &prepared.for_cassette,
         )?;
         Ok(Self {
             execution,

@@ -200,6 +200,8 @@ impl TestState {
         let mut record = TestRecord {
             trials: Vec::new(),
             unsaved: Vec::new(),
+            cassette_events: self.test.cassette.take_events(),
+            servers: log.servers,
             name: self.test.info.id.clone(),
             session: self.test.info.session.clone(),
             cassette: self.test.cassette.used().map(|path| files::relative(path, root)),
@@ -267,14 +269,24 @@ impl TestState {
         self.batches.lock().iter().flat_map(|batch| batch.states.clone()).collect()
     }
 
+    /// Whether a refresh needs the test to be run again, in place of this attempt.
+    pub(crate) fn wants_rerun(&self) -> bool {
+        self.test.cassette.wants_rerun()
+            || self.trial_states().iter().any(|trial| trial.wants_rerun())
+    }
+
     /// Gives a warning for each recording that must not be saved. Write failures go in `record.unsaved`.
     pub(crate) fn save_cassettes(&self, record: &mut TestRecord) -> Vec<String> {
         let mut warnings = Vec::new();
+        if self.wants_rerun() {
+            return warnings;
+        }
         match self.test.cassette.save(record.ending.outcome == Outcome::Passed) {
             Err(error) if error.kind() == ErrorKind::Replay => warnings.push(error.to_string()),
             Err(error) => record.unsaved.push(format!("the recording was not saved: {error}")),
             Ok(()) => {}
         }
+        record.cassette_events.extend(self.test.cassette.take_events());
         warnings.extend(self.trial_states().iter().flat_map(|trial| trial.save_cassettes(record)));
         warnings
     }

@@ -25,6 +25,9 @@ pub(crate) struct Attempt {
     /// The pause before the next attempt, if there was one.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) backoff_ms: Option<f64>,
+    /// Whether the reply was recorded with other tools on offer.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) drifted: bool,
 }
 
 impl Attempt {

@@ -76,8 +76,8 @@ pub(crate) struct RunData {
 
 /// The test that a run was made in. A stored run has none.
 pub(crate) trait Origin: std::any::Any + Send + Sync {
-    /// How `calls` differ from the test's next snapshot, if they do.
-    fn compare_snapshot(&self, calls: Vec<String>) -> Result<Option<String>>;
+    /// How `calls`, which were made in `conversation`, differ from the test's next snapshot, if they do.
+    fn compare_snapshot(&self, calls: &[Call], conversation: &[Message]) -> Result<Option<String>>;
 }
 
 /// Something that happened, and when.

@@ -95,6 +95,9 @@ pub(crate) fn of_run(run: &Run) -> Value {
         "final_response": run.final_response(),
         "tools_called": run.tool_names_in_order(),
     });
+    if run.drifted() {
+        summary["drifted"] = true.into();
+    }
     if let (Value::Object(summary), Value::Object(program)) = (&mut summary, json!(run.0.program)) {
         summary.extend(program);
     }

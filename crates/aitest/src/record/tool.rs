@@ -31,6 +31,9 @@ pub struct ToolInfo {
     /// The MCP annotations, as the server sent them.
     #[serde(skip_serializing_if = "Value::is_null")]
     pub annotations: Value,
+    /// The JSON Schema of its structured results.
+    #[serde(skip_serializing_if = "Value::is_null")]
+    pub(crate) output_schema: Value,
     /// The server's own name for the tool, where `name` has a prefix.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) bare_name: Option<String>,
@@ -119,6 +122,20 @@ pub(crate) enum Content {
     },
 }
 
+impl Content {
+    pub(crate) fn as_text(&self) -> Option<&str> {
+        if let Self::Text { text } = self { Some(text) } else { None }
+    }
+
+    pub(crate) fn texts_mut(&mut self) -> Vec<&mut String> {
+        match self {
+            Self::Text { text } => vec![text],
+            Self::Image(_) => Vec::new(),
+            Self::Resource { uri, text } => std::iter::once(uri).chain(text).collect(),
+        }
+    }
+}
+
 /// Why a tool call failed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
@@ -161,6 +178,12 @@ pub struct ToolOutput {
     pub(crate) not_run: bool,
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) source: Source,
+    /// For a cassette: what the blocks hold beyond `content`, with a hash in place of binary data.
+    #[serde(skip)]
+    pub(crate) unshown: Vec<Value>,
+    /// For a cassette: a command's `value` with its output whole, if that was cut.
+    #[serde(skip)]
+    pub(crate) uncut: Option<Arc<Value>>,
 }
 
 impl ToolOutput {

@@ -154,9 +154,14 @@ impl Run {
         stats
     }
 
-    /// Where the model's replies came from.
+    /// Whether it was replayed though the tools on offer have changed, as `AITEST_DRIFT=warn` allows.
+    pub fn drifted(&self) -> bool {
+        self.with_subagents().iter().any(|run| run.attempts().any(|attempt| attempt.drifted))
+    }
+
+    /// Where the model's replies came from. A run that a refresh has finished with the model is live.
     pub fn source(&self) -> Source {
-        let mut sources = self.attempts().map(|attempt| attempt.source);
+        let mut sources = self.attempts().rev().map(|attempt| attempt.source);
         let otherwise = if self.0.agent.is_scripted() { Source::Script } else { Source::Live };
         sources.find(|source| *source != Source::Fault).unwrap_or(otherwise)
     }

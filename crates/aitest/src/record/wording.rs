@@ -13,7 +13,8 @@ pub(crate) const DEFAULT_MODEL: &str = "openai/gpt-6.1-terra";
 pub(crate) enum Wording {
     V1 = 1,
     /// Judges are asked for an `explanation`, default to [`DEFAULT_MODEL`], and see all that a run
-    /// said and its sub-agents did. Integers past 64 bits are exact.
+    /// said and its sub-agents did. Integers past 64 bits are exact. A replay holds a server to its
+    /// whole contract, and rebinds a value by where it came from.
     V2 = 2,
 }
 

@@ -1,18 +1,19 @@
 //! Opens the track that a run records to, or replays from.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
-use super::cursor::{LoopOwner, TrackCursor};
-use super::format::{RunLabel, Track};
+use super::claim::top;
+use super::cursor::{AgentServers, LoopOwner, TrackCursor};
+use super::format::{self, Offer, RunLabel, Track};
 use super::server::RecordedServer;
 use super::session::CassetteSession;
 use crate::Result;
 use crate::agent::{Agent, Opening};
-use crate::record::Request;
 #[cfg(feature = "gateway")]
 use crate::record::ToolInfo;
+use crate::record::{Elicitation, Request};
 use crate::settings::Mode;
+use crate::support::Callback;
 
 impl CassetteSession {
     /// The cursor of a run in our own loop; `None` if the run is neither recorded nor replayed.
@@ -23,21 +24,16 @@ impl CassetteSession {
         request: &Request,
         history_omitted: usize,
         opening: &Opening,
-        recorded: &'a HashMap<String, Arc<RecordedServer>>,
+        servers: &'a AgentServers,
     ) -> Result<Option<TrackCursor<'a>>> {
-        let cursor = self.load(label, agent, LoopOwner::Own, request, recorded, || {
+        let owner = LoopOwner::Own { history_omitted };
+        let cursor = self.load(label, agent, owner, request, servers, || {
             let prompt = match opening {
                 Opening::Prompt(message) => message.in_full(),
                 Opening::Resume { approve: true, .. } => "(the pending call is approved)".into(),
                 Opening::Resume { approve: false, .. } => "(the pending call is denied)".into(),
             };
-            let mut track = Track::opened(label, agent, request, prompt, &self.placeholders);
-            // A replay leaves out what its recording did.
-            if !self.is_replaying() {
-                track.history = track.history.split_off(history_omitted);
-                track.history_omitted = history_omitted;
-            }
-            track
+            Track::opened(label, agent, request, prompt, &self.setup.placeholders)
         })?;
         if let (Some(cursor), Opening::Prompt(_)) = (&cursor, opening) {
             cursor.skip_prompt();
@@ -52,17 +48,12 @@ impl CassetteSession {
         label: &RunLabel,
         agent: &Agent,
         tools: Arc<[ToolInfo]>,
-        recorded: &'a HashMap<String, Arc<RecordedServer>>,
+        servers: &'a AgentServers,
     ) -> Result<Option<TrackCursor<'a>>> {
         let request = Request { tools, ..Request::default() };
-        self.load(label, agent, LoopOwner::External, &request, recorded, || {
-            let mut track = Track::opened(
-                label,
-                agent,
-                &request,
-                "(the proxy's calls)".into(),
-                &self.placeholders,
-            );
+        self.load(label, agent, LoopOwner::External, &request, servers, || {
+            let prompt = "(the proxy's calls)".into();
+            let mut track = Track::opened(label, agent, &request, prompt, &self.setup.placeholders);
             track.parameters = serde_json::json!({});
             track
         })
@@ -75,12 +66,13 @@ impl CassetteSession {
         label: &RunLabel,
         agent: &Agent,
         incoming: &crate::wire::IncomingRequest,
-        recorded: &'a HashMap<String, Arc<RecordedServer>>,
     ) -> Result<Option<TrackCursor<'a>>> {
-        self.load(label, agent, LoopOwner::External, &incoming.request, recorded, || {
+        // The servers are those of the proxy's track.
+        static NONE: std::sync::LazyLock<AgentServers> = std::sync::LazyLock::new(Default::default);
+        self.load(label, agent, LoopOwner::External, &incoming.request, &NONE, || {
             let mut before = incoming.request.clone();
             let prompt = before.messages.pop().map(|last| last.in_full()).unwrap_or_default();
-            let mut track = Track::opened(label, agent, &before, prompt, &self.placeholders);
+            let mut track = Track::opened(label, agent, &before, prompt, &self.setup.placeholders);
             track.model = incoming.model.clone();
             track.parameters = incoming.parameters.clone();
             track
@@ -93,21 +85,59 @@ impl CassetteSession {
         agent: &Agent,
         owner: LoopOwner,
         request: &Request,
-        recorded: &'a HashMap<String, Arc<RecordedServer>>,
+        servers: &'a AgentServers,
         opened: impl FnOnce() -> Track,
     ) -> Result<Option<TrackCursor<'a>>> {
         if self.mode == Mode::Live || agent.model.is_script() {
             return Ok(None);
         }
-        let live = self.hidden(opened());
-        let track = if self.is_replaying() {
-            Some(self.claim(&live)?)
-        } else {
-            let mut state = self.state.lock();
-            state.used = true;
+        let mut live = self.setup.hidden(opened());
+        live.offer = Offer::new(self.setup.hidden(servers.list(&request.tools)));
+        let track = self.claim(&live)?;
+        let mut state = self.state.lock();
+        if self.mode != Mode::Replay {
+            // The first run of a test has no earlier one in its cassette, from which to learn its ids.
+            if let (LoopOwner::Own { history_omitted }, false) = (owner, state.recorded.is_empty())
+            {
+                live.history = live.history.split_off(history_omitted);
+                live.history_omitted = history_omitted;
+            }
+            if let Some(track) = track.filter(|_| state.drift.contains_key(&top(&live.run))) {
+                live.offer = track.offer.clone();
+            }
+            state.served.extend(servers.served.iter().cloned());
             state.recorded.insert(label.clone(), live);
-            None
+        }
+        Ok(Some(TrackCursor::new(self, label.clone(), track, owner, request, servers)))
+    }
+
+    /// A stand-in for a server that replay does not contact, with the tools that it had.
+    ///
+    /// `None` if the server itself has to answer.
+    pub(crate) fn recorded_server(
+        &self,
+        server: &str,
+        agent: &str,
+        label: &[u32],
+        on_elicitation: Option<Callback<Elicitation, Option<serde_json::Value>>>,
+    ) -> Result<Option<Arc<RecordedServer>>> {
+        let is_possible = self.mode != Mode::Live && !self.state.lock().refresh.has_diverged;
+        let Some(cassette) = is_possible.then(|| self.require_playing()).transpose()?.flatten()
+        else {
+            return Ok(None);
         };
-        Ok(Some(TrackCursor::new(self, label.clone(), track, owner, request, recorded)))
+        let has_server =
+            |track: &&Track| track.offer.list.tools.iter().any(|tool| tool.server_name == server);
+        let this_run = top(&format::label_text(label));
+        let tracks = cassette.runs.iter().filter(has_server);
+        let Some(track) =
+            tracks.min_by_key(|track| (track.agent != agent, top(&track.run) != this_run))
+        else {
+            return self
+                .diverge(|| format!("the cassette has no tools of the server {server:?}").into())
+                .map(|()| None);
+        };
+        self.state.lock().refresh.has_skipped_state = true;
+        Ok(Some(Arc::new(RecordedServer::new(server, &track.offer.list, on_elicitation))))
     }
 }

@@ -1,20 +1,31 @@
 //! Lists the recorded tools of a server that replay does not contact. `TrackCursor` answers its calls.
 
 use parking_lot::Mutex;
+use serde_json::Value;
 
-use crate::record::{Call, ToolInfo, ToolOutput};
+use super::tool_list::ToolList;
+use crate::record::{Call, Elicitation, ToolInfo, ToolOutput};
+use crate::support::Callback;
 use crate::tools::{CallContext, Toolbox};
 use crate::{BoxFuture, Error, ErrorKind, Result};
 
 pub(crate) struct RecordedServer {
     name: String,
     tools: Mutex<Vec<ToolInfo>>,
+    pub(crate) instructions: Option<String>,
+    pub(super) on_elicitation: Option<Callback<Elicitation, Option<Value>>>,
 }
 
 impl RecordedServer {
-    pub(super) fn new(name: &str, offered: &[ToolInfo]) -> Self {
-        let server = Self { name: name.to_owned(), tools: Mutex::default() };
-        server.set_tools(offered);
+    pub(super) fn new(
+        name: &str,
+        offered: &ToolList,
+        on_elicitation: Option<Callback<Elicitation, Option<Value>>>,
+    ) -> Self {
+        let instructions = offered.instructions.get(name).cloned();
+        let server =
+            Self { name: name.to_owned(), tools: Mutex::default(), instructions, on_elicitation };
+        server.set_tools(&offered.tools);
         server
     }
 

@@ -18,6 +18,7 @@ mod terminal;
 mod thresholds;
 mod tools;
 mod unused;
+mod upkeep;
 
 pub(crate) use publish::ReportOptions;
 pub(crate) use tools::ToolStats;

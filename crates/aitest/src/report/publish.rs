@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::analysis::Analysis;
 use super::insights::{self, ANALYSIS_PROMPT};
-use super::{html, json, markdown, terminal, thresholds};
+use super::{html, json, markdown, terminal, thresholds, upkeep};
 use crate::record::DEFAULT_MODEL;
 use crate::results::{ChangeVerdict, Comparison, Insights, Outcome, Suite};
 use crate::settings::Settings;
@@ -108,7 +108,11 @@ impl ReportOptions {
         let mut out =
             Published { lines: terminal::summary(suite, self.show_tokens), ..Published::default() };
         let analysis = Analysis::of(suite);
-        out.lines.extend(terminal::standings(suite, &analysis));
+        // A rate over the few tests that could be replayed would say nothing.
+        if !upkeep::has_stale(suite) {
+            out.lines.extend(terminal::standings(suite, &analysis));
+        }
+        out.lines.extend(upkeep::lines(suite));
         if !suite.passed_on_rerun.is_empty() {
             out.lines.push(format!(
                 "these failed, and count as passed since a later report ran them again: {}",

@@ -33,12 +33,11 @@ pub(crate) fn summary(suite: &Suite, show_tokens: bool) -> Vec<String> {
     let sources =
         [(Source::Live, "live"), (Source::Cassette, "replayed"), (Source::Script, "scripted")];
     if !runs.is_empty() {
+        let of =
+            |source| runs.iter().filter(|run| !run.drifted() && run.source() == source).count();
+        let drifted = (runs.iter().filter(|run| run.drifted()).count(), "drifted");
         let sources = tally(
-            sources
-                .map(|(source, word)| {
-                    (runs.iter().filter(|run| run.source() == source).count(), word)
-                })
-                .into(),
+            sources.iter().map(|(source, word)| (of(*source), *word)).chain([drifted]).collect(),
         );
         lines.push(format!(
             "{} ({sources}) · {}",
@@ -113,10 +112,15 @@ pub(crate) fn standings(suite: &Suite, analysis: &Analysis) -> Vec<String> {
         .iter()
         .filter(|agent| agent.tally.decided() + agent.tally.errors > 0)
         .collect();
-    let rows = ran
-        .iter()
-        .take(LEADERS)
-        .map(|agent| format!("  {}: passed {}", text::brief(&agent.name, 80), agent.tally));
+    let rows = ran.iter().take(LEADERS).map(|agent| {
+        let (name, tally) = (text::brief(&agent.name, 80), agent.tally);
+        match tally.errors {
+            0 => format!("  {name}: passed {tally}"),
+            errors => {
+                format!("  {name}: {errors} came to no verdict; of the others, passed {tally}")
+            }
+        }
+    });
     let more = (ran.len() > LEADERS).then(|| format!("  and {} more", ran.len() - LEADERS));
     let verdict =
         Some(text::brief(&analysis.winner_note, 400)).filter(|note| compared && !note.is_empty());

@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 
 use crate::results::{Outcome, Suite, layout};
-use crate::support::files;
+use crate::support::files::{self, entries};
 use crate::support::text::{self};
 
 /// Lines that list them, for the test files of which every test has run.
@@ -58,8 +58,4 @@ fn folders(whole_files: &[PathBuf], root: &Path, cassettes: Option<&Path>) -> BT
         folders.insert(folder);
     }
     folders
-}
-
-fn entries(folder: &Path) -> Vec<PathBuf> {
-    std::fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path()).collect()
 }

@@ -13,6 +13,7 @@ mod spend;
 mod suite;
 mod test;
 mod trials;
+mod upkeep;
 
 #[cfg(feature = "cli")]
 pub(crate) use comparison::{Change, ChangeVerdict, Comparison, Side};
@@ -29,3 +30,4 @@ pub(crate) use suite::Suite;
 pub(crate) use test::FORMAT;
 pub(crate) use test::TestRecord;
 pub(crate) use trials::check_trials;
+pub(crate) use upkeep::{CassetteEvent, ServerUse};

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::ending::{Blame, Ending, Outcome};
+use super::upkeep::{CassetteEvent, ServerUse};
 use crate::record::{Assertion, Run, store};
 use crate::support::{is_default, json};
 
@@ -33,6 +34,10 @@ pub(crate) struct TestRecord {
     /// Why recordings could not be written. That fails the suite, whose cassettes are now stale.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) unsaved: Vec<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) cassette_events: Vec<CassetteEvent>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) servers: ServerUse,
 }
 
 impl TestRecord {

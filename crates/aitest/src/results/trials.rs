@@ -102,6 +102,8 @@ impl TestRecord {
             all.extend(more);
             (start..all.len()).collect()
         }
+        self.cassette_events.extend(trial.cassette_events);
+        self.servers += trial.servers;
         self.trials.push(Trial {
             outcome: trial.ending.outcome,
             blame: trial.ending.blame,

@@ -10,7 +10,8 @@ use parking_lot::Mutex;
 use crate::fault::FaultInjector;
 use crate::model::{Script, ScriptLog};
 use crate::record::{Audit, Files, Recorder, Run};
-use crate::replay::{CassetteSession, PathPlaceholders, RunLabel, Snapshots, Volatile};
+use crate::replay::{CassetteSession, PathPlaceholders, ReplaySetup, RunLabel, Snapshots};
+use crate::results::ServerUse;
 use crate::settings::{Settings, TestInfo};
 use crate::tools::mcp::Pool;
 use crate::{Error, ErrorKind, Result};
@@ -21,6 +22,7 @@ pub(crate) struct TestContext {
     /// The servers whose scope is the test.
     pub(crate) pool: Arc<Pool>,
     pub(crate) placeholders: Arc<PathPlaceholders>,
+    pub(super) replay: Arc<ReplaySetup>,
     pub(crate) cassette: CassetteSession,
     pub(super) snapshots: Arc<Snapshots>,
     pub(crate) audit: Arc<Audit>,
@@ -35,6 +37,7 @@ pub(crate) struct TestContext {
 pub(crate) struct RunLog {
     pub(crate) runs: BTreeMap<RunLabel, Run>,
     pub(crate) judge_runs: BTreeMap<RunLabel, Run>,
+    pub(crate) servers: ServerUse,
     pub(super) faults: Vec<Arc<FaultInjector>>,
     /// The faults of the latest run, which also apply to the judges that are asked after it.
     pub(super) latest_faults: Arc<FaultInjector>,
@@ -58,23 +61,14 @@ pub(crate) struct RunContext<'a> {
 impl TestContext {
     pub(crate) fn new(settings: Settings, info: TestInfo, audit: Arc<Audit>) -> Result<Self> {
         settings.check()?;
-        let placeholders = Arc::<PathPlaceholders>::default();
-        let volatile = Arc::new(Volatile::new(&info.volatile)?);
-        for (name, folder) in &info.paths {
-            placeholders.add(name, folder);
-        }
-        placeholders.add("root", &settings.root);
+        let replay = ReplaySetup::new(&settings, &info)?;
         Ok(Self {
-            cassette: CassetteSession::new(
-                &settings,
-                &info,
-                placeholders.clone(),
-                volatile.clone(),
-            ),
-            snapshots: Arc::new(Snapshots::new(&settings, &info, placeholders.clone(), volatile)),
+            cassette: CassetteSession::new(replay.clone()),
+            snapshots: Arc::new(Snapshots::new(replay.clone())),
+            placeholders: replay.placeholders.clone(),
+            replay,
             settings,
             info,
-            placeholders,
             audit,
             pool: Arc::default(),
             log: Mutex::default(),

@@ -131,6 +131,13 @@ impl RunSpec {
         {
             started(message.content().to_owned()).await?;
         }
+        if !self.agent.model.is_script() {
+            let prompt = match loop_kind {
+                LoopKind::Own(Opening::Prompt(message)) => Some(message.as_ref()),
+                _ => None,
+            };
+            test.cassette.adopt(&self.agent, prompt);
+        }
         let prepared = PreparedAgent::start(&self.agent, context)
             .await
             .map_err(|error| loop_kind.explain(error))?;
@@ -178,6 +185,9 @@ impl RunSpec {
             LoopKind::External(external) => external.run(&execution, context).await?,
         };
         recorder.stop_clock();
+        if end.reason == StopReason::Timeout {
+            test.cassette.require_no_open_call(&self.label)?;
+        }
         if let (Some(review), StopReason::Done, None) = (self.review, end.reason, &end.error) {
             end.error = review(test, self, recorder, stop).await?;
         }

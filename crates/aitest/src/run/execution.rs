@@ -77,7 +77,13 @@ impl<'a> AgentExecution<'a> {
     }
 
     pub(crate) fn layers<'s>(&'s self, cursor: Option<TrackCursor<'s>>) -> Layers<'s> {
-        Layers { spec: self.spec, prepared: self.prepared, subagents: self, cursor }
+        Layers {
+            test: self.test,
+            spec: self.spec,
+            prepared: self.prepared,
+            subagents: self,
+            cursor,
+        }
     }
 
     /// The label of the next nested run: a sub-agent's, or a gateway conversation's.
@@ -123,7 +129,7 @@ impl<'a> AgentExecution<'a> {
                 &request,
                 omitted,
                 &opening,
-                &self.prepared.recorded,
+                &self.prepared.for_cassette,
             )?;
             let layers = self.layers(cursor);
             let (responder, dispatcher) = (&layers, &layers);

@@ -4,16 +4,19 @@
 
 use std::sync::Arc;
 
+use super::context::TestContext;
 use super::prepare::PreparedAgent;
 use super::spec::{FinishedCall, Role, RunSpec};
 use crate::agent::{Dispatcher, Target, ToolSourceKind};
 use crate::model::{ModelCall, Responder};
 use crate::record::{Attempt, Call, Message, Recorder, ToolOutput, ToolResult};
 use crate::replay::TrackCursor;
+use crate::settings::Mode;
 use crate::tools::CallContext;
 use crate::{BoxFuture, Result};
 
 pub(crate) struct Layers<'a> {
+    pub(super) test: &'a TestContext,
     pub(super) spec: &'a RunSpec,
     pub(super) prepared: &'a PreparedAgent<'a>,
     pub(super) subagents: &'a dyn Subagents,
@@ -32,6 +35,15 @@ pub(super) trait Subagents: Send + Sync {
 }
 
 impl Layers<'_> {
+    /// A test may put what it gets from its own calls, or from a script's, in a prompt.
+    fn note_own_call(&self, call: &Call, output: &ToolOutput) {
+        let may_be_recorded =
+            self.test.settings.mode != Mode::Live && self.prepared.agent.model.is_script();
+        if may_be_recorded || matches!(self.spec.role, Role::DirectCall) {
+            self.test.replay.note_own_call(call, output);
+        }
+    }
+
     /// Sends one model request through the fault and cassette layers. `cursor` is that of its conversation.
     ///
     /// `new_messages` are those added since the previous request. `None` takes them from the end of this one.
@@ -71,7 +83,10 @@ impl Dispatcher for Layers<'_> {
                     self.subagents.call(target.tool.own_name(), call, context.recorder).await
                 }
                 Some(cursor) => cursor.call(target, call, context).await,
-                None => target.invoke(call, context).await,
+                None => target
+                    .invoke(call, context)
+                    .await
+                    .inspect(|output| self.note_own_call(call, output)),
             }
         };
         let connection = self.prepared.connections.get(&target.server.name).map(Arc::as_ref);

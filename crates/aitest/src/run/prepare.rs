@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::time::Instant;
 
 use futures::future::{join_all, try_join};
 use serde_json::json;
@@ -13,8 +14,9 @@ use crate::model::{
     key_variables,
 };
 use crate::record::ToolInfo;
-use crate::replay::RecordedServer;
-use crate::support::strings;
+use crate::replay::{AgentServers, RecordedServer};
+use crate::results::ServerUse;
+use crate::support::{duration, strings};
 use crate::tools::cli::Commands;
 use crate::tools::mcp::{Connection, McpToolbox, Pool};
 use crate::tools::process::ProcessEnvironment;
@@ -26,8 +28,7 @@ pub(crate) struct PreparedAgent<'a> {
     pub(crate) model: Box<dyn Responder>,
     pub(crate) servers: Vec<ToolSource>,
     pub(super) connections: HashMap<String, Arc<Connection>>,
-    /// The servers whose results come from the cassette.
-    pub(crate) recorded: HashMap<String, Arc<RecordedServer>>,
+    pub(crate) for_cassette: AgentServers,
     pub(crate) catalog: ToolCatalog,
     pub(super) subagents: Vec<PreparedAgent<'a>>,
 }
@@ -43,6 +44,11 @@ impl<'a> PreparedAgent<'a> {
         Box::pin(async move {
             let model = context.model(agent).await?;
             let names = server_names(agent)?;
+            let served = agent.servers.iter().zip(&names).filter(|(server, _)| is_served(server));
+            let mut for_cassette = AgentServers {
+                served: served.map(|(_, name)| name.clone()).collect(),
+                ..AgentServers::default()
+            };
             let own = agent
                 .servers
                 .iter()
@@ -56,27 +62,38 @@ impl<'a> PreparedAgent<'a> {
             };
             let (started, subagents) = try_join(futures::future::try_join_all(own), below).await?;
 
-            let (mut connections, mut recorded) = (HashMap::new(), HashMap::new());
+            let mut connections = HashMap::new();
             let mut servers = Vec::new();
             for started in started {
                 servers.push(match started {
                     Started::Plain(server) => server,
                     Started::Connected(server, connection) => {
+                        for_cassette.instructions.extend(
+                            connection.instructions().map(|text| (server.name.clone(), text)),
+                        );
                         connections.insert(server.name.clone(), connection);
                         server
                     }
                     Started::Recorded(server, tools) => {
-                        recorded.insert(server.name.clone(), tools);
+                        for_cassette.instructions.extend(
+                            tools.instructions.clone().map(|text| (server.name.clone(), text)),
+                        );
+                        for_cassette.recorded.insert(server.name.clone(), tools);
                         server
                     }
                 });
+            }
+            let recorded = for_cassette.recorded.len();
+            if context.test.cassette.is_replaying() {
+                context.test.log.lock().servers +=
+                    ServerUse { live: servers.len() - recorded, recorded, start_ms: 0.0 };
             }
             servers.extend(built_in_servers(agent));
             let catalog = ToolCatalog::gather(agent, &servers).await?;
             connections.values().for_each(|connection: &Arc<Connection>| {
                 connection.hand_over_notes(context.recorder)
             });
-            Ok(Self { agent, model, servers, connections, recorded, catalog, subagents })
+            Ok(Self { agent, model, servers, connections, for_cassette, catalog, subagents })
         })
     }
 
@@ -114,16 +131,13 @@ impl RunContext<'_> {
     }
 
     async fn start(self, agent: &Agent, server: &ServerKind, name: String) -> Result<Started> {
-        let (kind, recorded, allowed_tools) = match server {
+        let (kind, allowed_tools, on_elicitation) = match server {
             ServerKind::Mcp(server) => {
-                (ToolSourceKind::Mcp, server.replays_recorded(), server.allowed_tools.clone())
+                self.test.replay.rules.add_server(&name, &server.volatile, &server.unordered)?;
+                (ToolSourceKind::Mcp, server.allowed_tools.clone(), server.on_elicitation.clone())
             }
-            ServerKind::Cli(server) => (
-                ToolSourceKind::Cli,
-                server.replay == Some(Replay::Recorded),
-                server.allowed_tools.clone(),
-            ),
-            ServerKind::Custom(_) => (ToolSourceKind::InProcess, false, None),
+            ServerKind::Cli(server) => (ToolSourceKind::Cli, server.allowed_tools.clone(), None),
+            ServerKind::Custom(_) => (ToolSourceKind::InProcess, None, None),
         };
         let ready = |toolbox| ToolSource {
             name: name.clone(),
@@ -132,9 +146,15 @@ impl RunContext<'_> {
             allowed_tools,
             timeout: None,
         };
-        if recorded && self.test.cassette.is_replaying() && !agent.model.is_script() {
-            let tools =
-                Arc::new(self.test.cassette.recorded_server(&name, &agent.label(), self.label)?);
+        if is_served(server)
+            && !agent.model.is_script()
+            && let Some(tools) = self.test.cassette.recorded_server(
+                &name,
+                &agent.label(),
+                self.label,
+                on_elicitation,
+            )?
+        {
             return Ok(Started::Recorded(ready(tools.clone()), tools));
         }
         Ok(match server {
@@ -172,7 +192,13 @@ impl RunContext<'_> {
             None if server.scope == Some(Scope::Run) => self.run_pool.clone(),
             None => test.pool.clone(),
         };
-        pool.connection(&server, &self.environment(wider.is_none())?, self.recorder).await
+        let began = Instant::now();
+        let connection =
+            pool.connection(&server, &self.environment(wider.is_none())?, self.recorder).await;
+        if wider.is_none() {
+            test.log.lock().servers.start_ms += duration::to_ms(began.elapsed()).floor();
+        }
+        connection
     }
 
     pub(crate) fn environment(&self, has_workspace: bool) -> Result<ProcessEnvironment> {
@@ -181,6 +207,15 @@ impl RunContext<'_> {
             program_dirs: self.test.settings.program_dirs.clone(),
             withheld: strings(key_variables()),
         })
+    }
+}
+
+/// Whether a replay takes its results from the cassette.
+fn is_served(server: &ServerKind) -> bool {
+    match server {
+        ServerKind::Mcp(server) => server.replays_recorded(),
+        ServerKind::Cli(server) => server.replay == Some(Replay::Recorded),
+        ServerKind::Custom(_) => false,
     }
 }
 

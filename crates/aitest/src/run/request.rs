@@ -63,8 +63,8 @@ struct RunOrigin {
 }
 
 impl Origin for RunOrigin {
-    fn compare_snapshot(&self, calls: Vec<String>) -> Result<Option<String>> {
-        self.snapshots.compare(calls, &self.audit)
+    fn compare_snapshot(&self, calls: &[Call], conversation: &[Message]) -> Result<Option<String>> {
+        self.snapshots.compare(calls, conversation, &self.audit)
     }
 }
 

@@ -3,7 +3,7 @@
 use super::front_end::FrontEnd;
 use super::suite::Settings;
 use super::test::TestInfo;
-use crate::support::{files, words};
+use crate::support::{files, json, words};
 
 impl Settings {
     pub(crate) fn record_command(&self, test: &TestInfo) -> String {
@@ -14,9 +14,23 @@ impl Settings {
         self.command_for(test, &self.front_end.options.update_snapshots)
     }
 
-    /// Runs one test again with `option`, and with the suite's options that its files depend on.
-    fn command_for(&self, test: &TestInfo, option: &str) -> String {
-        let FrontEnd { command, selector, options, .. } = &self.front_end;
+    pub(crate) fn refresh_command(&self) -> String {
+        self.command("", &self.front_end.options.refresh)
+    }
+
+    /// Records again what has only drifted, too.
+    pub(crate) fn renew_command(&self) -> String {
+        let options = &self.front_end.options;
+        self.command("", &format!("{} {}", options.refresh, options.no_drift))
+    }
+
+    pub(crate) fn rules_line<'a>(&'a self, test: &'a TestInfo) -> RulesLine<'a> {
+        RulesLine { front_end: &self.front_end, test }
+    }
+
+    /// Runs `tests` with `option`, and with the suite's options that their files depend on.
+    fn command(&self, tests: &str, option: &str) -> String {
+        let FrontEnd { command, options, .. } = &self.front_end;
         let inherited = [
             (&options.model, self.model.clone()),
             (&options.trials, self.trials.map(|trials| trials.to_string())),
@@ -26,13 +40,49 @@ impl Settings {
             Some(fill(spelling.as_ref()?, &[("value", &words::join(&[value?]))]))
         });
         let options: Vec<String> = std::iter::once(option.to_owned()).chain(inherited).collect();
+        let command =
+            if tests.is_empty() { command.replace(" {test}", "") } else { command.clone() };
+        fill(&command, &[("test", tests), ("options", &options.join(" "))])
+    }
+
+    fn command_for(&self, test: &TestInfo, option: &str) -> String {
         let file = files::relative(&test.file, &std::env::current_dir().unwrap_or_default());
         // A test of a session needs the history of those before it.
         let selected = match test.session {
             Some(_) => file,
-            None => fill(selector, &[("file", &file), ("name", &test.name)]),
+            None => fill(&self.front_end.selector, &[("file", &file), ("name", &test.name)]),
         };
-        fill(command, &[("test", &words::join(&[selected])), ("options", &options.join(" "))])
+        self.command(&words::join(&[selected]), option)
+    }
+}
+
+/// Writes the line that gives a test its `volatile` and `unordered`.
+pub(crate) struct RulesLine<'a> {
+    front_end: &'a FrontEnd,
+    test: &'a TestInfo,
+}
+
+impl RulesLine<'_> {
+    /// With those that the test has already.
+    pub(crate) fn with(&self, volatile: &[String], unordered: &[String]) -> String {
+        let literal = |entry: &String| match entry.contains('\\')
+            && !entry.contains(['"', '\n'])
+            && !entry.ends_with('\\')
+        {
+            true => format!("r\"{entry}\""),
+            false => json::write(entry),
+        };
+        let options = [
+            ("volatile", &self.test.volatile, volatile),
+            ("unordered", &self.test.unordered, unordered),
+        ];
+        let options = options.into_iter().filter_map(|(name, old, new)| {
+            let entries = Vec::from_iter(old.iter().chain(new).map(literal));
+            let value = format!("[{}]", entries.join(", "));
+            (!entries.is_empty())
+                .then(|| fill(&self.front_end.marker_option, &[("name", name), ("value", &value)]))
+        });
+        fill(&self.front_end.marker, &[("options", &Vec::from_iter(options).join(", "))])
     }
 }
 

@@ -26,10 +26,13 @@ impl Settings {
             std::env::current_exe().ok().and_then(|test| Some(test.parent()?.parent()?.to_owned()));
         Ok(Self {
             suite_id: SUITE_ID.clone(),
+            started: *STARTED,
             model: env::var("AITEST_MODEL"),
             judge_model: env::var("AITEST_JUDGE_MODEL"),
             vision_model: env::var("AITEST_VISION_MODEL"),
             mode: read("AITEST_MODE")?.unwrap_or_default(),
+            drift: read("AITEST_DRIFT")?.unwrap_or_default(),
+            prune: env::is_on("AITEST_PRUNE"),
             cassettes: env::var("AITEST_CASSETTES").map(PathBuf::from),
             timeout: timeout_ms.map(|ms| Duration::from_millis(ms.get())),
             max_turns: read("AITEST_MAX_ITERATIONS")?,
@@ -46,6 +49,8 @@ impl Settings {
         })
     }
 }
+
+static STARTED: LazyLock<jiff::Timestamp> = LazyLock::new(jiff::Timestamp::now);
 
 static SUITE_ID: LazyLock<String> = LazyLock::new(|| {
     let named = env::first(&["NEXTEST_RUN_ID", "AITEST_RUN_ID"]);

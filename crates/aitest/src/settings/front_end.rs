@@ -14,6 +14,10 @@ pub(crate) struct FrontEnd {
     /// How that command names a test, with `{file}` and `{name}`.
     pub(super) selector: String,
     pub(super) options: Spellings,
+    /// The line that gives a test its `{options}`.
+    pub(super) marker: String,
+    /// One of those, with `{name}` and `{value}`.
+    pub(super) marker_option: String,
 }
 
 /// How each option is written in a command. `{value}` stands for its value.
@@ -24,6 +28,8 @@ pub(crate) struct FrontEnd {
 #[serde(deny_unknown_fields)]
 pub(super) struct Spellings {
     pub(super) record: String,
+    pub(super) refresh: String,
+    pub(super) no_drift: String,
     pub(super) update_snapshots: String,
     pub(super) model: Option<String>,
     pub(super) trials: Option<String>,
@@ -37,7 +43,11 @@ impl Default for FrontEnd {
             name: "aitest".into(),
             command: "{options} cargo test {test}".into(),
             selector: "{name}".into(),
+            marker: "#[aitest::test({options})]".into(),
+            marker_option: "{name} = {value}".into(),
             options: Spellings {
+                refresh: "AITEST_MODE=refresh".into(),
+                no_drift: "AITEST_DRIFT=fail".into(),
                 record: "AITEST_MODE=record".into(),
                 update_snapshots: "AITEST_UPDATE_SNAPSHOTS=1".into(),
                 ..Spellings::default()

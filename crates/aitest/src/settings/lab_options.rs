@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use super::mode::Mode;
+use super::mode::{Drift, Mode};
 use super::suite::Settings;
 use super::test::TestInfo;
 use crate::Result;
@@ -55,9 +55,14 @@ impl LabOptions {
         self.set(|settings| settings.model = Some(model.into()))
     }
 
-    /// Live, record, replay or auto.
+    /// Live, record, replay, auto or refresh.
     pub fn mode(self, mode: Mode) -> Self {
         self.set(|settings| settings.mode = mode)
+    }
+
+    /// What a replay does when only what the model is offered has changed.
+    pub fn drift(self, drift: Drift) -> Self {
+        self.set(|settings| settings.drift = drift)
     }
 
     /// The folder of the cassettes, in place of `cassettes/` beside the source file.
@@ -83,9 +88,15 @@ impl LabOptions {
         self
     }
 
-    /// Regular expressions for the values that change from run to run, such as ids and times.
+    /// Regular expressions and JSON paths for the values that change from run to run, such as counters.
     pub fn volatile(mut self, patterns: impl IntoIterator<Item = impl Into<String>>) -> Self {
         self.test.volatile.extend(strings(patterns));
+        self
+    }
+
+    /// JSON paths of the lists in tools' results whose order means nothing.
+    pub fn unordered(mut self, paths: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.test.unordered.extend(strings(paths));
         self
     }
 

@@ -9,8 +9,9 @@ mod precedence;
 mod suite;
 mod test;
 
+pub(crate) use commands::RulesLine;
 pub use lab_options::LabOptions;
-pub use mode::Mode;
+pub use mode::{Drift, Mode};
 pub(crate) use precedence::Repetition;
 pub(crate) use suite::{Saving, Settings};
 pub(crate) use test::TestInfo;

@@ -17,4 +17,19 @@ pub enum Mode {
     Replay,
     /// Record if the test has no cassette, and replay if it has. With `CI` set, always replay.
     Auto,
+    /// Replay the test's cassette as far as it holds, and record the rest.
+    Refresh,
+}
+
+/// What a replay does when only what the model is offered has changed.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Drift {
+    /// The cassette is stale.
+    #[default]
+    Fail,
+    /// The run replays, and is marked as drifted.
+    Warn,
 }

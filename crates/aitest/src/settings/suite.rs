@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde::Deserialize;
 
 use super::front_end::FrontEnd;
-use super::mode::Mode;
+use super::mode::{Drift, Mode};
 use crate::support::duration;
 use crate::{Error, Result};
 
@@ -16,6 +16,10 @@ use crate::{Error, Result};
 pub(crate) struct Settings {
     /// The same in every process of one `pytest` or `cargo test` command.
     pub(crate) suite_id: String,
+    /// When that command began.
+    #[serde(rename = "started_ms", with = "jiff::fmt::serde::timestamp::millisecond::required")]
+    #[cfg_attr(test, schemars(with = "i64"))]
+    pub(crate) started: jiff::Timestamp,
     pub(crate) root: PathBuf,
     pub(crate) front_end: FrontEnd,
     pub(crate) model: Option<String>,
@@ -23,6 +27,8 @@ pub(crate) struct Settings {
     pub(crate) vision_model: Option<String>,
     pub(crate) summary_model: Option<String>,
     pub(crate) mode: Mode,
+    pub(crate) drift: Drift,
+    pub(crate) prune: bool,
     pub(crate) cassettes: Option<PathBuf>,
     #[serde(rename = "timeout_ms", deserialize_with = "duration::optional_ms")]
     #[cfg_attr(test, schemars(with = "Option<f64>"))]

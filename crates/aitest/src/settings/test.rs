@@ -23,6 +23,9 @@ pub(crate) struct TestInfo {
     pub(crate) max_turns: Option<u32>,
     pub(crate) skip_on_rate_limit: bool,
     pub(crate) volatile: Vec<String>,
+    pub(crate) unordered: Vec<String>,
+    /// Whether its runner runs it again when a refresh asks for that.
+    pub(crate) can_rerun: bool,
     pub(crate) session: Option<String>,
     /// Which trial of a repeated test this is.
     pub(crate) trial: Option<usize>,

@@ -107,6 +107,11 @@ pub(crate) fn find_any_case(folder: &Path, name: &str) -> Option<PathBuf> {
     })
 }
 
+/// What a folder holds; nothing if it cannot be read.
+pub(crate) fn entries(folder: &Path) -> Vec<PathBuf> {
+    std::fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path()).collect()
+}
+
 pub(crate) fn extension(path: &Path) -> String {
     path.extension().unwrap_or_default().to_string_lossy().to_lowercase()
 }

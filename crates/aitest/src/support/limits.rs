@@ -17,6 +17,8 @@ pub(crate) const TOOL_LIST_TIME: std::time::Duration = std::time::Duration::from
 pub(crate) const STDERR_BYTES: usize = 64 * KIB;
 /// Each of a command's two output streams. Both together stay under [`RESULT_CHARS`].
 pub(crate) const COMMAND_OUTPUT_BYTES: usize = 32 * KIB;
+/// What of each of those streams a cassette keeps as text, to compare.
+pub(crate) const COMPARED_OUTPUT_BYTES: usize = MIB;
 /// Each of the two output streams of an agent that is a program.
 #[cfg(feature = "gateway")]
 pub(crate) const PROGRAM_OUTPUT_BYTES: usize = MIB;

@@ -44,6 +44,8 @@ pub(in crate::bridge) struct McpSpec {
     server_delay: Option<Duration>,
     allowed_tools: Option<Vec<String>>,
     replay: Option<Replay>,
+    volatile: Vec<String>,
+    unordered: Vec<String>,
     scope: Option<Scope>,
     /// The name of a scope that is wider than the test, which `close_scope` ends.
     owner: Option<String>,
@@ -97,6 +99,8 @@ impl ServerSpec {
             server_delay: spec.server_delay,
             allowed_tools: spec.allowed_tools,
             replay: spec.replay,
+            volatile: spec.volatile,
+            unordered: spec.unordered,
             scope: spec.scope,
             owner: spec.owner,
             on_elicitation: spec.on_elicitation.map(handler),

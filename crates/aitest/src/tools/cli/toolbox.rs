@@ -178,7 +178,7 @@ impl Commands {
         let arguments = Object::from_iter([("args".to_owned(), json!(flag))]);
         let deadline = Instant::now() + self.server.timeout.unwrap_or(HELP_TIMEOUT);
         let help = async { self.execute(&self.invocation(command, &arguments)?, deadline).await };
-        let problem = match help.await {
+        let problem = match help.await.map(|(output, _)| output) {
             Ok(ProgramOutput { exit_code: None, .. }) => "it timed out".to_owned(),
             // Many programs print their help on stderr, or exit with an error after it.
             Ok(ProgramOutput { stdout, stderr, .. }) => {
@@ -196,7 +196,11 @@ impl Commands {
         Err(Error::new(ErrorKind::ServerStart, message))
     }
 
-    async fn execute(&self, launch: &Launch, deadline: Instant) -> Result<ProgramOutput, String> {
+    async fn execute(
+        &self,
+        launch: &Launch,
+        deadline: Instant,
+    ) -> Result<(ProgramOutput, Option<ProgramOutput>), String> {
         launch
             .execute(tokio::time::sleep_until(deadline), limits::COMMAND_OUTPUT_BYTES, &self.owner)
             .await
@@ -224,7 +228,7 @@ impl Commands {
             Ok(launch) => launch,
             Err(problem) => return ToolOutput::refused(ErrorCode::InvalidArguments, problem),
         };
-        let ProgramOutput { exit_code, stdout, stderr } =
+        let (ProgramOutput { exit_code, stdout, stderr }, uncut) =
             match self.execute(&launch, context.deadline).await {
                 Ok(finished) => finished,
                 Err(problem) => return ToolOutput::refused(ErrorCode::ToolError, problem),
@@ -248,7 +252,8 @@ impl Commands {
                 (Some(ErrorCode::Timeout), Some(summary))
             }
         };
-        ToolOutput { error, error_summary, ..ToolOutput::json(result) }
+        let uncut = uncut.map(|whole| json::value(&whole).into());
+        ToolOutput { error, error_summary, uncut, ..ToolOutput::json(result) }
     }
 }
 

@@ -33,6 +33,8 @@ pub struct McpServer {
     pub(crate) server_delay: Option<Duration>,
     pub(crate) allowed_tools: Option<Vec<String>>,
     pub(crate) replay: Option<Replay>,
+    pub(crate) volatile: Vec<String>,
+    pub(crate) unordered: Vec<String>,
     pub(crate) scope: Option<Scope>,
     /// A scope that the front end names and closes itself.
     pub(crate) owner: Option<String>,
@@ -131,6 +133,20 @@ impl McpServer {
     #[must_use]
     pub fn allowed_tools(self, names: impl IntoIterator<Item = impl Into<String>>) -> Self {
         Self { allowed_tools: Some(strings(names)), ..self }
+    }
+
+    /// Regular expressions and JSON paths for what differs in its results from run to run.
+    #[must_use]
+    pub fn volatile(mut self, values: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.volatile.extend(strings(values));
+        self
+    }
+
+    /// JSON paths of the lists in its results whose order means nothing.
+    #[must_use]
+    pub fn unordered(mut self, paths: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.unordered.extend(strings(paths));
+        self
     }
 
     /// Answers the server's questions to the user. `None` declines, as does having no handler.

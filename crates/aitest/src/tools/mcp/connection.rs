@@ -105,6 +105,10 @@ impl Connection {
         self.service.peer_info().map(|info| info.protocol_version.to_string()).unwrap_or_default()
     }
 
+    pub(crate) fn instructions(&self) -> Option<String> {
+        self.service.peer_info()?.instructions.clone()
+    }
+
     pub(super) fn is_alive(&self) -> bool {
         !self.service.is_transport_closed()
             && !self.service.is_closed()

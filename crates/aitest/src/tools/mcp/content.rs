@@ -11,6 +11,7 @@ pub(super) fn tool_info(tool: Tool) -> ToolInfo {
     ToolInfo {
         read_only: annotations["readOnlyHint"] == true,
         annotations,
+        output_schema: json::value(&tool.output_schema),
         ..ToolInfo::new(
             tool.name,
             tool.description.unwrap_or_default(),
@@ -20,12 +21,29 @@ pub(super) fn tool_info(tool: Tool) -> ToolInfo {
 }
 
 pub(super) fn tool_output(result: CallToolResult) -> ToolOutput {
+    let blocks: Vec<Value> = result.content.iter().map(json::value).collect();
     ToolOutput {
-        content: result.content.iter().map(|block| content(&json::value(block))).collect(),
+        content: blocks.iter().map(content).collect(),
+        unshown: blocks.into_iter().filter_map(unshown).collect(),
         value: result.structured_content,
         error: (result.is_error == Some(true)).then_some(ErrorCode::ToolError),
         ..ToolOutput::default()
     }
+}
+
+/// What [`content`] leaves out of a block that is not plain text or an image.
+fn unshown(mut block: Value) -> Option<Value> {
+    if block["type"] == "text" || matches!(content(&block), Content::Image(_)) {
+        return None;
+    }
+    let holder = if block["type"] == "resource" { block.get_mut("resource")? } else { &mut block };
+    let mut fields = json::into_object(holder.take());
+    fields.retain(|name, _| !["type", "uri", "text", "_meta"].contains(&&**name));
+    for (_, data) in fields.iter_mut().filter(|(name, _)| ["blob", "data"].contains(&name.as_str()))
+    {
+        *data = if data == "" { "(empty)".into() } else { json::digest(text(data)).into() };
+    }
+    Some(fields.into())
 }
 
 pub(super) fn content(block: &Value) -> Content {

@@ -1,0 +1,62 @@
+//! Values that a prompt took from the test's own calls, which stay made up there.
+
+use std::collections::BTreeMap;
+
+use super::compared;
+use super::comparison::Comparison;
+use super::format::{Cassette, OwnCall, Track};
+use super::values::{Bindings, Kind};
+use crate::support::text::regex;
+
+fn is_in_a_prompt(value: &str, tracks: &[Track]) -> bool {
+    let mut prompts = tracks
+        .iter()
+        .flat_map(|track| [&track.system_prompt, &track.prompt].into_iter().chain(&track.history));
+    prompts.any(|prompt| Bindings::stands_in(prompt, value))
+}
+
+/// Those that a cassette has to keep.
+pub(super) fn quoted_by(tracks: &[Track], mut calls: Vec<OwnCall>) -> Vec<OwnCall> {
+    calls.retain(|call| {
+        let text = call.stored.result.as_text();
+        let words = regex!(r"(?i)(id\W{1,4}|number\W{1,4}|#|^)?([[:alpha:]]*[0-9][[:alnum:]]*)");
+        // A short number is in many a prompt by chance.
+        let is_telling =
+            |word: &regex::Captures| word.get(1).is_some() || word[2].len() > 2 || text.len() < 40;
+        words.captures_iter(&text).filter(is_telling).any(|word| is_in_a_prompt(&word[2], tracks))
+    });
+    calls
+}
+
+impl Comparison<'_> {
+    /// Binds what the prompts of `cassette` took from its own calls. Those may otherwise differ freely.
+    pub(super) fn bind_own_calls(&mut self, cassette: &Cassette, live: &[OwnCall]) {
+        for recorded in &cassette.own_calls {
+            let is_same = |call: &&OwnCall| {
+                (call.number, &call.stored.name) == (recorded.number, &recorded.stored.name)
+            };
+            let Some(live) = live.iter().find(is_same) else { continue };
+            let mut found = Bindings::default();
+            Comparison { bindings: &mut found, ..*self }
+                .differing(compared::results(&recorded.stored, &live.stored));
+            for binding in
+                found.all().iter().filter(|binding| is_in_a_prompt(&binding.old, &cassette.runs))
+            {
+                self.bindings.add(&binding.old, &binding.new, binding.kind, binding.origin.clone());
+            }
+        }
+    }
+
+    /// Binds what the template helpers gave for another recording.
+    pub(super) fn bind_template_values(
+        &mut self,
+        cassette: &Cassette,
+        live: &BTreeMap<String, Vec<String>>,
+    ) {
+        for (helper, values) in live {
+            for (old, new) in cassette.values.get(helper).into_iter().flatten().zip(values) {
+                self.bindings.add(old, new, Kind::Volatile, Default::default());
+            }
+        }
+    }
+}

@@ -1,0 +1,24 @@
+//! Values that differ from run to run: finds them, pairs the recorded ones with today's, and rebinds them.
+
+mod advice;
+mod bindings;
+mod context;
+mod field;
+mod json_path;
+mod made_up;
+mod masking;
+mod matcher;
+mod matching_text;
+mod rebinding;
+mod rules;
+mod spans;
+mod times;
+
+pub(super) use advice::Advice;
+pub(super) use bindings::{Bindings, Kind};
+pub(super) use context::{Context, Matcher, Mismatch, Role, Side};
+pub(super) use field::{Field, creates};
+pub(super) use json_path::{Location, Segment};
+pub(crate) use rules::TestRules;
+pub(super) use rules::{MASK, Rules};
+pub(super) use times::Period;
