@@ -199,3 +199,25 @@ def test_malformed_arguments_are_not_empty_ones(project):
     project.write(one_test("call('lend', '{\"book\": ')"))
 
     project.run().stdout.fnmatch_lines(["*+ lend (malformed) *"])
+
+
+def test_ids_of_sub_agents_and_ids_that_are_keys_need_no_pattern(suite):
+    suite.write("""
+        import json, uuid
+
+        def create() -> dict:
+            return {str(uuid.uuid4()): "new"}
+
+        def close(ticket: str) -> str: ...
+
+        def close_it(request):
+            return call("close", ticket=[*json.loads(request.messages[-1]["content"])][0])
+
+        def test_it(aitest_run):
+            helper = Agent(Script([call("create"), close_it, "Closed"]), "helper", tools=[create, close])
+            lead = Agent(Script([call("helper", task="Go"), "Done"]), subagents=[helper])
+            expect(aitest_run(lead, "Go"), subagents=True).matches_snapshot()
+    """)
+
+    suite.run(UPDATE).assert_outcomes(passed=1)
+    suite.run().assert_outcomes(passed=1)

@@ -63,4 +63,6 @@ def test_the_format_changes_only_with_its_version(project, model, every_part):
     project.run("record", every_part)
 
     kept = fields(json.loads(KEPT.read_text(encoding="utf-8")))
-    assert fields(project.recorded) == kept | {".wording_version"}
+    # Format 2 has its tools in a file of their own.
+    kept = {field for field in kept if "tools" not in field.partition(".")}
+    assert fields(project.recorded) == kept | {".wording_version", "runs.tool_list"}

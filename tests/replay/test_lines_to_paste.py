@@ -45,8 +45,16 @@ def test_the_order_of_required_means_nothing(project, model, agent, puppet):
         (f"Done.\nCommit: {A}", f"Done.\nCommit: {B}", "line 2, column 9", r"\b[0-9a-f]{40}\b"),
         ("Opened T-41.", "Opened T-42.", "line 1, column 8", r"T-\d+"),
         ("next: cursor=eyJ4IjoxfQ==", "next: cursor=eyJ4IjoyfQ==", "line 1, column 7", None),
-        ("It took 0.5s", "It took 12.25s", "line 1, column 9", r"took ([\d.]+)"),
+        ("It took 0.5s", "It took 12.25s", "line 1, column 9", None),
         ("4 pens", "15 pens", "line 1, column 1", r"(\d+) pens"),
+        ("It took 980ms", "It took 1.2s", "line 1, column 9", None),
+        (["3f78685a", "0b1c2d3e"], ["89e6c98d", "fab12345"], "$[0]", r"\b[0-9a-f]{8}\b"),
+        ({"by": {"T-10": "a"}}, {"by": {"T-11": "a"}}, "$.by.T-10", r"T-\d+"),
+        ("In /tmp/tmpqwertyui/a", "In /tmp/tmpasdfghjk/a", "line 1, column 4", None),
+        ("datetime(2020, 1, 2, 3, 4, 5)", "datetime(2021, 2, 3, 4, 5, 6)", "line 1", None),
+        ("Job \x1b[32m41\x1b[0m", "Job \x1b[32m52\x1b[0m", "line 1", None),
+        ("Labels: bug, ui", "Labels: ui, bug", "line 1, column 9", "Labels: (.+)"),
+        ({"cache": "hit"}, {"cache": None}, "$.cache", "$..cache"),
         ("7", "8", "line 1, column 1", None),
         ({"out": "[main 3f78685] a\nb"}, {"out": "[main 89e6c98] a\nb"}, "$.out, line 1", None),
     ],
@@ -90,6 +98,29 @@ def test_an_unordered_list_still_needs_the_same_items(exchange, today):
     exchange.looks_at(["a", "b", "b"])
 
     assert exchange.miss([today], unordered=["$"])
+
+
+@pytest.mark.parametrize(
+    ("then", "today", "later", "broken"),
+    [
+        (
+            "Key is a1B2c3D4e5F6g7H8",
+            "Key is Z9y8X7w6V5u4T3s2",
+            "Key is -9y8X7_6V5u4T3s2",
+            "Key is locked",
+        ),
+        ("已创建工单35935号", "已创建工单41号", "已创建工单7号", "创建失败"),
+        ("0.1234567890123456", "0.6543210987654321", "0.5", "none"),
+    ],
+    ids=["token", "chinese", "fraction"],
+)
+def test_a_line_holds_for_later_values_and_hides_no_more(exchange, then, today, later, broken):
+    exchange.looks_at(then)
+
+    options = pasted(exchange.miss([today]))
+
+    assert exchange.replay([later], **options)
+    assert exchange.miss([broken], **options)
 
 
 def test_what_is_already_volatile_is_hidden_and_stays_in_the_line(exchange):
@@ -179,3 +210,12 @@ def test_a_long_unordered_list_is_matched(exchange):
     exchange.looks_at(rows(1))
 
     assert exchange.replay([rows(-1)], unordered=["$"])
+
+
+def test_a_large_object_with_ids_for_keys_is_matched(exchange):
+    def by_id():
+        return json.dumps({str(uuid.uuid4()): n for n in range(5000)}, sort_keys=True)
+
+    exchange.looks_at(by_id())
+
+    assert exchange.replay([by_id()])

@@ -136,7 +136,7 @@ def test_the_wrong_id_and_one_id_twice_both_fail(exchange, old, new, options):
 
 @pytest.mark.parametrize("volatile", ["$..id", r'"id": ?(\d+)'])
 @pytest.mark.parametrize("prompt", ["Order 2 pens", "Order a couple of pens"])
-@pytest.mark.parametrize("other", ["quantity", "shelf"])
+@pytest.mark.parametrize("other", ["quantity", "shelf", "order_version"])
 def test_the_id_2_is_not_the_quantity_2(exchange, volatile, prompt, other):
     exchange.prompt = prompt
     update = Call("update_order", {"order_id": 2, other: 2})
@@ -148,6 +148,103 @@ def test_the_id_2_is_not_the_quantity_2(exchange, volatile, prompt, other):
     assert result.all_tool_calls[1].arguments == {"order_id": 7, other: 2}
     assert result.final_response == "Order #7 has 2 pens."
     assert f"$.{other}" in exchange.miss([{"id": 7}, {"id": 7, other: 7}], volatile=[volatile])
+
+
+@pytest.mark.parametrize("key", ["stock", "user_id"])
+def test_a_number_that_only_equals_an_id_is_neither_rebound_nor_excused(exchange, key):
+    def results(order, other):
+        return [{"id": order}, {key: other}, "ok"]
+
+    replies = [Call("create_order"), Call("look"), Call("add_comment", {"guests": 2}), "For 2"]
+    exchange.record(replies, results(2, 2), volatile=["$.id"])
+
+    result = exchange.replay(results(7, 2), volatile=["$.id"])
+
+    assert (result.all_tool_calls[2].arguments, result.final_response) == ({"guests": 2}, "For 2")
+    assert f"$.{key}" in exchange.miss(results(7, 7), volatile=["$.id"])
+
+
+@pytest.mark.parametrize(
+    "form",
+    [str.upper, lambda one: one.replace("-", ""), lambda one: one[-12:]],
+    ids=["upper", "hex", "end"],
+)
+def test_an_id_in_another_form_is_the_same_id(exchange, form):
+    exchange.record(
+        [Call("look"), lambda body: Call("get_order", {"id": form(last(body))}), "."],
+        [new_id, "ok"],
+    )
+
+    made, got = exchange.replay([new_id, "ok"]).all_tool_calls
+
+    assert got.arguments == {"id": form(made.result)}
+
+
+def test_the_wrong_id_fails_in_another_form_and_when_a_prompt_has_its_start(exchange):
+    def results(chosen, owner):
+        ids = [new_id(), new_id()]
+        return {"ids": ids, "next": ids[chosen].upper(), "owner": owner}
+
+    owner = new_id()
+    exchange.prompt = f"Find {owner[:8]}"
+    exchange.looks_at(results(0, owner))
+
+    assert exchange.replay([results(0, owner)])
+    assert "the wrong id" in exchange.miss([results(1, owner)])
+    assert "$.owner" in exchange.miss([results(0, new_id())])
+
+
+def test_a_set_of_ids_is_paired_once_they_can_be_told_apart(exchange):
+    def results(order, stranger=None):
+        ids = [new_id() for _ in range(3)]
+        rows = [{"id": one, "n": n} for n, one in enumerate(ids)]
+        return [{"open": [stranger or ids[0], *ids[1:]][::order]}, rows]
+
+    rules = {"unordered": ["$.open"]}
+    exchange.record([Call("look"), Call("list_orders"), "Done"], results(1), **rules)
+
+    assert exchange.replay(results(-1), **rules)
+    assert "the wrong id" in exchange.miss(results(-1, new_id()), **rules)
+
+
+def test_two_folders_of_one_name_never_become_one(project, model, agent):
+    model.queue(Call("copy"), "Done")
+    targets = iter([1, 0])
+
+    def test_it(aitest_run, tmp_path_factory):
+        folders = [str(tmp_path_factory.mktemp("data")) for _ in range(2)]
+
+        def copy() -> dict:
+            return {"from": folders[0], "to": folders[next(targets)]}
+
+        aitest_run(agent(tools=[copy]), "Go")
+
+    project.run("record", test_it)
+    with pytest.raises(ReplayError, match="two different ids"):
+        project.run("replay", test_it)
+
+
+def test_a_long_session_still_knows_its_first_ids(project, model, agent):
+    def first_id(body):
+        return body["messages"][2]["content"]
+
+    model.queue(Call("new_id"), "x" * 20_000, "Yes", first_id)
+    clerk, results = agent(tools=[new_id]), []
+
+    def turn(name):
+        @pytest.mark.session("long")
+        def test(aitest_run):
+            results.append(aitest_run(clerk, name))
+
+        test.__name__ = name
+        return test
+
+    tests = [turn(f"test_{n}") for n in range(3)]
+    project.run("record", *tests)
+    project.run("replay", *tests)
+
+    assert "history_omitted" in project.cassettes[2].read_text()
+    assert results[-1].final_response == results[-3].all_tool_calls[0].result
 
 
 def test_two_counters_that_meet_by_chance_stay_apart(exchange):

@@ -84,8 +84,9 @@ def test_a_file_that_was_not_collected_whole_keeps_its_own(shrunk):
         ("import nothing_at_all", ["--continue-on-collection-errors"]),
         ("def test_red(): assert False", ["-x"]),
         ("def test_stop(): pytest.exit('stop')", []),
+        ("def test_renamed(ask): ask()", []),
     ],
-    ids=["collection error", "continued", "first failure", "exit"],
+    ids=["collection error", "continued", "first failure", "exit", "missing cassette"],
 )
 def test_nothing_is_deleted_after_an_error_or_an_early_stop(shrunk, source, flags):
     shrunk.write(source, "test_first.py")

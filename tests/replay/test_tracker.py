@@ -129,7 +129,7 @@ def test_a_month_of_changes(repository):
     # In each of the five: the text, the new field, a comma, and up to three labels in another order.
     assert added <= 16 + 1 + 5 * 6 and deleted <= 16 + 1 + 5 * 5
 
-    edit("test_it.py", "test_02", "test_renamed")
+    edit("test_it.py", "def test_02", "# It was test_02.\ndef test_renamed")
     assert red() == 1
     assert commit("--aitest-mode=refresh", "--aitest-prune") == (0, 1, 1)
 

@@ -137,6 +137,27 @@ def test_refresh_records_a_test_with_a_recorded_server_from_its_start(
     assert asking("replay", "two").final_response == result.final_response
 
 
+def test_refresh_keeps_the_cassette_of_a_test_whose_session_has_not_run(project, model, agent):
+    model.queue("One", "Two")
+
+    @pytest.mark.session("chat")
+    def test_a(aitest_run):
+        aitest_run(agent(), "a")
+
+    @pytest.mark.session("chat")
+    def test_b(aitest_run):
+        aitest_run(agent(), "b")
+
+    project.run("record", test_a, test_b)
+    first = project.stored
+
+    with pytest.raises(ReplayError, match="earlier tests of its session have not run"):
+        project.run("refresh", test_a, test_b, flags=["-k", "test_b"])
+
+    assert project.stored == first
+    assert "stale" not in project.output
+
+
 def test_refresh_goes_on_live_at_the_gateway(project, model, agent):
     def telling(second):
         def act(gateway):

@@ -10,7 +10,7 @@ use crate::model::SuiteLedger;
 use crate::replay::Collection;
 use crate::report::{self, Published, ReportOptions};
 use crate::results::journal::SuiteJournal;
-use crate::results::{Suite, check_trials};
+use crate::results::{CassetteEvent, Suite, check_trials};
 use crate::settings::{Mode, Settings};
 use crate::support::duration;
 use crate::{Error, Result};
@@ -92,7 +92,11 @@ impl OpenSuite {
         published.errors.extend(suite.tests.iter().flat_map(|test| test.unsaved.clone()));
         SuiteLedger::of(&settings.suite_id).remove();
         if settings.prune && !settings.dry_run {
+            let mut events = suite.tests.iter().flat_map(|test| &test.cassette_events);
             published.lines.extend(match collection.filter(|_| !suite.cut_short) {
+                Some(_) if events.any(|event| matches!(event, CassetteEvent::Missing { .. })) => {
+                    vec!["nothing was pruned, since a test with no cassette may be a renamed one; refresh first".into()]
+                }
                 Some(collection) => collection.prune(settings),
                 None => vec![
                     "nothing was pruned, since the tests were not all collected and run".into(),

@@ -3,6 +3,7 @@
 use super::evidence::Evidence;
 use super::matcher::Matcher;
 use super::result::CheckResult;
+use crate::record::Message;
 use crate::record::{Run, StopReason};
 use crate::support::text::{self, brief};
 use crate::{Error, ErrorKind, Result};
@@ -136,6 +137,24 @@ pub(super) fn file_contains(evidence: &Evidence, path: &str, wanted: &str) -> Re
     }
 }
 
+/// The run's messages, with those of each sub-agent before its answer.
+fn with_subagents(run: &Run) -> Vec<Message> {
+    let (mut below, mut all) = (run.subagent_invocations().into_iter().peekable(), Vec::new());
+    for (place, message) in run.messages().into_iter().enumerate() {
+        if let (Message::Tool(result), true) = (&message, place >= run.0.history.len()) {
+            all.extend(
+                below
+                    .next_if(|below| below.agent_name() == result.name)
+                    .into_iter()
+                    .flat_map(with_subagents),
+            );
+        }
+        all.push(message);
+    }
+    all.extend(below.flat_map(with_subagents));
+    all
+}
+
 pub(super) fn matches_snapshot(evidence: &Evidence) -> Result<CheckResult> {
     let origin = evidence.last.0.origin.as_ref();
     let origin = origin.ok_or_else(|| {
@@ -144,6 +163,6 @@ pub(super) fn matches_snapshot(evidence: &Evidence) -> Result<CheckResult> {
     let calls: Vec<_> = evidence.calls.iter().map(|attempted| attempted.call.to_call()).collect();
     Ok(CheckResult {
         expectation: "the calls to match their snapshot".into(),
-        finding: origin.compare_snapshot(&calls, &evidence.last.messages())?,
+        finding: origin.compare_snapshot(&calls, &with_subagents(evidence.last))?,
     })
 }

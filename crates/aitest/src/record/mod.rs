@@ -43,7 +43,7 @@ pub use source::Source;
 pub use stop_reason::StopReason;
 #[cfg(feature = "cli")]
 pub(crate) use summary::Summary;
-pub(crate) use tool::Content;
+pub(crate) use tool::{Content, EMPTY_DATA};
 pub use tool::{ErrorCode, Image, ToolInfo, ToolOutput};
 pub(crate) use transcript::{event_line, whole_call};
 pub use usage::Usage;

@@ -162,6 +162,9 @@ impl std::fmt::Display for ErrorCode {
     }
 }
 
+/// In [`ToolOutput::unshown`], in place of the hash of no data.
+pub(crate) const EMPTY_DATA: &str = "(empty)";
+
 /// What a tool call came to.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]

@@ -33,17 +33,21 @@ impl CassetteSession {
                 self.bears(track, &live.run, (&track.offer.list, &live.offer.list), differing)?;
             return Ok(holds.then_some(track));
         }
+        // A refresh would put a cassette that lacks them in place of a good one.
+        let prompts =
+            |track: &Track| track.history.iter().filter(|line| line.starts_with("user: ")).count();
+        let is_cut_off = prompts(live) < prompts(track)
+            || (live.history.is_empty() && track.history_omitted > 0);
+        if self.setup.test.session.is_some() && !live.is_judges() && is_cut_off {
+            let changed = self.explain(&self.setup.rules.all(), &differing).message;
+            return Err(self.error(&format!(
+                "{changed}\nThe earlier tests of its session have not run; run them with it."
+            )));
+        }
         self.diverge(|| {
             let mut staleness = self.explain(&self.setup.rules.all(), &differing);
             if live.run.contains('.') || live.is_judges() {
                 staleness.message = format!("for {}, {}", live.agent, staleness.message);
-            }
-            if self.setup.test.session.is_some()
-                && live.history.is_empty()
-                && !cassette.runs[0].history.is_empty()
-            {
-                staleness.message +=
-                    "\nThe earlier tests of its session have not run; run them with it.";
             }
             staleness
         })

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::compared::{Pair, Weight};
 use super::format::Cassette;
-use super::values::{Advice, Bindings, Context, Matcher, Mismatch, Period, Rules, Side};
+use super::values::{Advice, Bindings, Context, Matcher, Mismatch, Period, Role, Rules, Side};
 use crate::record::Wording;
 use crate::settings::RulesLine;
 use crate::support::{big_integers, json, secrets, text};
@@ -155,8 +155,14 @@ impl<'a> Comparison<'a> {
 
     /// Without what may differ, unless that is all there is to see.
     fn diff(&mut self, pair: &Pair) -> String {
-        let shown =
-            |value: &Value| value.as_str().map_or_else(|| json::write_pretty(value), str::to_owned);
+        let label = if pair.role == Role::RepeatedResult {
+            format!("tool {}: ", pair.tool)
+        } else {
+            String::new()
+        };
+        let shown = |value: &Value| {
+            label.clone() + &value.as_str().map_or_else(|| json::write_pretty(value), str::to_owned)
+        };
         let rules =
             if pair.takes_paths() { Cow::Borrowed(self.rules) } else { self.rules.patterns_only() };
         let mut matcher = self.matcher(pair, &rules);

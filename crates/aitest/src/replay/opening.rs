@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use serde_json::Value;
+
 use super::claim::top;
 use super::cursor::{AgentServers, LoopOwner, TrackCursor};
 use super::format::{self, Offer, RunLabel, Track};
@@ -11,7 +13,7 @@ use crate::Result;
 use crate::agent::{Agent, Opening};
 #[cfg(feature = "gateway")]
 use crate::record::ToolInfo;
-use crate::record::{Elicitation, Request};
+use crate::record::{Elicitation, Message, Request, ToolOutput, call};
 use crate::settings::Mode;
 use crate::support::Callback;
 
@@ -27,6 +29,17 @@ impl CassetteSession {
         servers: &'a AgentServers,
     ) -> Result<Option<TrackCursor<'a>>> {
         let owner = LoopOwner::Own { history_omitted };
+        // The ids in what an earlier test of the session has stored are known only from here.
+        if self.mode != Mode::Live && label == &[1] {
+            for message in request.messages().take(history_omitted) {
+                if let Message::Tool(result) = message {
+                    self.setup.note_own_call(
+                        &call(&result.name, Value::Null),
+                        &ToolOutput::text(&result.text),
+                    );
+                }
+            }
+        }
         let cursor = self.load(label, agent, owner, request, servers, || {
             let prompt = match opening {
                 Opening::Prompt(message) => message.in_full(),
@@ -96,9 +109,7 @@ impl CassetteSession {
         let track = self.claim(&live)?;
         let mut state = self.state.lock();
         if self.mode != Mode::Replay {
-            // The first run of a test has no earlier one in its cassette, from which to learn its ids.
-            if let (LoopOwner::Own { history_omitted }, false) = (owner, state.recorded.is_empty())
-            {
+            if let LoopOwner::Own { history_omitted } = owner {
                 live.history = live.history.split_off(history_omitted);
                 live.history_omitted = history_omitted;
             }
@@ -119,7 +130,7 @@ impl CassetteSession {
         server: &str,
         agent: &str,
         label: &[u32],
-        on_elicitation: Option<Callback<Elicitation, Option<serde_json::Value>>>,
+        on_elicitation: Option<Callback<Elicitation, Option<Value>>>,
     ) -> Result<Option<Arc<RecordedServer>>> {
         let is_possible = self.mode != Mode::Live && !self.state.lock().refresh.has_diverged;
         let Some(cassette) = is_possible.then(|| self.require_playing()).transpose()?.flatten()

@@ -8,7 +8,6 @@ use jiff::Timestamp;
 use parking_lot::Mutex;
 
 use super::format::Cassette;
-use super::values::Bindings;
 use crate::settings::{Settings, TestInfo};
 use crate::support::runtime::PerProcess;
 use crate::support::{files, limits};
@@ -27,8 +26,18 @@ pub(super) fn function_of(test: &str) -> &str {
 }
 
 pub(super) fn defines(source: &str, test: &str) -> bool {
+    let name = function_of(test);
     // An underscore joins two words of a name.
-    Bindings::stands_in(&source.replace('_', "0"), &function_of(test).replace('_', "0"))
+    let joins = |character: char| character == '_' || character.is_alphanumeric();
+    let is_whole =
+        |at: usize| !source[..at].ends_with(joins) && !source[at + name.len()..].starts_with(joins);
+    let is_comment = |at: usize| {
+        source[..at]
+            .rsplit('\n')
+            .next()
+            .is_some_and(|line| line.contains("# ") || line.contains("// "))
+    };
+    source.match_indices(name).any(|(at, _)| is_whole(at) && !is_comment(at))
 }
 
 /// What follows the hash in a file's name, which tells a test's trials apart.

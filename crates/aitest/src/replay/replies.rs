@@ -26,6 +26,7 @@ impl Bindings {
         }
         let texts = [&mut reply.text, &mut reply.thinking, &mut reply.commentary];
         for text in texts.into_iter().chain(&mut reply.raw_text) {
+            self.settle_ids_in(text);
             *text = self.rebound(text, Field::default);
         }
         notes

@@ -6,6 +6,7 @@ use std::fs::File;
 use super::format::{Cassette, Track};
 use super::session::CassetteSession;
 use super::unchanged::Overlay;
+use super::values::Period;
 use super::{own_calls, tool_list};
 use crate::record::Wording;
 use crate::results::{CassetteEvent, layout};
@@ -83,10 +84,7 @@ impl CassetteSession {
 
     fn write(&self, mut cassette: Cassette) -> Result<()> {
         let periods = std::mem::take(&mut cassette.recorded_during);
-        let said = json::write(&cassette);
-        cassette.recorded_during =
-            periods.iter().filter_map(|period| period.if_met_in(&said)).collect();
-        cassette.recorded_during.dedup();
+        cassette.recorded_during = Period::needed_for(&json::write(&cassette), &periods);
         let (text, lists) = cassette.into_files();
         let read = |path: &_| files::read_text(path, limits::STORED_FILE_BYTES).unwrap_or_default();
         let (before, folder) = (read(&self.path), self.path.parent().unwrap_or(&self.path));

@@ -301,7 +301,7 @@ impl CassetteSession {
         self.error(&message)
     }
 
-    fn error(&self, problem: &str) -> Error {
+    pub(super) fn error(&self, problem: &str) -> Error {
         let (path, command) =
             (self.path.display(), self.setup.settings.record_command(&self.setup.test));
         Error::new(

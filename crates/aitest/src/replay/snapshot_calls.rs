@@ -29,25 +29,25 @@ pub(super) fn written(
     for call in setup.own_calls() {
         origins.read_result(&call.stored.name, &call.stored.result.as_text());
     }
-    let mut lines = HashMap::new();
+    let mut lines = HashMap::<_, Vec<_>>::new();
     for message in conversation {
         match message {
             Message::Tool(result) => {
                 origins.read_result(&result.name, &setup.placeholders.hide(&result.text))
             }
             Message::Assistant(reply) => {
-                lines.extend(
-                    reply.calls.iter().map(|call| (call.id.as_str(), (call, origins.write(call)))),
-                );
+                for call in &reply.calls {
+                    lines.entry(call.id.as_str()).or_default().push((call, origins.write(call)));
+                }
             }
             _ => origins.read_prompt(&setup.placeholders.hide(message.content())),
         }
     }
-    // A sub-agent's calls are not in the conversation.
-    let line = |call: &Call| match lines.remove(call.id.as_str()).filter(|(same, _)| *same == call)
-    {
-        Some((_, line)) => line,
-        None => origins.write(call),
+    // Two agents may give their calls the same ids.
+    let line = |call: &Call| {
+        let known =
+            lines.get(call.id.as_str()).into_iter().flatten().find(|(same, _)| *same == call);
+        known.map_or_else(|| origins.write(call), |(_, line)| line.clone())
     };
     calls.iter().map(line).collect()
 }

@@ -131,7 +131,7 @@ impl<'a> Overlay<'a> {
                     match reply.usage.zip(new_reply.usage).filter(|(old, new)| old != new) {
                         // Other ids take a few tokens more or less.
                         Some((old, new)) => {
-                            self.changed().next().is_some()
+                            self.bindings.changed().next().is_some()
                                 && old.total().abs_diff(new.total()) <= old.total() / 20 + 10
                         }
                         None => reply.usage == new_reply.usage && cost_usd == new_cost,
@@ -159,14 +159,6 @@ impl<'a> Overlay<'a> {
             && (&old.elicitations, old.uncut.is_some()) == (&new.elicitations, new.uncut.is_some())
     }
 
-    fn changed(&self) -> impl Iterator<Item = (&str, &str)> {
-        self.bindings
-            .all()
-            .iter()
-            .filter(|binding| binding.old != binding.new)
-            .map(|binding| (&*binding.old, &*binding.new))
-    }
-
     /// A diff of the calls that the models asked for, if those have changed.
     pub(super) fn other_calls(&mut self) -> Option<String> {
         let calls = |cassette: &'a Cassette| {
@@ -185,7 +177,8 @@ impl<'a> Overlay<'a> {
     }
 
     /// The new recording, with the old one's ids, times and steps wherever they mean the same.
-    pub(super) fn into_cassette(self) -> Cassette {
+    pub(super) fn into_cassette(mut self) -> Cassette {
+        self.bindings.settle_all();
         let is_whole = |kept: &Option<Kept>| {
             kept.as_ref().is_some_and(|kept| {
                 kept.has_same_opening
@@ -204,11 +197,12 @@ impl<'a> Overlay<'a> {
         }
         let is_distinctive = |(old, new): &(&str, &str)| old.len().min(new.len()) >= DISTINCTIVE;
         let mut back = Bindings::by_looks();
-        self.changed()
+        self.bindings
+            .changed()
             .filter(is_distinctive)
             .for_each(|(old, new)| back.add(new, old, Kind::Id, Field::default()));
         // Otherwise an old step could disagree with a new one about a counter, or with a judge's prompt.
-        let keeps_steps = self.changed().all(|pair| is_distinctive(&pair))
+        let keeps_steps = self.bindings.changed().all(|pair| is_distinctive(&pair))
             && !self.new.runs.iter().any(Track::is_judges);
         let mut merged = with_old_values(self.new, &back);
         for (track, kept) in merged.runs.iter_mut().zip(&self.tracks) {

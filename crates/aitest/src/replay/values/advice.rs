@@ -4,10 +4,12 @@ use super::bindings::{Bindings, Kind, is_small_number};
 use super::context::{Cause, Mismatch};
 use super::field::{Field, creates};
 use super::json_path::{Location, Segment};
+use super::patterns::{self, is_day, word_at};
 use super::rules::Rules;
+use crate::record::EMPTY_DATA;
 use crate::support::text::regex;
 
-const MOST_PATHS: usize = 12;
+const MOST_PATHS: usize = 30;
 const MOST_PATTERNS: usize = 4;
 const STATE: &str = "This looks like state that outlived the recording. Have the server start empty, \
     for example by keeping its data under ${AITEST_WORKSPACE}, or give it replay=\"recorded\".";
@@ -46,75 +48,8 @@ impl Advice {
     }
 }
 
-/// The word around an offset, as what comes before it, the word, and what follows.
-fn word_at(text: &str, at: usize) -> (&str, &str, &str) {
-    let is_edge =
-        |character: char| character.is_whitespace() || "\"'`,;()[]{}<>|".contains(character);
-    let start = text[..at].trim_end_matches(|character| !is_edge(character)).len();
-    let end = text[at..].find(is_edge).map_or(text.len(), |length| at + length);
-    let end = at.max(start + text[start..end].trim_end_matches(['.', ':', '!', '?']).len());
-    (&text[..start], &text[start..end], &text[end..])
-}
-
-fn is_day(word: &str) -> bool {
-    regex!(r"(?i)^(mon|tues?|wed(nes)?|thu(rs)?|fri|sat(ur)?|sun)(day)?$").is_match(word)
-}
-
 fn date_in(word: &str) -> Option<jiff::civil::Date> {
     regex!("[0-9]{4}-[0-9]{2}-[0-9]{2}").find(word)?.as_str().parse().ok()
-}
-
-/// Patterns for the value that differs at these offsets, the best first.
-fn patterns(recorded: &str, live: &str, at: (usize, usize)) -> Vec<String> {
-    let ((before, old, after), (_, new, _)) = (word_at(recorded, at.0), word_at(live, at.1));
-    let both = |pattern: &regex::Regex| pattern.is_match(old) && pattern.is_match(new);
-    let looks_made_up = regex!(r"[0-9]|[a-z][A-Z].*[a-z][A-Z]");
-    let may_be_made_up =
-        looks_made_up.is_match(old) || looks_made_up.is_match(new) || (is_day(old) && is_day(new));
-    if !may_be_made_up || old.is_empty() || new.is_empty() {
-        return Vec::new();
-    }
-    let mut found = Vec::new();
-    if both(regex!("[0-9a-f]{8}-[0-9a-f]{4}-[0-9a-f]{4}-")) {
-        found.push("[0-9a-f]{8}-[0-9a-f-]{27}".to_owned());
-    }
-    if let Some(hash) =
-        regex!(r"\b[0-9a-f]{12,}\b").find(old).filter(|hash| !is_small_number(hash.as_str()))
-    {
-        found.push(format!(r"\b[0-9a-f]{{{}}}\b", hash.len()));
-    }
-    // What the two words start with, such as `T-` or `cursor=`, is context.
-    let shared = regex!(r"^(?:\p{L}*[-_=:#/$])*").find(old).map(|start| start.as_str());
-    let shared = shared.filter(|start| new.starts_with(start)).unwrap_or_default();
-    let values = [old, new].map(|word| &word[shared.len()..]);
-    let are = |class: &regex::Regex| values.iter().all(|value| class.is_match(value));
-    let value = match () {
-        () if are(regex!("^[0-9]+$")) => r"\d+",
-        () if are(regex!("^[0-9.]+[a-z%]{0,2}$")) => r"[\d.]+",
-        () if are(regex!(r"^\w+$")) => r"\w+",
-        () => r"[\w.:+/=~%-]+",
-    };
-    let near = &before[before.floor_char_boundary(before.len().saturating_sub(40))..];
-    let label = regex!(r"\p{L}+[^\w\n]{0,4}$").find(near).map_or("", |label| label.as_str());
-    let unit = regex!(r"^[^\w\n]{0,3}\p{L}+").find(after).map_or("", |unit| unit.as_str());
-    let escape = |text: &str| regex::escape(text).replace(r"\-", "-").replace(r"\#", "#");
-    let is_named = shared.chars().any(char::is_alphabetic);
-    match (is_named, label, unit) {
-        (true, ..) if !shared.ends_with(['=', ':', '/']) => {
-            found.push(format!("{}{value}", escape(shared)))
-        }
-        (true, ..) => found.push(format!("{}({value})", escape(shared))),
-        (_, "", "") => {}
-        (_, "", unit) => found.push(format!("({value}){}", escape(unit))),
-        (_, label, _) => found.push(format!("{}({value})", escape(&format!("{label}{shared}")))),
-    }
-    if both(regex!("^[0-9]{2}:[0-9]{2}")) {
-        found.push(r"\d\d:\d\d[\d:.]*".into());
-    }
-    if before.is_empty() || before.ends_with('\n') {
-        found.push(format!("(?m)^{}({value})", escape(shared)));
-    }
-    found
 }
 
 impl Mismatch {
@@ -139,17 +74,34 @@ impl Mismatch {
         let mut remedies: Vec<_> = lists
             .map(|depth| (true, Location(segments[..depth].to_vec()).as_general_path()))
             .collect();
-        let Cause::Text { recorded, live, at } = &self.cause else { return remedies };
-        let own = self.location.as_general_path();
+        let (own, has_key) =
+            (self.location.as_general_path(), self.location.keys().next().is_some());
+        let (recorded, live, at) = match &self.cause {
+            Cause::Text { recorded, live, at } => (recorded, live, *at),
+            Cause::Key { recorded, live } => {
+                let same =
+                    recorded.bytes().zip(live.bytes()).take_while(|(old, new)| old == new).count();
+                let at = recorded.floor_char_boundary(same);
+                let patterns = patterns::for_difference(recorded, live, (at, at));
+                return patterns.into_iter().map(|pattern| (false, pattern)).collect();
+            }
+            other => {
+                remedies
+                    .extend((has_key && matches!(other, Cause::Scalar)).then_some((false, own)));
+                return remedies;
+            }
+        };
         if recorded.trim().contains('\n') {
             remedies.push((true, own.clone()));
         }
         let is_prose = recorded.split_whitespace().nth(1).is_some()
             && date_in(recorded.get(..10).unwrap_or_default()).is_none();
-        let has_key = self.location.keys().next().is_some();
         if is_prose || !has_key {
-            remedies
-                .extend(patterns(recorded, live, *at).into_iter().map(|pattern| (false, pattern)));
+            remedies.extend(
+                patterns::for_difference(recorded, live, at)
+                    .into_iter()
+                    .map(|pattern| (false, pattern)),
+            );
         }
         // A path would hide all of a long text.
         if has_key && !recorded.trim().contains('\n') && recorded.split_whitespace().count() <= 8 {
@@ -176,6 +128,9 @@ impl Mismatch {
     pub(crate) fn objection(&self, bindings: &Bindings, arguments: &str) -> Option<String> {
         let (recorded, at) = match &self.cause {
             Cause::Identity(explanation) => return Some(explanation.clone()),
+            Cause::Text { live, .. } if live == EMPTY_DATA => {
+                return Some("It is now empty.".into());
+            }
             Cause::Text { recorded, at, .. } => (recorded, at.0),
             _ => return None,
         };

@@ -7,13 +7,16 @@ use super::field::Field;
 use super::rules::{MASK, without_overlaps};
 use crate::support::text::regex;
 
-/// So many characters of a long id are not there by chance.
-const SHORTEST_PREFIX: usize = 6;
+/// So many characters of a long id are not there by chance, if they have a letter and a digit.
+const SHORTEST_PREFIX: usize = 4;
+const LONG_ID: usize = 12;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Kind {
     /// It stands for one thing, so it has one counterpart, and two of them never share one.
     Id,
+    /// One of the ids that an unordered list held and that nothing has told apart yet. Holds the set's number.
+    OneOf(usize),
     Time,
     Folder,
     /// Named in `volatile`, and not known to be an id.
@@ -29,7 +32,7 @@ pub(crate) struct Binding {
     pub(crate) kind: Kind,
     pub(crate) origin: Field,
     /// What a snapshot has in its place.
-    name: Option<String>,
+    pub(super) name: Option<String>,
 }
 
 impl Binding {
@@ -40,12 +43,16 @@ impl Binding {
 
 #[derive(Default)]
 pub(crate) struct Bindings {
-    all: Vec<Binding>,
+    pub(super) all: Vec<Binding>,
     by_old: HashMap<String, Vec<usize>>,
     by_new: HashMap<String, Vec<usize>>,
     /// By the first word of an old value: where that word starts in it, and its length.
     extents: HashMap<String, BTreeSet<(usize, usize)>>,
-    by_prefix: HashMap<String, usize>,
+    by_prefix: HashMap<String, Vec<usize>>,
+    /// By the last 12 digits of a UUID, in lower case.
+    pub(super) by_tail: HashMap<String, usize>,
+    /// For a snapshot: how many folders of each name there have been.
+    folders: HashMap<String, usize>,
     /// Numbers that results and arguments have held as plain data.
     pub(super) plain_numbers: HashSet<String>,
     /// Each as recorded and as it is now.
@@ -64,6 +71,13 @@ pub(super) fn looks_like_time(value: &str) -> bool {
         .is_match(value)
 }
 
+/// The last 12 digits of a UUID in any form, or of such digits alone, in lower case.
+pub(super) fn uuid_tail(text: &str) -> Option<String> {
+    let is_uuid = matches!(text.len(), 12 | 32 | 36)
+        && text.bytes().all(|byte| byte.is_ascii_hexdigit() || byte == b'-');
+    is_uuid.then(|| text[text.len() - 12..].to_ascii_lowercase())
+}
+
 fn words(text: &str) -> impl Iterator<Item = (usize, &str)> {
     let words =
         text.split(|character: char| !character.is_alphanumeric()).filter(|word| !word.is_empty());
@@ -80,17 +94,29 @@ impl Bindings {
     }
 
     pub(crate) fn add(&mut self, old: &str, new: &str, kind: Kind, origin: Field) {
-        let is_known =
-            self.of_old(old).next().is_some_and(|last| last.new == new && last.origin == origin);
+        let is_known = self.of_old(old).next().is_some_and(|last| {
+            last.new == new && last.origin == origin && !matches!(last.kind, Kind::OneOf(_))
+        });
         let Some((start, word)) = words(old).next().filter(|_| !is_known) else { return };
         let place = self.all.len();
         self.extents.entry(word.into()).or_default().insert((start, old.len()));
-        if let Some(prefix) =
-            old.get(..SHORTEST_PREFIX).filter(|_| old.len() >= 2 * SHORTEST_PREFIX)
+        if let Some(prefix) = old.get(..SHORTEST_PREFIX).filter(|_| old.len() >= LONG_ID)
             && matches!(kind, Kind::Id | Kind::Volatile)
             && !looks_like_time(old)
         {
-            self.by_prefix.insert(prefix.into(), place);
+            self.by_prefix.entry(prefix.into()).or_default().push(place);
+        }
+        if let Some(tail) =
+            uuid_tail(old).filter(|_| old.len() > LONG_ID && self.of_old(old).next().is_none())
+        {
+            let is_taken = self
+                .by_tail
+                .get(&tail)
+                .and_then(|first| self.all.get(*first))
+                .is_some_and(|first| uuid_tail(&first.old).as_ref() == Some(&tail));
+            if !is_taken {
+                self.by_tail.insert(tail, place);
+            }
         }
         self.by_old.entry(old.into()).or_default().push(place);
         self.by_new.entry(new.into()).or_default().push(place);
@@ -115,8 +141,12 @@ impl Bindings {
                 Kind::Data => old.clone(),
                 Kind::Time => "<time>".into(),
                 Kind::Folder => {
-                    old.trim_end_matches(|character: char| character.is_ascii_digit()).into()
+                    let stem = old.trim_end_matches(|character: char| character.is_ascii_digit());
+                    let number = self.folders.entry(stem.into()).or_default();
+                    *number += 1;
+                    format!("{stem}<{number}>")
                 }
+                Kind::OneOf(_) => format!("<an id from {source}>"),
                 Kind::Volatile if looks_like_time(old) || origin.is_quantity() => MASK.into(),
                 Kind::Id | Kind::Volatile => {
                     ids += 1;
@@ -173,7 +203,7 @@ impl Bindings {
         let fits = if is_related {
             !(is_data && counts_things && !field.is_id())
         } else {
-            !is_data && !is_quantity
+            !is_data && !is_quantity && field.may_refer()
         };
         fits.then_some(best)
     }
@@ -192,12 +222,17 @@ impl Bindings {
 
     /// The start of the new id, for the start of an old one.
     pub(super) fn of_prefix(&self, word: &str) -> Option<&str> {
-        let binding = self.all.get(*self.by_prefix.get(word.get(..SHORTEST_PREFIX)?)?)?;
-        binding
-            .name
-            .as_deref()
-            .or(binding.new.get(..word.len()))
-            .filter(|_| binding.old.starts_with(word))
+        let has = |is: fn(&u8) -> bool| word.as_bytes().iter().any(is);
+        let places = self.by_prefix.get(word.get(..SHORTEST_PREFIX)?).filter(|_| {
+            word.len() >= 6 || (has(u8::is_ascii_digit) && has(u8::is_ascii_alphabetic))
+        })?;
+        let binding = places
+            .iter()
+            .rev()
+            .take(64)
+            .filter_map(|place| self.all.get(*place))
+            .find(|binding| binding.old.len() >= LONG_ID && binding.old.starts_with(word))?;
+        binding.name.as_deref().or(binding.new.get(..word.len()))
     }
 
     /// Where old values, and the starts of long ones, stand in the text as whole words.

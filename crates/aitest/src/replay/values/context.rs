@@ -61,7 +61,14 @@ pub(super) enum Cause {
         recorded: usize,
         live: usize,
     },
-    /// A key is missing or new, or a value is of another type.
+    /// A key is missing, and this other one is new.
+    Key {
+        recorded: String,
+        live: String,
+    },
+    /// Two booleans, or values of different types of which neither holds others.
+    Scalar,
+    /// A key is missing or new, or an array or an object is now something else.
     Shape,
 }
 

@@ -41,9 +41,18 @@ fn is_creating(word: &str) -> bool {
     matches!(word, "create" | "add" | "new" | "open" | "insert" | "make" | "submit" | "place")
 }
 
+/// Whether it points to something, and does not say to what.
+fn is_reference(word: &str) -> bool {
+    regex!("^(parent|child|target|source|original|duplicate|related|linked|ref|key|from|to|after|before|cursor|offset|arg)$").is_match(word)
+}
+
 /// Whether the tool's name says that it makes something.
 pub(crate) fn creates(tool: &str) -> bool {
-    words_of(tool).iter().any(|word| is_creating(word))
+    let words = words_of(tool);
+    let verbs =
+        regex!("^(file|post|send|book|register|upload|start|save|schedule|report|raise|generate)$");
+    words.iter().any(|word| is_creating(word))
+        || words.first().is_some_and(|verb| verbs.is_match(verb))
 }
 
 fn is_noun(word: &str) -> bool {
@@ -51,7 +60,7 @@ fn is_noun(word: &str) -> bool {
         "^(get|list|find|search|show|read|fetch|update|set|edit|close|delete|remove|all|\
          result|data|item|value|content|stdout|execute|the|with)$"
     );
-    !is_id(word) && !is_creating(word) && !general.is_match(word)
+    !is_id(word) && !is_creating(word) && !is_reference(word) && !general.is_match(word)
 }
 
 fn noun_of(name: &str) -> Option<String> {
@@ -85,7 +94,11 @@ impl Field {
         let own = words.last().filter(|last| is_id(last)).and_then(|_| noun_of(&label));
         // In "created #2" the word before is no noun.
         let own = own.filter(|word| !word.ends_with("ed"));
-        Self { words, owner: own.unwrap_or_else(|| self.owner.clone()), is_key: false }
+        Self {
+            words,
+            owner: own.unwrap_or_else(|| self.owner.clone()),
+            is_key: found[0].contains("\":"),
+        }
     }
 
     pub(super) fn is_id(&self) -> bool {
@@ -100,6 +113,11 @@ impl Field {
 
     pub(super) fn is_key(&self) -> bool {
         self.is_key
+    }
+
+    /// Whether a small number here can be an id that the name does not explain.
+    pub(super) fn may_refer(&self) -> bool {
+        !self.is_key || self.is_id() || self.words.last().is_none_or(|word| is_reference(word))
     }
 
     pub(crate) fn is_quantity(&self) -> bool {
@@ -123,7 +141,8 @@ impl Field {
                 u8::from(self.words == origin.words)
             }
             () if self.is_id() && is_same_owner => 3,
-            () if self.words.iter().any(names_it) => 2,
+            () if self.words.iter().rfind(|word| !is_id(word)).is_some_and(names_it) => 2,
+            () if self.words.is_empty() && is_same_owner && !self.owner.is_empty() => 1,
             () if self.is_id() && origin.is_id() => {
                 u8::from(self.owner.is_empty() || origin.owner.is_empty())
             }

@@ -57,6 +57,7 @@ impl Matcher<'_> {
                 Side::Recorded => bindings.of_old(value).next(),
                 Side::Live => bindings.of_new(value).next(),
             };
+            let known = known.filter(|binding| !matches!(binding.kind, Kind::OneOf(_)));
             let mask = match (&span.reason, known) {
                 (Reason::Pattern, _) => MASK.into(),
                 (_, Some(binding)) if binding.kind == Kind::Data => return None,

@@ -4,7 +4,7 @@ use std::collections::{HashMap, VecDeque};
 
 use serde_json::Value;
 
-use super::bindings::is_small_number;
+use super::bindings::{Kind, is_small_number};
 use super::context::{Cause, Matcher, Mismatch, Side, leaf_text, lines};
 use super::field::Field;
 use super::json_path::Segment;
@@ -13,6 +13,8 @@ use crate::support::json::{self, Object};
 
 /// The items of an unordered list among which the nearest to a changed one is looked for.
 const NEAREST_AMONG: usize = 100;
+/// Past so many, the list has changed whichever way its items are paired.
+const SEARCHED_MISMATCHES: usize = 20;
 
 impl Matcher<'_> {
     /// Where the two differ. The made-up values that could be paired are bound either way.
@@ -58,7 +60,10 @@ impl Matcher<'_> {
                 if self.context.rules.has_volatile()
                     && recorded == live
                     && bound == self.bindings.all().len()
-                    && !self.field().is_id()
+                    && !self
+                        .bindings
+                        .of_old(&old.to_string())
+                        .any(|id| self.field().relation_to(&id.origin) > 0)
                 {
                     self.bindings
                         .plain_numbers
@@ -66,7 +71,10 @@ impl Matcher<'_> {
                 }
             }
             _ if json::same(recorded, live) => {}
-            _ => self.differs(Cause::Shape),
+            (Value::Array(_) | Value::Object(_), _) | (_, Value::Array(_) | Value::Object(_)) => {
+                self.differs(Cause::Shape)
+            }
+            _ => self.differs(Cause::Scalar),
         }
     }
 
@@ -129,9 +137,10 @@ impl Matcher<'_> {
         }
         // So that ids are met in an order that does not depend on the server's.
         wanted.sort();
-        let mut changed = Vec::new();
+        let (mut changed, mut sets) = (Vec::new(), HashMap::<_, Vec<usize>>::new());
         for (mask, index) in wanted {
-            let candidates = alike.entry(mask).or_default();
+            let (candidates, bound) =
+                (alike.entry(mask.clone()).or_default(), self.bindings.all().len());
             let fits = |other: &usize| {
                 self.attempt(|m| m.items(index, &recorded[index], &live[*other])).is_empty()
             };
@@ -139,10 +148,21 @@ impl Matcher<'_> {
                 Some(place) => drop(candidates.remove(place)),
                 None => changed.push(index),
             }
+            let mut ids = (bound..)
+                .zip(&self.bindings.all()[bound..])
+                .filter(|(_, binding)| binding.kind == Kind::Id);
+            if let (Some((place, _)), None, true) = (ids.next(), ids.next(), mask.contains("<id>"))
+            {
+                sets.entry(mask).or_default().push(place);
+            }
         }
+        sets.values().for_each(|places| self.bindings.make_set(places));
         let mut spare: Vec<usize> = alike.into_values().flatten().collect();
         spare.sort_unstable_by(|a, b| b.cmp(a));
+        let found = self.mismatches.len();
         for index in changed {
+            let among =
+                if self.mismatches.len() - found < SEARCHED_MISMATCHES { NEAREST_AMONG } else { 1 };
             let bound = self.bindings.all().len();
             let distance = |place: &usize| {
                 let found =
@@ -150,8 +170,7 @@ impl Matcher<'_> {
                 self.bindings.truncate(bound);
                 found.len()
             };
-            let Some(nearest) = (0..spare.len()).rev().take(NEAREST_AMONG).min_by_key(distance)
-            else {
+            let Some(nearest) = (0..spare.len()).rev().take(among).min_by_key(distance) else {
                 return;
             };
             self.items(index, &recorded[index], &live[spare.remove(nearest)]);
@@ -165,9 +184,13 @@ impl Matcher<'_> {
             live.iter().map(|(key, item)| (&**key, item)).collect();
         let mut renamed = Vec::new();
         for key in keys {
+            self.bindings.settle_ids_in(key);
             let rebound = self.bindings.rebound(key, Field::default);
             match spare.remove(&*rebound).or_else(|| spare.remove(&**key)) {
                 Some(item) => {
+                    if rebound == *key && made_up::may_be_in(key) {
+                        self.attempt(|matcher| matcher.keys(key, key));
+                    }
                     self.within(Segment::Key(key.clone()), |m| m.values(&recorded[key], item))
                 }
                 None => renamed.push(key),
@@ -181,43 +204,59 @@ impl Matcher<'_> {
         }
     }
 
+    fn keys(&mut self, recorded: &str, live: &str) {
+        let around = std::mem::take(&mut self.location);
+        self.leaves(&recorded.into(), &live.into());
+        self.location = around;
+    }
+
     /// Pairs the fields whose keys are ids.
     fn made_up_keys<'v>(
         &mut self,
         recorded: impl Iterator<Item = (&'v String, &'v Value)>,
-        mut spare: VecDeque<(&String, &Value)>,
+        live: Vec<(&String, &Value)>,
     ) {
-        for (key, item) in recorded {
-            let keys = |m: &mut Self, other: &String| {
-                m.leaves(&key.as_str().into(), &other.as_str().into())
-            };
-            let whole = |(other, live): &(&String, &Value)| {
-                let compare = |m: &mut Self| {
-                    keys(m, other);
-                    m.within(Segment::Key(key.clone()), |m| m.values(item, live));
-                };
-                self.attempt(compare).is_empty()
-            };
-            if let Some(place) = spare.iter().position(whole) {
-                spare.remove(place);
-                continue;
-            }
-            let by_key =
-                |(other, _): &(&String, &Value)| self.attempt(|m| keys(m, other)).is_empty();
-            let paired = spare
-                .iter()
-                .take(NEAREST_AMONG)
-                .position(by_key)
-                .and_then(|place| spare.remove(place));
-            return self.within(Segment::Key(key.clone()), |m| match paired {
-                Some((_, live)) if !m.attempt(|m| m.values(item, live)).is_empty() => {
-                    m.values(item, live)
-                }
-                _ => m.differs(Cause::Shape),
-            });
+        let mask = |m: &mut Self, key: &String, item, side| {
+            m.within(Segment::Key(key.clone()), |m| m.masked(item, side)).to_string()
+        };
+        let mut alike = HashMap::<_, VecDeque<_>>::new();
+        for (place, (key, item)) in live.iter().enumerate() {
+            alike.entry(mask(self, key, item, Side::Live)).or_default().push_back(place);
         }
-        if let Some((key, _)) = spare.front() {
-            self.within(Segment::Key((*key).clone()), |matcher| matcher.differs(Cause::Shape));
+        let field = |m: &mut Self, (key, item): (&String, &Value), place: usize| {
+            m.keys(key, live[place].0);
+            m.within(Segment::Key(key.clone()), |m| m.values(item, live[place].1));
+        };
+        let mut changed = Vec::new();
+        for (key, item) in recorded {
+            let candidates = alike.entry(mask(self, key, item, Side::Recorded)).or_default();
+            let fits = |place: &usize| self.attempt(|m| field(m, (key, item), *place)).is_empty();
+            let fitting = candidates
+                .iter()
+                .take(if changed.is_empty() { usize::MAX } else { 1 })
+                .position(fits);
+            match fitting {
+                Some(place) => drop(candidates.remove(place)),
+                None => changed.push((key, item)),
+            }
+        }
+        let mut spare: Vec<usize> = alike.into_values().flatten().collect();
+        spare.sort_unstable_by(|a, b| b.cmp(a));
+        for (key, item) in changed {
+            let cause = match spare.pop() {
+                Some(place) if self.attempt(|m| m.keys(key, live[place].0)).is_empty() => {
+                    field(self, (key, item), place);
+                    continue;
+                }
+                Some(place) => Cause::Key { recorded: key.clone(), live: live[place].0.clone() },
+                None => Cause::Shape,
+            };
+            self.within(Segment::Key(key.clone()), |matcher| matcher.differs(cause));
+        }
+        if let Some(place) = spare.pop() {
+            self.within(Segment::Key(live[place].0.clone()), |matcher| {
+                matcher.differs(Cause::Shape)
+            });
         }
     }
 }

@@ -78,6 +78,9 @@ impl Matcher<'_> {
         field: Field,
         after: &str,
     ) -> Fit {
+        if matches!(reason, Reason::MadeUp(Shape::Id(_))) {
+            self.bindings.bind_other_form(old);
+        }
         let is_new = self.bindings.of_old(old).next().is_none();
         let makes_up_ids = matches!(self.context.role, Role::Result | Role::RepeatedResult);
         let (new, kind) = match (reason, now.matched, now.made_up) {
@@ -85,14 +88,19 @@ impl Matcher<'_> {
                 return self.bind_volatile(old, new, field).map(|()| Some(new.len()));
             }
             (Reason::MadeUp(Shape::Id(kind)), _, Some((new, Shape::Id(same))))
-                if is_new && makes_up_ids && kind == same =>
+                if is_new && makes_up_ids && kind == same && !self.is_named_in_prompt(old, new) =>
             {
+                self.require_unused(old, new, &field)?;
+                (new, Kind::Id)
+            }
+            (Reason::MadeUp(Shape::Id(_)), _, Some((new, _))) if self.are_of_one_set(old, new) => {
                 self.require_unused(old, new, &field)?;
                 (new, Kind::Id)
             }
             (Reason::MadeUp(Shape::Folder(name)), _, Some((new, Shape::Folder(same))))
                 if is_new && name == same =>
             {
+                self.require_unused(old, new, &field)?;
                 (new, Kind::Folder)
             }
             (Reason::MadeUp(then), _, Some((new, shape)))
@@ -107,6 +115,16 @@ impl Matcher<'_> {
         };
         self.bindings.add(old, new, kind, field);
         Ok(Some(new.len()))
+    }
+
+    /// Whether a prompt gave the start of the recorded id, and today's starts otherwise.
+    fn is_named_in_prompt(&self, old: &str, new: &str) -> bool {
+        old[..8] != new[..8] && self.bindings.is_in_prompt(&old[..8])
+    }
+
+    fn are_of_one_set(&self, old: &str, new: &str) -> bool {
+        let sets = self.bindings.sets_of(old).unwrap_or_default();
+        self.bindings.of_new(new).any(|binding| sets.contains(&binding.kind))
     }
 
     fn is_clock_reading(&self, old: &str, then: &Shape, now: &Shape, field: &Field) -> bool {
@@ -124,22 +142,29 @@ impl Matcher<'_> {
     /// For a value that is not made up here, and so has to be what it was bound to.
     fn fit_bound(&self, old: &str, rest: &str, field: &Field, after: &str) -> Fit {
         let (bindings, context) = (&*self.bindings, &self.context);
-        let chosen = bindings.choose(old, field, after);
         let is_repeated = context.role != Role::Result || bindings.by_looks;
+        // Only its name can tell that a small number in a result is an id.
+        let is_named = |binding: &&Binding| {
+            is_repeated || !is_small_number(old) || field.relation_to(&binding.origin) > 0
+        };
+        let chosen = bindings.choose(old, field, after).filter(is_named);
         let is_echo = context.rebound_arguments.iter().any(|argument| argument == old);
         let id = chosen.filter(|binding| {
             let is_certain =
                 !is_small_number(old) || (field.is_id() && field.relation_to(&binding.origin) > 2);
-            binding.kind == Kind::Id && is_certain && !bindings.by_looks
+            matches!(binding.kind, Kind::Id | Kind::OneOf(_) | Kind::Folder)
+                && is_certain
+                && !bindings.by_looks
         });
-        let takes_any =
-            is_repeated || (is_echo && !field.is_quantity()) || (chosen.is_some() && id.is_none());
+        let takes_any = (is_repeated && (id.is_none() || is_small_number(old)))
+            || (is_echo && field.may_refer() && !field.is_quantity())
+            || (chosen.is_some() && id.is_none());
         let any = bindings.of_old(old).filter(|_| takes_any).map(|binding| &*binding.new);
         let unchanged = Some(old).filter(|_| id.is_none() || (is_repeated && is_small_number(old)));
         let fitting = any
             .chain(chosen.map(|binding| &*binding.new))
             .chain(unchanged)
-            .chain(bindings.of_prefix(old));
+            .chain(bindings.of_prefix(old).filter(|_| chosen.is_none()));
         match (fitting.filter(|value| rest.starts_with(value)).map(str::len).max(), id) {
             (None, Some(id)) if context.role != Role::Said => {
                 let found = regex!(r"^[\w-]*").find(rest).map_or("", |word| word.as_str());
@@ -195,7 +220,7 @@ impl Matcher<'_> {
         let is_taken = |other: &&Binding| {
             other.old != old
                 && (is_same_id(other, new, field)
-                    || (other.kind == Kind::Data && !is_small_number(new)))
+                    || (matches!(other.kind, Kind::Data | Kind::Folder) && !is_small_number(new)))
         };
         self.bindings.of_new(new).find(is_taken).map_or(Ok(()), |other| {
             Err(format!(

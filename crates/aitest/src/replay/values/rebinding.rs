@@ -65,6 +65,7 @@ impl Bindings {
         Location::default().each_leaf(value, &mut |leaf, location| {
             let old = leaf.as_str().map_or_else(|| leaf.to_string(), str::to_owned);
             let field = || Field::in_json(tool, location);
+            self.settle_ids_in(&old);
             let new = self.rebound(&old, field);
             let is_bound =
                 self.of_old(&old).next().is_some() && self.choose(&old, &field(), "").is_some();

@@ -1,5 +1,6 @@
 //! Finds timestamps in text, and tells whether one was read from the clock during a test command.
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 use std::sync::LazyLock;
 
@@ -29,10 +30,15 @@ impl Period {
         Self { from: whole(start), to: whole(Timestamp::now()), utc_offset_seconds: None }
     }
 
-    /// The period as it is stored, if `text` holds a time that lies in it.
-    pub(crate) fn if_met_in(&self, text: &str) -> Option<Self> {
-        let is_met = find(text).iter().any(|(_, time)| self.holds(time));
-        is_met.then(|| Self { utc_offset_seconds: Some(self.offset().seconds()), ..self.clone() })
+    /// The first of `periods` for each time in `text` that lies in one, as they are stored.
+    pub(crate) fn needed_for(text: &str, periods: &[Self]) -> Vec<Self> {
+        let first = |(_, time): &(_, Time)| periods.iter().position(|period| period.holds(time));
+        let needed: BTreeSet<usize> = find(text).iter().filter_map(first).collect();
+        let stored = |period: &Self| Self {
+            utc_offset_seconds: Some(period.offset().seconds()),
+            ..period.clone()
+        };
+        needed.into_iter().map(|place| stored(&periods[place])).collect()
     }
 
     fn offset(&self) -> Offset {

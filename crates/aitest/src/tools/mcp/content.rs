@@ -3,7 +3,7 @@
 use rmcp::model::{CallToolResult, Tool};
 use serde_json::Value;
 
-use crate::record::{Content, ErrorCode, Image, ToolInfo, ToolOutput};
+use crate::record::{Content, EMPTY_DATA, ErrorCode, Image, ToolInfo, ToolOutput};
 use crate::support::json::{self, text};
 
 pub(super) fn tool_info(tool: Tool) -> ToolInfo {
@@ -31,19 +31,19 @@ pub(super) fn tool_output(result: CallToolResult) -> ToolOutput {
     }
 }
 
-/// What [`content`] leaves out of a block that is not plain text or an image.
+/// What [`content`] leaves out of a block.
 fn unshown(mut block: Value) -> Option<Value> {
-    if block["type"] == "text" || matches!(content(&block), Content::Image(_)) {
-        return None;
+    let is_image = matches!(content(&block), Content::Image(_));
+    let mut fields =
+        json::into_object(block.get_mut("resource").map(Value::take).unwrap_or_default());
+    fields.extend(json::into_object(block));
+    if let Some(data) = fields.remove("blob").or(fields.remove("data")).filter(|_| !is_image) {
+        let hash = if data == "" { EMPTY_DATA.into() } else { json::digest(text(&data)) };
+        fields.insert("hash_of_data".into(), hash.into());
     }
-    let holder = if block["type"] == "resource" { block.get_mut("resource")? } else { &mut block };
-    let mut fields = json::into_object(holder.take());
-    fields.retain(|name, _| !["type", "uri", "text", "_meta"].contains(&&**name));
-    for (_, data) in fields.iter_mut().filter(|(name, _)| ["blob", "data"].contains(&name.as_str()))
-    {
-        *data = if data == "" { "(empty)".into() } else { json::digest(text(data)).into() };
-    }
-    Some(fields.into())
+    fields.retain(|name, _| !["type", "uri", "text", "resource", "_meta"].contains(&&**name));
+    fields.retain(|name, _| !is_image || name != "mimeType");
+    (!fields.is_empty()).then(|| fields.into())
 }
 
 pub(super) fn content(block: &Value) -> Content {
