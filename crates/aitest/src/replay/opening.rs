@@ -116,6 +116,7 @@ impl CassetteSession {
             if let Some(track) = track.filter(|_| state.drift.contains_key(&top(&live.run))) {
                 live.offer = track.offer.clone();
             }
+            state.own_calls = self.setup.own_call_count();
             state.served.extend(servers.served.iter().cloned());
             state.recorded.insert(label.clone(), live);
         }

@@ -72,12 +72,14 @@ impl CassetteSession {
         for offer in runs.iter_mut().flat_map(Track::offers) {
             offer.list.normalise(|server| state.served.contains(server));
         }
+        let mut calls = self.setup.own_calls();
+        calls.truncate(state.own_calls);
         Cassette {
             wording_version: state.refresh.wording.unwrap_or(Wording::CURRENT),
             test: self.setup.test.name.clone(),
             values: std::mem::take(&mut state.values),
             recorded_during: self.setup.so_far().into(),
-            own_calls: own_calls::quoted_by(&runs, self.setup.own_calls()),
+            own_calls: own_calls::quoted_by(&runs, calls),
             runs,
         }
     }

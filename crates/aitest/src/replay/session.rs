@@ -42,6 +42,8 @@ pub(super) struct State {
     pub(super) recorded: BTreeMap<RunLabel, Track>,
     /// The template values made up so far, by helper.
     pub(super) values: BTreeMap<String, Vec<String>>,
+    /// How many calls the test itself had made when its last run began.
+    pub(super) own_calls: usize,
     pub(super) claimed: HashSet<usize>,
     pub(super) events: Vec<CassetteEvent>,
     /// By the number of the run in its test.

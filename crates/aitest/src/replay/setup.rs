@@ -71,6 +71,10 @@ impl ReplaySetup {
         }
     }
 
+    pub(super) fn own_call_count(&self) -> usize {
+        self.own_calls.lock().0.len()
+    }
+
     /// In their stored form.
     pub(super) fn own_calls(&self) -> Vec<OwnCall> {
         self.own_calls.lock().0.iter().map(|call| self.hidden(call.clone())).collect()
