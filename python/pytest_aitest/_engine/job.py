@@ -48,6 +48,7 @@ class Job:
     def wait(self, private_runner: Callable[[], asyncio.Runner]) -> bridge.Response:
         """Blocks, and returns the last event. The private loop turns only for async callbacks."""
         try:
+            self._block_for_news()
             while (outcome := self._advance(lambda: private_runner().get_loop())) is None:
                 if self._tasks:
                     self._turn(private_runner(), self._news())
@@ -84,7 +85,8 @@ class Job:
         """Serves what the engine has asked for, and returns the last event if it has come."""
         if self._failure is not None:
             raise self._failure
-        self._tasks = {ticket: task for ticket, task in self._tasks.items() if not task.done()}
+        if self._tasks:
+            self._tasks = {ticket: task for ticket, task in self._tasks.items() if not task.done()}
         while (response := bridge.exchange("next_event", {"job": self._job})).value:
             kind, event = wire.tagged(response.value)
             if kind == "callback":

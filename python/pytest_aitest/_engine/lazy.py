@@ -14,14 +14,13 @@ else:
     class _LazyModule:
         def __init__(self, name):
             self._name = name
-            self._module = None
 
         def __getattr__(self, name):
             # Tools that inspect a module's globals probe for special names.
             if name.startswith("__"):
                 raise AttributeError(name)
-            self._module = self._module or importlib.import_module(self._name)
-            return getattr(self._module, name)
+            value = vars(self)[name] = getattr(importlib.import_module(self._name), name)
+            return value
 
     # A blocking run with no async callback needs no event loop.
     asyncio = _LazyModule("asyncio")

@@ -40,11 +40,11 @@ def result_of(run: Handle) -> AgentResult:
     view, handles = bridge.exchange("view_run", {"run": run})
     skill, clarification = view["skill_info"], view["clarification_stats"]
     invocations = view["subagent_invocations"]
-    messages, watched = view.pop("messages"), view.pop("watched")
+    is_long, watched = view.pop("is_long"), view.pop("watched")
     view.update(
         turns=[_turn_of(turn) for turn in view["turns"]],
         token_usage=_usage_of(view["token_usage"]),
-        _messages=messages and [Message(message) for message in messages],
+        _messages=None,
         assertions=[Assertion(**made) for made in view["assertions"]],
         available_tools=[read(ToolInfo, tool) for tool in view["available_tools"]],
         skill_info=skill and SkillInfo(**skill),
@@ -58,6 +58,7 @@ def result_of(run: Handle) -> AgentResult:
     )
     result = AgentResult(**view)
     result._recorded = run
+    result._is_long = is_long
     result._watched = set(watched)
     return result
 

@@ -21,9 +21,15 @@ __tracebackhide__ = True
 
 Json = dict[str, Any]
 
-decode = json.loads
 
 TOO_DEEP = "a value is nested too deeply to be passed on as JSON."
+
+_DECODER = json.JSONDecoder()
+
+
+def decode(text: str) -> Any:
+    # Quicker than `json.loads`, which looks for spaces around the value.
+    return _DECODER.raw_decode(text)[0]
 
 
 def tagged(message: Json) -> tuple[str, Any]:

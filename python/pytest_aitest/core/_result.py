@@ -106,6 +106,7 @@ class AgentResult:
         # Not fields, so `asdict` never meets them and an edited copy is judged by its own fields.
         self._recorded: Handle | None = None
         self._agent: Agent | None = None
+        self._is_long = False
         # The readings of which the engine wants to be told.
         self._watched: set[str] = set()
         if type(self.token_usage) is not TokenUsage:
@@ -326,7 +327,9 @@ def _messages_of(result: AgentResult) -> list[Message]:
     kept: list[Message] | None = vars(result)["_messages"]
     if kept is not None:
         return kept
-    return [Message(message) for message in bridge.send("messages", run=result._recorded)]
+    messages = [Message(message) for message in bridge.send("messages", run=result._recorded)]
+    _keep_messages(result, None if result._is_long else messages)
+    return messages
 
 
 def _keep_messages(result: AgentResult, messages: list[Message] | None) -> None:

@@ -21,8 +21,8 @@ pub(super) struct RunView<'a> {
     token_usage: TokenUsage,
     cost_usd: f64,
     cost_known: bool,
-    /// In the format of OpenAI's Chat Completions. Those of a long conversation have to be asked for.
-    messages: Option<Vec<Value>>,
+    /// Whether its messages, which have to be asked for, are too many to keep a copy of for each turn.
+    is_long: bool,
     /// The engine is to be told when the test reads one of these.
     watched: Vec<Reading>,
     session_context_count: usize,
@@ -100,7 +100,7 @@ pub(super) fn of_run<'a>(run: &'a Run, handles: &mut Handles) -> RunView<'a> {
         },
         cost_usd: cost.unwrap_or(0.0),
         cost_known: cost.is_some(),
-        messages: (run.0.history.omitted() == 0).then(|| messages(run)),
+        is_long: run.0.history.omitted() > 0,
         watched: Reading::ALL.into_iter().filter(|reading| reading.matters_for(run)).collect(),
         session_context_count: run.earlier_messages(),
         assertions: run.assertions(),

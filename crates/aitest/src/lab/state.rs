@@ -61,7 +61,7 @@ impl BatchResults {
 impl TestState {
     pub(crate) fn new(settings: Settings, info: TestInfo) -> Result<Arc<Self>> {
         // A parameter may hold a secret, and is a part of the names of the test's files.
-        if info.name.contains('[') {
+        if info.name.split_once('[').is_some_and(|(_, ids)| ids.len() > secrets::SHORTEST) {
             secret_names::register_environment();
         }
         Self::with_audit(settings, info, Arc::default())

@@ -49,6 +49,9 @@ impl<'a> Comparison<'a> {
     /// The pairs that differ in more than made-up values. Whatever could be paired is bound.
     pub(super) fn differing(&mut self, mut pairs: Vec<Pair>) -> Vec<Pair> {
         pairs.retain_mut(|pair| {
+            if !pair.may_vary && pair.recorded == pair.live {
+                return false;
+            }
             // A word that is a secret only here, such as a CI database's password, is scrubbed from both sides.
             json::map_strings(&mut pair.recorded, &secrets::scrub);
             if self.wording == Wording::V1 {

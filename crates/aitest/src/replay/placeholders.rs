@@ -84,6 +84,15 @@ impl PathPlaceholders {
             .collect()
     }
 
+    /// False if [`Self::hide`] would find no folder in any string of this JSON.
+    pub(super) fn may_be_in_json(&self, json: &str) -> bool {
+        let is_escaped = |character: char| matches!(character, '"' | '\\' | ..' ');
+        self.0
+            .read()
+            .iter()
+            .any(|place| place.path.contains(is_escaped) || json.contains(&place.path))
+    }
+
     /// The text without secrets, and with placeholders for folders.
     pub(crate) fn hide<'a>(&self, text: &'a str) -> Cow<'a, str> {
         let mut text = secrets::scrub(text);

@@ -15,7 +15,7 @@ use super::values::{Period, TestRules};
 use crate::Result;
 use crate::record::{Call, ToolOutput};
 use crate::settings::{Settings, TestInfo};
-use crate::support::json;
+use crate::support::{json, secrets};
 
 /// A longer result is a listing, and not where a prompt gets an id from.
 const OWN_RESULT_BYTES: usize = 64 * 1024;
@@ -46,11 +46,20 @@ impl ReplaySetup {
 
     /// The stored form of something: no secrets, and placeholders for folders.
     pub(super) fn hidden<T: Serialize + DeserializeOwned>(&self, item: T) -> T {
+        // Most things hold neither, which their text shows more quickly.
+        let text = serde_json::to_string(&item).unwrap_or_default();
+        if !secrets::any_in_json(&text) && !self.placeholders.may_be_in_json(&text) {
+            return item;
+        }
         with_strings(item, |text| self.placeholders.hide(text))
     }
 
     /// The reverse, with this run's folders and secrets.
     pub(super) fn restored<T: Serialize + DeserializeOwned>(&self, item: T) -> T {
+        let text = serde_json::to_string(&item).unwrap_or_default();
+        if !text.contains("<aitest:") && !text.contains("[secret:") {
+            return item;
+        }
         with_strings(item, |text| self.placeholders.restore(text))
     }
 

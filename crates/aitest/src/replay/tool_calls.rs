@@ -72,8 +72,7 @@ impl<'a> TrackCursor<'a> {
     fn require_as_recorded(&self, server: &str, live: &StoredResult) -> Result<()> {
         let Some(recorded) = self.recorded_result(live)? else { return Ok(()) };
         let (cassette, rules) = (self.cassette, self.cassette.setup.rules.of_server(server));
-        let pairs = compared::results(recorded, live);
-        let differing = cassette.differing(&rules, pairs.clone());
+        let differing = cassette.differing(&rules, compared::results(recorded, live));
         if differing.is_empty() {
             let (old, new) = (recorded.result.as_text(), live.result.as_text());
             if old != new && (old.starts_with(['{', '[']) || old.contains([' ', '\n'])) {
@@ -84,7 +83,10 @@ impl<'a> TrackCursor<'a> {
         {
             cassette.differing(
                 &rules,
-                pairs.into_iter().filter(|pair| pair.weight > Weight::Contract).collect(),
+                compared::results(recorded, live)
+                    .into_iter()
+                    .filter(|pair| pair.weight > Weight::Contract)
+                    .collect(),
             );
             cassette.state.lock().refresh.has_new_contract = true;
         } else {

@@ -48,6 +48,10 @@ fn write_line(path: &Path, line: &str) -> std::io::Result<()> {
     // Not in append mode, in which Windows cannot shorten a file.
     let mut file = File::options().create(true).truncate(false).write(true).open(path)?;
     file.lock()?;
+    write_to(&mut file, line)
+}
+
+fn write_to(file: &mut File, line: &str) -> std::io::Result<()> {
     let before = file.seek(SeekFrom::End(0))?;
     // Half a line, from a full disk, would spoil the next one too.
     file.write_all(format!("{line}\n").as_bytes()).inspect_err(|_| drop(file.set_len(before)))
@@ -163,20 +167,26 @@ impl OpenEntry {
 
 /// The journal of a runner that says when its suite begins and ends.
 #[cfg(feature = "bridge")]
-pub(crate) struct SuiteJournal(OpenEntry);
+pub(crate) struct SuiteJournal(OpenEntry, Mutex<Option<File>>);
 
 #[cfg(feature = "bridge")]
 impl SuiteJournal {
     pub(crate) fn begin(root: &Path, suite_id: &str) -> Self {
         let running = OpenEntry::new(root, suite_id, "");
         running.begin();
-        Self(running)
+        Self(running, Mutex::default())
     }
 
     pub(crate) fn append(&self, record: &str) -> Result<()> {
         let line =
             record.strip_suffix('}').map_or(record.into(), |open| format!("{open}{NOT_ENDED}"));
-        append(&self.0.root, &self.0.suite_id, &line)
+        let (path, mut open) = (|| path_of(&self.0.root, &self.0.suite_id), self.1.lock());
+        if let Some(file) = open.as_mut().filter(|_| path().exists()) {
+            return write_to(file, &line).map_err(|error| cannot_write(&path(), &error));
+        }
+        append(&self.0.root, &self.0.suite_id, &line)?;
+        *open = File::options().write(true).open(path()).ok();
+        Ok(())
     }
 
     pub(crate) fn end(&self, ran_all_tests: bool) -> Result<()> {

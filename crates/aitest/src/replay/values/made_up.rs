@@ -31,8 +31,13 @@ impl Shape {
 
 /// False for most text, and much quicker than [`find`].
 pub(super) fn may_be_in(text: &str) -> bool {
-    let digits = text.bytes().filter(u8::is_ascii_digit).take(2).count();
-    text.len() >= 10 && (digits == 2 || (digits == 1 && text.contains("basetemp>")))
+    // A time has a year, and an id a long word with a digit.
+    let is_telling = |word: &[u8]| {
+        let digits = word.iter().filter(|byte| byte.is_ascii_digit()).count();
+        digits >= 4 || (digits > 0 && word.len() >= 26)
+    };
+    text.as_bytes().split(|byte| !byte.is_ascii_alphanumeric() && *byte != b'-').any(is_telling)
+        || text.contains("basetemp>")
 }
 
 /// In order, and apart.
