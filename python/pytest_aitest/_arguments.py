@@ -51,7 +51,7 @@ def _holds_false(value: object, visited: set[int]) -> bool:
 
 
 def list_of(values: Iterable[T] | None, kinds: tuple[type, ...], where: str) -> list[T]:
-    if values is None:
+    if values is None or (type(values) is list and not values):
         return []
     if isinstance(values, str | Mapping) or not isinstance(values, Iterable):
         raise ConfigError(f"{where} takes a list, not one {type(values).__name__}.")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, TypedDict
 
@@ -92,8 +92,9 @@ class PlannedRun:
             "observer": self.observer.for_engine(parts),
         }
         self.test.runs.append(self)
+        faults = [armed for _, armed in self._resource_faults]
         try:
-            with resources.armed([armed for _, armed in self._resource_faults]):
+            with resources.armed(faults) if faults else nullcontext():
                 yield job, parts
         except AITestError as error:
             self.result = error.result

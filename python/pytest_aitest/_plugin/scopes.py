@@ -53,7 +53,7 @@ class ServerScopes:
 
     def owner_of(self, server: MCPServer, item: pytest.Item) -> str | None:
         """The name of the scope that the server lives in, if that is wider than the test."""
-        if (key := markers.session_key(item)) in self._of_session:
+        if self._of_session and (key := markers.session_key(item)) in self._of_session:
             self._of_session[key].servers[id(server)] = server
         if server.scope is not None:
             return self._named_owner(server, item)
@@ -79,7 +79,8 @@ class ServerScopes:
     def pytest_collection_finish(self, session: pytest.Session) -> None:
         if plan.KEY not in session.config.stash:
             return
-        last_tests = {key: item for item in session.items if (key := markers.session_key(item))}
+        in_sessions = session.items if session.config.stash[plan.KEY]["sessions"] else []
+        last_tests = {key: item for item in in_sessions if (key := markers.session_key(item))}
         self._session_ending_at = {item: key for key, item in last_tests.items()}
         self._of_session = {key: _Owner(f"session:{key}", "module") for key in last_tests}
 

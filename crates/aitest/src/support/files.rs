@@ -55,7 +55,8 @@ fn decode(bytes: &[u8]) -> Result<String, usize> {
         _ => UTF_8,
     };
     let (text, _, damaged) = assumed.decode(bytes);
-    match text.find(|c| c == '\0' || (damaged && c == '\u{fffd}')) {
+    let replaced = damaged.then(|| text.find('\u{fffd}')).flatten();
+    match text.find('\0').into_iter().chain(replaced).min() {
         Some(at) => Err(text[..at].matches('\n').count() + 1),
         None => Ok(text.into_owned()),
     }

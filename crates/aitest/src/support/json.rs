@@ -212,7 +212,9 @@ pub(crate) fn drop_zero_fractions(value: &mut Value) {
 
 /// Sixteen hexadecimal digits of the SHA-256 of `bytes`.
 pub(crate) fn digest(bytes: impl AsRef<[u8]>) -> String {
-    Sha256::digest(bytes)[..8].iter().map(|byte| format!("{byte:02x}")).collect()
+    let start =
+        Sha256::digest(bytes)[..8].iter().fold(0, |start, byte| start << 8 | u64::from(*byte));
+    format!("{start:016x}")
 }
 
 /// JSON text with every non-ASCII character escaped, which survives any transport and any terminal.

@@ -1,7 +1,9 @@
 //! Finds the secrets among variables, headers, addresses, command lines and settings, by their names.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
+use parking_lot::Mutex;
 use serde_json::Value;
 
 use super::pattern::regex;
@@ -73,9 +75,16 @@ pub(crate) fn register_url(url: &str) {
 
 /// Tools inherit the environment and templates read it, so any secret in it can turn up in a run.
 pub(crate) fn register_environment() {
+    // Each run does this, and most of the work is to read the same names again.
+    static HARMLESS: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
+    let mut harmless = HARMLESS.lock();
     for (name, value) in std::env::vars_os() {
         if let (Some(name), Some(value)) = (name.to_str(), value.to_str()) {
-            register_if_named_so(name, value);
+            match harmless.contains(name) {
+                false if is_secret(name) => register_if_named_so(name, value),
+                false => drop(harmless.insert(name.into())),
+                true => {}
+            }
             if value.contains("://") && value.contains('@') {
                 register_url(value);
             }
