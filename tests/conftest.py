@@ -44,7 +44,7 @@ def bank():
 
 @pytest.fixture(scope="session")
 def mcp1_bin():
-    """The folder with `mcp-server-git` and `-time`, and a `python` with version 1 of the MCP SDK."""
+    """The folder with `mcp-server-git` and `-time`, and a `python` with version 1 of the SDK."""
     return installed(ROOT / ".counterparts/mcp1/bin")
 
 

@@ -164,7 +164,8 @@ def update_order(order_id, quantity) -> str: ...
 def update(request):
     import json
     made = [json.loads(m["content"])["id"] for m in request.messages if m["role"] == "tool"]
-    return call("update_order", order_id=made[int(os.environ["WHICH"])], quantity=int(os.environ["N"]))
+    which, quantity = int(os.environ["WHICH"]), int(os.environ["N"])
+    return call("update_order", order_id=made[which], quantity=quantity)
 
 @pytest.mark.aitest(volatile={volatile})
 def test_it(aitest_run):
@@ -214,7 +215,8 @@ def test_ids_of_sub_agents_and_ids_that_are_keys_need_no_pattern(suite):
             return call("close", ticket=[*json.loads(request.messages[-1]["content"])][0])
 
         def test_it(aitest_run):
-            helper = Agent(Script([call("create"), close_it, "Closed"]), "helper", tools=[create, close])
+            script = Script([call("create"), close_it, "Closed"])
+            helper = Agent(script, "helper", tools=[create, close])
             lead = Agent(Script([call("helper", task="Go"), "Done"]), subagents=[helper])
             expect(aitest_run(lead, "Go"), subagents=True).matches_snapshot()
     """)

@@ -33,7 +33,7 @@ MADE_UP = {
     "hex": lambda: f"usr_{uuid.uuid4().hex}",
     "ulid": lambda: "01" + "".join(random.choices(CROCKFORD, k=24)),
     "iso": lambda: now().isoformat(),
-    "naive": lambda: str(datetime.now()),
+    "naive": lambda: str(datetime.now().astimezone().replace(tzinfo=None)),
     "offset": lambda: now(timezone(timedelta(hours=-3, minutes=-30))).isoformat(),
     "javascript": lambda: now().strftime("%a %b %d %Y %H:%M:%S.%f GMT+0000 (UTC)"),
     "compact": lambda: now().strftime("%Y%m%dT%H%M%SZ"),
@@ -80,7 +80,19 @@ def test_each_kind_is_rebound_with_no_pattern(exchange):
         (MADE_UP["iso"], lambda: now().isoformat(timespec="seconds")),
         (MADE_UP["milliseconds"], lambda: int(time.time())),
     ],
-    ids="hash version case future past frozen thawed zone naive precision unit".split(),
+    ids=[
+        "hash",
+        "version",
+        "case",
+        "future",
+        "past",
+        "frozen",
+        "thawed",
+        "zone",
+        "naive",
+        "precision",
+        "unit",
+    ],
 )
 def test_what_only_looks_made_up_has_to_match(exchange, then, today):
     exchange.looks_at(lambda: {"at": then()})

@@ -1,4 +1,4 @@
-"""A test on each of four published servers replays, at once or with the line that it is told to paste."""
+"""Tests on four published servers replay, at once or with the line that they are told to paste."""
 
 import re
 import subprocess
@@ -15,7 +15,7 @@ ENTITY = {"name": "Ada", "entityType": "person", "observations": ["writes"]}
 
 @pytest.fixture
 def replays(project, model, agent):
-    """Records a test, and replays it a second later. Gives the failure that it had to mend, if any."""
+    """Records a test, and replays it a second later. Gives any failure that it had to mend."""
 
     def replays(make_server, *replies):
         model.queue(*replies, last)

@@ -11,7 +11,8 @@ TASKS = ["Open '{}'", "Open '{}' and show it", "Open '{}', show it and close it"
 PROMPTS = [TASKS[n % 3].format(f"job {n}") for n in range(15)] + ["Open 'late', list the overdue"]
 HEAD = """
 TRACKER = MCPServer([sys.executable, "tracker.py"], unordered=["$..labels"], scope="session")
-AGENT = Agent(Provider("openai/gpt-5-mini", api_base={url!r}, api_key="none"), mcp_servers=[TRACKER])
+MODEL = Provider("openai/gpt-5-mini", api_base={url!r}, api_key="none")
+AGENT = Agent(MODEL, mcp_servers=[TRACKER])
 """
 TEST = """
 def test_{number:02}(aitest_run):
@@ -126,8 +127,9 @@ def test_a_month_of_changes(repository):
     assert (red(), red("--aitest-drift=warn")) == (16, 5)
     requests, added, deleted = commit()
     assert requests == 5
-    # In each of the five: the text, the new field, a comma, and up to three labels in another order.
-    assert added <= 16 + 1 + 5 * 6 and deleted <= 16 + 1 + 5 * 5
+    # In each of the five: the text, the new field, a comma, and up to three labels reordered.
+    assert added <= 16 + 1 + 5 * 6
+    assert deleted <= 16 + 1 + 5 * 5
 
     edit("test_it.py", "def test_02", "# It was test_02.\ndef test_renamed")
     assert red() == 1

@@ -1,4 +1,4 @@
-"""A test whose tools give one set of results when it is recorded, and another when it is replayed."""
+"""A test whose tools give one set of results when recorded, and another when replayed."""
 
 import ast
 import json

@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::compared::{self, Pair, Weight};
 use super::comparison::Staleness;
 use super::drift;
-use super::format::{self, Cassette, Track};
+use super::format::{Cassette, Track};
 use super::session::CassetteSession;
 use super::tool_list::ToolList;
 use crate::Result;
@@ -139,15 +139,17 @@ impl CassetteSession {
 
     /// Fails if a conversation that was recorded within the run `label` has not been replayed.
     #[cfg(feature = "gateway")]
-    pub(crate) fn require_claimed(&self, label: &format::RunLabel) -> Result<()> {
+    pub(crate) fn require_claimed(&self, label: &super::format::RunLabel) -> Result<()> {
+        use super::format::{TrackStep, label_text};
+
         let Some(cassette) = self.playing().filter(|_| self.used().is_some()) else {
             return Ok(());
         };
-        let within = format!("{}.", format::label_text(label));
+        let within = format!("{}.", label_text(label));
         // The number 0 is reserved for the clarification judge, which runs after this check.
         let is_conversation = |track: &Track| {
             track.run.strip_prefix(&within).is_some_and(|place| !place.starts_with('0'))
-                && track.steps.iter().any(format::TrackStep::is_reply)
+                && track.steps.iter().any(TrackStep::is_reply)
         };
         let claimed = self.state.lock().claimed.clone();
         let mut unclaimed =
