@@ -8,6 +8,7 @@ from types import CodeType, FrameType
 _CACHE, _POP_TOP = dis.opmap["CACHE"], dis.opmap["POP_TOP"]
 # Python 3.11 makes a call in two instructions.
 _PRECALL = dis.opmap.get("PRECALL")
+_PUSH_EXC_INFO = dis.opmap["PUSH_EXC_INFO"]
 _RAISE, _LOAD_ATTR = dis.opmap["RAISE_VARARGS"], dis.opmap["LOAD_ATTR"]
 
 
@@ -53,9 +54,17 @@ def returns_a_value(code: CodeType) -> bool:
     )
 
 
-def is_called_from(code: CodeType | None) -> bool:
-    """Whether `code` is on this stack, so that an exception would reach it."""
+def error_is_seen_by(test: CodeType) -> bool:
+    """Whether an exception raised here would reach `test`, or a `try` or `with` of its file."""
     frame = inspect.currentframe()
-    while frame is not None and frame.f_code is not code:
+    while frame is not None and frame.f_code is not test:
+        if frame.f_code.co_filename == test.co_filename and _has_handler(frame):
+            return True
         frame = frame.f_back
     return frame is not None
+
+
+def _has_handler(frame: FrameType) -> bool:
+    entries = getattr(dis.Bytecode(frame.f_code), "exception_entries", ())
+    handlers = (entry.target for entry in entries if entry.start <= frame.f_lasti < entry.end)
+    return any(frame.f_code.co_code[target] == _PUSH_EXC_INFO for target in handlers)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, TypedDict
 
@@ -92,9 +92,8 @@ class PlannedRun:
             "observer": self.observer.for_engine(parts),
         }
         self.test.runs.append(self)
-        faults = [armed for _, armed in self._resource_faults]
         try:
-            with resources.armed(faults) if faults else nullcontext():
+            with resources.armed([armed for _, armed in self._resource_faults]):
                 yield job, parts
         except AITestError as error:
             self.result = error.result

@@ -44,7 +44,7 @@ def note_failure(failure: str) -> None:
     """For what is about to be raised. In another thread or task, it may never reach the test."""
     function = getattr(active.test and active.test.item, "function", None)
     code = getattr(function and inspect.unwrap(function), "__code__", None)
-    if active.test and code and askers_of_false is None and not _bytecode.is_called_from(code):
+    if active.test and code and askers_of_false is None and not _bytecode.error_is_seen_by(code):
         first_line = failure.partition("\n")[0]
         active.test.unread.append(
             Unread(
