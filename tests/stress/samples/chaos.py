@@ -37,8 +37,7 @@ async def check(aitest_run, plan):
         ]
 
 
-@pytest.mark.aitest_skip_report
-async def test_the_engine_starts(aitest_run):
+async def test_the_engine_starts_and_opens_its_journal(aitest_run):
     SERVERS.mkdir()
     await check(aitest_run, Plan("first", [], "function", ["echo"]))
     assert working_in(SERVERS)
