@@ -57,7 +57,7 @@ build_extension() {
 }
 
 have_node() {
-  have npm && node -e 'process.exit(parseInt(process.versions.node) < 20 ? 1 : 0)' 2>/dev/null
+  have npm && node -e "process.exit(parseInt(process.versions.node) < $1 ? 1 : 0)" 2>/dev/null
 }
 
 # Only as root, since a test script should not ask for a password.
@@ -68,22 +68,23 @@ install_debian_node() {
   update_apt || return
   local version
   version=$(LC_ALL=C apt-cache policy nodejs | awk '/Candidate: [0-9]/ { print $2 }')
-  dpkg --compare-versions "$version" ge 20 || return
+  dpkg --compare-versions "$version" ge "$1" || return
   say "installing Node.js from Debian's packages"
   apt-get install -qq --no-install-recommends nodejs npm
 }
 
+# use_node MAJOR: puts Node.js of at least that version on PATH.
 use_node() {
-  local own=$root/.counterparts/node
-  have_node || [[ -d $own ]] || install_debian_node || true
-  if ! have_node; then
+  local own=$root/.counterparts/node$1
+  have_node "$1" || [[ -d $own ]] || install_debian_node "$1" || true
+  if ! have_node "$1"; then
     if [[ ! -x $own/bin/node ]] && have micromamba; then
       say "installing Node.js from conda-forge"
-      conda_forge "$own" 'nodejs>=20'
+      conda_forge "$own" "nodejs=$1"
     fi
     export PATH=$own/bin:$PATH
   fi
-  have_node || die "the tests need Node.js 20 or later, with npm: install it, or install micromamba"
+  have_node "$1" || die "this needs Node.js $1 or later, with npm: install it, or install micromamba"
 }
 
 # The same names as in tests/support/browser/chromium.py.
@@ -106,9 +107,11 @@ conda_forge() {
 # The real programs that the tests run against.
 install_counterparts() {
   install_venv .counterparts/mcp1 mcp1
+  install_venv .counterparts/mcp1.9 mcp1.9
+  install_venv .counterparts/mcp1.12 mcp1.12
   install_venv .counterparts/pytest8 pytest8
   install_venv .counterparts/plugins plugins
-  use_node
+  use_node 20
   once tests/counterparts/node_modules/.stamp tests/counterparts/package-lock.json \
     npm ci --prefix tests/counterparts
 }

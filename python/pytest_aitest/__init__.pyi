@@ -47,8 +47,10 @@ from .core import (
     load_system_prompts,
 )
 from .core._controls import Budget, Policy
+from .core._oauth import OAuth
 from .core._records import Elicitation
 from .core._script import Reply, Script, ScriptRequest, call
+from .core._servers import ServerPrompt
 
 __all__ = [
     "AITestError",
@@ -76,6 +78,7 @@ __all__ = [
     "LLMAssert",
     "LLMScore",
     "MCPServer",
+    "OAuth",
     "Policy",
     "Prompt",
     "Provider",
@@ -88,6 +91,7 @@ __all__ = [
     "Script",
     "ScriptError",
     "ScriptRequest",
+    "ServerPrompt",
     "ServerStartError",
     "Skill",
     "SkillError",

@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Any, NoReturn, Unpack
 
 from ._guards import without_settings
 from ._reprs import describe
-from ._runs import RunOptions
+from ._runs import RunOptions, UserPrompt
 
 if TYPE_CHECKING:
     from ._runner import AgentRunner
-    from .core import Agent, AgentResult, Prompt
+    from .core import Agent, AgentResult
 
 __tracebackhide__ = True
 
@@ -27,7 +27,7 @@ class Conversation:
         self.results: list[AgentResult] = []
         self._latest: AgentResult | None = None
 
-    def turn(self, prompt: str | Prompt, **options: Unpack[RunOptions]) -> Any:
+    def turn(self, prompt: UserPrompt, **options: Unpack[RunOptions]) -> Any:
         """Says one more thing. It takes the options of `aitest_run`, and is awaited as that is."""
         last = self.results[-1] if self.results else None
         if last is not self._latest and options.get("messages") is None:

@@ -107,6 +107,22 @@ class Expectation:
         """The run had no error and no failed call."""
         return self._check("no_errors")
 
+    def valid_calls(self) -> Self:
+        """Each call keeps to its tool's input schema, and each result to its output schema."""
+        return self._check("valid_calls")
+
+    def read_resource(self, uri: str | re.Pattern[str]) -> Self:
+        """The model read this resource."""
+        return self._check("read_resource", uri=Like(uri))
+
+    def used_skill(self, name: str) -> Self:
+        """The model loaded this skill, or read one of its files."""
+        return self._check("used_skill", name=name)
+
+    def never_used_skill(self, name: str) -> Self:
+        """The model never asked for this skill."""
+        return self._check("never_used_skill", name=name)
+
     def response_contains(self, text: str) -> Self:
         """The final response contains the text."""
         if isinstance(text, re.Pattern):

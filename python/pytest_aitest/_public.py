@@ -51,8 +51,10 @@ _EXPORTS = {
         "load_system_prompts",
     ],
     ".core._controls": ["Budget", "Policy"],
+    ".core._oauth": ["OAuth"],
     ".core._records": ["Elicitation"],
     ".core._script": ["Reply", "Script", "ScriptRequest", "call"],
+    ".core._servers": ["ServerPrompt"],
 }
 _MODULE_OF = {name: module for module, names in _EXPORTS.items() for name in names}
 

@@ -11,9 +11,10 @@ from ._direct_call import PlannedCall
 from ._engine import specs, wire
 from ._engine.job import loop_is_running
 from ._pending import PendingRun, refuse_pending
-from ._runs import GatewayOptions, Limits, PlannedRun, RunOptions
+from ._runs import GatewayOptions, Limits, PlannedRun, RunOptions, UserPrompt
 from ._trials import Check, PlannedTrials
 from .core import Agent, AgentResult, CLIServer, ConfigError, MCPServer, Prompt, ToolCall
+from .core._servers import ServerPrompt
 
 if TYPE_CHECKING:
     from ._gateway import Attachment
@@ -32,7 +33,7 @@ class AgentRunner:
     def __init__(self, test: RunningTest) -> None:
         self._test = test
 
-    def __call__(self, agent: Agent, prompt: str | Prompt, **options: Unpack[RunOptions]) -> Any:
+    def __call__(self, agent: Agent, prompt: UserPrompt, **options: Unpack[RunOptions]) -> Any:
         """Runs the agent and returns its `AgentResult`; inside an event loop, an awaitable of it.
 
         `variables` fill the prompt's template, `messages` are the conversation so far, and `files`
@@ -40,14 +41,12 @@ class AgentRunner:
         """
         return self._start(self._plan(agent, prompt, options))
 
-    def sync(
-        self, agent: Agent, prompt: str | Prompt, **options: Unpack[RunOptions]
-    ) -> AgentResult:
+    def sync(self, agent: Agent, prompt: UserPrompt, **options: Unpack[RunOptions]) -> AgentResult:
         """Runs the agent and blocks, even inside an event loop."""
         return self._plan(agent, prompt, options).wait()
 
     def async_(
-        self, agent: Agent, prompt: str | Prompt, **options: Unpack[RunOptions]
+        self, agent: Agent, prompt: UserPrompt, **options: Unpack[RunOptions]
     ) -> Coroutine[Any, Any, AgentResult]:
         """Runs the agent when awaited, even if no event loop is running yet."""
         return self._defer(self._plan(agent, prompt, options).wait_async())
@@ -55,7 +54,7 @@ class AgentRunner:
     def trials(
         self,
         agent: Agent,
-        prompt: str | Prompt,
+        prompt: UserPrompt,
         n: int = 20,
         concurrency: int | None = None,
         check: Check | None = None,
@@ -164,17 +163,15 @@ class AgentRunner:
     def _plan(
         self,
         agent: Agent,
-        prompt: str | Prompt,
+        prompt: UserPrompt,
         options: RunOptions,
         conversation: int | None = None,
     ) -> PlannedRun:
         refuse_unknown(options, RunOptions.__annotations__, "aitest_run")
         require(agent, (Agent,), "aitest_run's agent")
-        require(prompt, (str, Prompt), "aitest_run's prompt")
+        require(prompt, (str, Prompt, ServerPrompt), "aitest_run's prompt")
         messages = options.get("messages")
-        template = wire.set_fields_of(prompt) if isinstance(prompt, Prompt) else None
         job = {
-            "start": {"prompt": prompt} if template is None else {"template": template},
             "conversation": conversation,
             "variables": options.get("variables"),
             "messages": None if messages is None else list_of(messages, (Mapping,), "messages"),

@@ -16,6 +16,7 @@ from ._faults import Fault
 from ._tools import resources
 from .core._controls import Budget
 from .core._prompt import Prompt
+from .core._servers import ServerPrompt
 from .core.agent import Agent
 from .core.result import AgentResult
 
@@ -24,6 +25,9 @@ if TYPE_CHECKING:
     from ._plugin.running import RunningTest
 
 __tracebackhide__ = True
+
+
+UserPrompt = str | Prompt | ServerPrompt
 
 
 class Limits(TypedDict, total=False):
@@ -49,11 +53,12 @@ class PlannedRun:
     agent: Agent
     job: dict[str, Any]
     limits: Limits
-    prompt: str | Prompt | None = None
+    prompt: UserPrompt | None = None
 
     def __post_init__(self) -> None:
         self.result: AgentResult | None = None
-        self.observer = self.test.observer(self.agent, self.prompt)
+        text = None if isinstance(self.prompt, ServerPrompt) else self.prompt
+        self.observer = self.test.observer(self.agent, text)
         faults = list_of(self.limits.get("faults"), (Fault,), "faults")
         self._engine_faults = [fault for fault in faults if fault._kind != "resource"]
         self._resource_faults = [(f, f._armed()) for f in faults if f._kind == "resource"]
@@ -91,6 +96,8 @@ class PlannedRun:
             "paths": self.test.paths(),
             "observer": self.observer.for_engine(parts),
         }
+        if self.prompt is not None:
+            job["start"] = _start_from(self.prompt, parts)
         self.test.runs.append(self)
         try:
             with resources.armed([armed for _, armed in self._resource_faults]):
@@ -127,3 +134,12 @@ class PlannedRun:
         if len(given) > 1:
             raise ConfigError("max_iterations is another name for max_turns. Give only one.")
         return next(iter(given), None)
+
+
+def _start_from(prompt: UserPrompt, parts: specs.Specs) -> wire.Json:
+    if isinstance(prompt, ServerPrompt):
+        server = parts.server(prompt.server)["mcp"]
+        return {"server_prompt": wire.fields_of(prompt) | {"server": server}}
+    if isinstance(prompt, Prompt):
+        return {"template": wire.set_fields_of(prompt)}
+    return {"prompt": prompt}

@@ -25,6 +25,17 @@ def test_a_run_shows_its_checks_the_judges_reasons_and_its_answer(details):
     expect(page.locator(".run .badge")).to_have_text(["done", "scripted"])
 
 
+def test_a_servers_requests_and_a_broken_output_schema_are_shown(sample, visit):
+    page = visit(sample("asking_server"), address_of("asking_server.py::test_asks"))
+
+    open_everything(page)
+
+    steps = page.locator(".timeline .step")
+    expect(steps.filter(has_text="(sampling)").first).to_contain_text("A rhyme.")
+    expect(steps.filter(has_text=re.compile("^question"))).to_contain_text("com/paycancelled")
+    expect(steps.filter(has_text="breaks the output schema")).to_contain_text('"warm" is not of')
+
+
 def test_a_program_that_fails_after_its_answer_is_not_shown_as_done(sample, visit):
     page = visit(sample("program"), address_of("program.py::test_fails_after_its_answer"))
 

@@ -4,7 +4,6 @@ import ast
 import os
 import re
 import shlex
-import shutil
 import socket
 import subprocess
 import sys
@@ -104,7 +103,6 @@ def test_every_python_block_runs(suite, ports, monkeypatch):
     folders = {f"{name.replace('-', '_')}_md": page for name, page in PAGES.items()}
     for folder, page in folders.items():
         save(page, suite.path / folder, ports)
-    shutil.copy(HERE / "shop.py", suite.path / "servers_md")
     # A name may be undefined on a path that a passing test does not take, or a test be redefined.
     ruff = [sys.executable, "-m", "ruff", "check", "--isolated", "--select=F401,F811,F821"]
     assert suite.pytester.run(*ruff).ret == 0

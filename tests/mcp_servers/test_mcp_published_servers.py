@@ -1,6 +1,5 @@
-"""server-everything, server-filesystem and mcp-server-git."""
+"""server-filesystem and mcp-server-git."""
 
-import json
 import os
 import shlex
 import subprocess
@@ -8,62 +7,7 @@ import subprocess
 import pytest
 
 from pytest_aitest import Agent, MCPServer, Script, Wait, call, expect
-from support.mcp_servers.harness import PROGRAMS, TRANSPORTS, address, free_port, names
-
-
-@pytest.fixture(scope="module", params=TRANSPORTS)
-def everything(request, node_bin):
-    port, mode = free_port(), request.param.replace("-http", "Http")
-    command = ["node", "-r", PROGRAMS / "loopback.cjs", node_bin / "mcp-server-everything", mode]
-    return MCPServer(
-        command,
-        env={"PORT": port},
-        name="everything",
-        on_elicitation=lambda asked: {"name": "Shop"},
-        **address(request.param, port),
-    )
-
-
-def test_everything_gives_text_images_values_and_resources(play, everything):
-    result = play(
-        everything,
-        call("get-sum", a=2, b=40),
-        call("get-tiny-image"),
-        call("get-structured-content", location="Chicago"),
-        call("get-resource-reference", resourceType="Text", resourceId=3),
-        call("get-resource-links", count=2),
-    )
-
-    total, image, weather, embedded, links = result.all_tool_calls
-    assert result.no_errors()
-    assert "42" in total.result
-    assert image.image_content.startswith(b"\x89PNG")
-    assert weather.value == json.loads(weather.result)
-    assert "Resource 3: This is a plaintext resource" in embedded.result
-    assert links.result.count("demo://") == 2
-    assert result.notes == []
-
-
-def test_everything_words_its_own_refusal_of_bad_arguments(play, everything):
-    made = play.one(everything, call("get-sum", a="two", b=1))
-
-    assert (made.error_code, made.executed) == ("tool_error", True)
-    assert "validation" in made.error
-    assert made.schema_errors[0].startswith("a: ")
-
-
-def test_everything_has_its_question_answered(play, everything):
-    result = play(everything, call("trigger-elicitation-request"))
-
-    assert [asked.answer for asked in result.elicitations] == [{"name": "Shop"}]
-    assert "Name: Shop" in result.all_tool_calls[0].result
-
-
-def test_everything_stays_in_use_after_a_timeout(play, everything):
-    slow = call("trigger-long-running-operation", duration=60, steps=600)
-
-    assert play.one(everything, slow, tool_timeout=0.3).error_code == "timeout"
-    assert play.one(everything, call("echo", message="next")).result == "Echo: next"
+from support.mcp_servers.harness import names
 
 
 def test_filesystem_works_in_the_workspace_and_refuses_to_leave_it(aitest_run, node_bin, tmp_path):

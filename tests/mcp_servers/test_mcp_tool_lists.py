@@ -34,10 +34,10 @@ def test_every_page_is_read_and_an_empty_cursor_is_a_cursor(play, any_puppet):
 
 
 def test_pages_without_end_are_an_error(play, puppet):
-    page = {"tools": ["a"], "nextCursor": "again"}
+    pages = {str(number): {"tools": [], "nextCursor": str(number + 1)} for number in range(1001)}
 
-    with pytest.raises(ServerStartError, match=r"(?i)cursor|pages"):
-        play(puppet(pages={"start": page, "again": page}).server())
+    with pytest.raises(ServerStartError, match="more pages than the limit"):
+        play(puppet(pages=pages | {"start": pages["0"]}).server())
 
 
 def test_a_bad_entry_spoils_only_itself_and_is_noted(play, puppet):

@@ -194,3 +194,14 @@ def test_aliases_cannot_blow_a_small_file_up(write):
 
     with pytest.raises(ConfigError, match=r"nested\.yaml"):
         load_prompt(path)
+
+
+def test_a_file_with_only_a_name_is_an_empty_system_prompt(write):
+    path = write("prompts/bare.yaml", "name: baseline\n")
+    write("prompts/terse.md", "Be brief.")
+    warning = r"bare\.yaml:1: .* stands for an empty system prompt"
+
+    with pytest.warns(UserWarning, match=warning):
+        assert load_prompt(path) == Prompt("baseline")
+    with pytest.warns(UserWarning, match=warning):
+        assert load_system_prompts(path.parent) == {"baseline": "", "terse": "Be brief."}

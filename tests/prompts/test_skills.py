@@ -27,7 +27,7 @@ def read(aitest_run, folder, write):
     """Has an agent ask for a reference."""
     write("baking/references/flour.md", "Use rye.")
     write("baking/references/ovens/gas.txt", "Mark 7.")
-    write("baking/private.md", "Not a reference.")
+    write("private.md", "Not a reference.")
 
     def run(filename):
         script = Script([call("read_skill_reference", filename=filename), "done"])
@@ -103,7 +103,7 @@ def test_a_reference_is_read_by_its_name_or_its_link(read, filename, text):
     assert read(filename).result == text
 
 
-@pytest.mark.parametrize("filename", ["yeast.md", "../private.md", "{own}/baking/private.md", ""])
+@pytest.mark.parametrize("filename", ["yeast.md", "../private.md", "{own}/private.md", ""])
 def test_any_other_path_gets_the_list_of_references(read, tmp_path, filename):
     made = read(filename.format(own=tmp_path))
 

@@ -24,8 +24,8 @@ def contents(folder):
 def test_cassettes_of_wording_1_replay_untouched(suite):
     shutil.copytree(KEPT, suite.path, dirs_exist_ok=True)
 
-    for mode in ("replay", "auto"):
-        suite.run("suite.py", f"--aitest-mode={mode}").assert_outcomes(passed=12)
+    for mode in ("replay", "auto", "refresh"):
+        suite.run("suite.py", "whole_server.py", f"--aitest-mode={mode}").assert_outcomes(passed=14)
 
     assert contents(suite.path / "cassettes") == contents(KEPT)
 

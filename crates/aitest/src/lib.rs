@@ -76,7 +76,10 @@ pub use serde_json::{Value, json};
 pub use settings::{Drift, LabOptions, Mode};
 pub use support::BoxFuture;
 pub use support::error::{Error, ErrorKind, Result};
-pub use tools::{CallContext, CliServer, McpServer, Replay, Scope, Shell, Tool, Toolbox, Wait};
+pub use tools::{
+    CallContext, CliServer, Instructions, McpServer, OAuth, Replay, Scope, ServerPrompt, Shell,
+    Tool, Toolbox, Wait,
+};
 
 /// For the attribute and the program. Not a part of the interface.
 #[doc(hidden)]
@@ -117,4 +120,6 @@ mod manual {
     mod tools {}
     #[doc = include_str!("../../../docs/trials.md")]
     mod trials {}
+    #[doc = include_str!("../../../docs/whole-server.md")]
+    mod whole_server {}
 }

@@ -12,7 +12,7 @@ macro_rules! opaque {
 
 opaque! {
     AnyModel, AnyServer, CallContext<'_>, ClarificationDetection, CliServer, Conversation<'_>,
-    Expect, ExpectedCall, Judge, Lab, LabOptions, Matcher, McpServer, Policy, RunPlan, Script, Step,
+    Expect, ExpectedCall, Judge, Lab, LabOptions, Matcher, McpServer, OAuth, Policy, RunPlan, Script, ServerPrompt, Step,
     Tool, TrialsPlan,
 }
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+import warnings
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -76,9 +77,15 @@ def get_handle(request: str, /, **fields: Any) -> Handle:
     return handle
 
 
-def load(request: str, path: object) -> Any:
+def load(request: str, path: object, **fields: Any) -> Any:
     """Has the engine read `path`, which may be relative to the calling file."""
-    return send(request, path=path, near=caller().file.absolute().parent)
+    return send(request, path=path, near=caller().file.absolute().parent, **fields)
+
+
+def warn_of_each(messages: list[str]) -> None:
+    """Gives what the engine found in a file as warnings, at the user's line."""
+    for message in messages:
+        warnings.warn(message, stacklevel=caller().stacklevel)
 
 
 class Caller(NamedTuple):

@@ -12,12 +12,20 @@ from .. import _weak as weak
 from .._arguments import list_of, patterns_of, require
 from .._errors import ConfigError
 from .._tools.function import FunctionTool
-from ..core._agent import Agent, ClarificationDetection, ClarificationLevel, as_skill, default_name
+from ..core._agent import (
+    Agent,
+    ClarificationDetection,
+    ClarificationLevel,
+    as_skill,
+    as_skills,
+    default_name,
+)
 from ..core._controls import Policy
+from ..core._oauth import OAuth
 from ..core._provider import Model, UnsetApi, as_provider
 from ..core._records import Elicitation
 from ..core._script import Reply, Respond, Route, Script, as_reply
-from ..core._servers import DEFAULT_WAIT, CLIServer, MCPServer, Wait
+from ..core._servers import DEFAULT_WAIT, CLIServer, Filled, MCPServer, UnsetTransport, Wait
 from . import views
 from .wire import Json, base64_of, fields_of, set_fields, set_fields_of
 
@@ -83,6 +91,9 @@ class Specs:
             "tool_timeout": agent.tool_timeout,
             "allowed_tools": agent.allowed_tools,
             "skill": skill and set_fields_of(skill),
+            "skills": list(map(set_fields_of, as_skills(agent.skills))),
+            "skill_scripts": agent.skill_scripts,
+            "tool_search": agent.tool_search,
             "policy": self._policy(agent.policy),
             "clarification": self._clarification(agent.clarification_detection),
         }
@@ -103,7 +114,7 @@ class Specs:
         return self.callback(lambda request: then(respond(views.request_of(request)), as_reply))
 
     def _mcp_server(self, server: MCPServer) -> Json:
-        handle = server.on_elicitation
+        roots = server.roots
         spec = fields_of(server) | {
             "identity": self.lab.identity(server),
             "command": command(server.command, "MCPServer.command"),
@@ -116,10 +127,31 @@ class Specs:
             # Wider scopes are pytest's, and reach the engine as an owner's name.
             "scope": server.scope if server.scope in ("run", "function") else None,
             "owner": self.lab.owner_of(server),
-            "on_elicitation": handle
-            and self.callback(lambda asked: handle(views.read(Elicitation, asked))),
+            "url": _text(server.url),
+            "cwd": _text(server.cwd) if isinstance(server.cwd, str) else server.cwd,
+            "transport": None if isinstance(server.transport, UnsetTransport) else server.transport,
+            "on_elicitation": self._handler(server.on_elicitation),
+            "on_url_elicitation": self._handler(server.on_url_elicitation),
+            "on_sampling": self.model(server.on_sampling),
+            "roots": roots and list_of(roots, (str, os.PathLike), "MCPServer.roots"),
+            "auth": self._oauth(server.auth),
         }
         return {"mcp": set_fields(spec)}
+
+    def _handler(self, handle: Callable[[Elicitation], object] | None) -> int | None:
+        return handle and self.callback(lambda asked: handle(views.read(Elicitation, asked)))
+
+    def _oauth(self, auth: OAuth | None) -> Json | None:
+        if auth is None:
+            return None
+        require(auth, (OAuth,), "MCPServer.auth")
+        opens = auth.on_authorize
+        converted = {
+            "scopes": [auth.scopes] if isinstance(auth.scopes, str) else auth.scopes,
+            # What it returns means nothing, and may have no JSON form.
+            "on_authorize": opens and self.callback(lambda url: then(opens(url), lambda _: None)),
+        }
+        return set_fields(fields_of(auth) | converted)
 
     def _function(self, tool: FunctionTool) -> Json:
         return {
@@ -185,6 +217,8 @@ def command(given: Any, where: str) -> Json:
 
 
 def _text(value: object) -> Any:
+    if isinstance(value, Filled):
+        return value.template
     # Anything else is left for the engine to refuse: "None" would only fail later.
     return str(value) if isinstance(value, int | float) else value
 

@@ -65,6 +65,9 @@ class Agent:
     `tools` are Python functions, and each of `subagents` is a tool of its name. `max_turns` counts
     model replies. `retries` is how many replies in a row may have arguments that are not JSON.
 
+    `skill` is always in the system prompt, while the model loads each of `skills` on demand, and
+    with `skill_scripts` may run their scripts. `tool_search` holds each tool's definition back
+    until the model has searched for it.
     `servers` takes both kinds of server in one list, and `settings` takes `max_iterations`,
     `tool_timeout` and `verbose`. Both only fill in the other fields.
     """
@@ -87,6 +90,9 @@ class Agent:
     policy: Policy | Decide | None = None
     tool_timeout: Duration | None = None
     verbose: bool = False
+    skills: Sequence[Skill | StrPath] = field(default_factory=list)
+    skill_scripts: bool = False
+    tool_search: bool = False
     servers: InitVar[Sequence[MCPServer | CLIServer] | None] = None
     settings: InitVar[Mapping[str, Any] | None] = None
     # `dataclasses.replace` passes this back, so a copy with another model gets another name.
@@ -100,6 +106,7 @@ class Agent:
     ) -> None:
         self.provider = as_provider(self.provider)
         self.skill = as_skill(self.skill)
+        self.skills = as_skills(self.skills)
         if servers is not None:
             self._add_servers(servers)
         if settings is not None:
@@ -140,6 +147,11 @@ def as_skill(skill: Skill | StrPath | Mapping[str, StrPath] | None) -> Skill | N
     if not isinstance(path, str | PathLike):
         raise ConfigError('Agent.skill takes a Skill, a path or {"path": ...}.')
     return Skill.from_path(path)
+
+
+def as_skills(skills: Sequence[Skill | StrPath]) -> list[Skill]:
+    given = list_of(skills, (Skill, str, PathLike), "Agent.skills")
+    return [skill if isinstance(skill, Skill) else Skill.from_path(skill) for skill in given]
 
 
 def _including(servers: list[Any], server: object) -> list[Any]:

@@ -30,12 +30,12 @@ class Prompt:
     @classmethod
     def from_yaml(cls, path: StrPath) -> Self:
         """Reads a prompt file."""
-        return cls(**wire.set_fields(bridge.load("load_prompt", path)))
+        return cls(**_fields(bridge.load("load_prompt", path)))
 
     @classmethod
     def from_dict(cls, data: dict[str, Any]) -> Self:
         """Makes a prompt from the keys that a prompt file has."""
-        return cls(**wire.set_fields(bridge.send("prompt_from_fields", fields=data)))
+        return cls(**_fields(bridge.send("prompt_from_fields", fields=data)))
 
     def __repr__(self) -> str:
         return describe(self, name=self.name, version=self.version)
@@ -48,9 +48,15 @@ def load_prompt(path: StrPath) -> Prompt:
 
 def load_prompts(directory: StrPath) -> list[Prompt]:
     """Reads a folder's prompt files, sorted by name."""
-    return [Prompt(**wire.set_fields(found)) for found in bridge.load("load_prompts", directory)]
+    return [Prompt(**_fields(found)) for found in bridge.load("load_prompts", directory)]
 
 
 def load_system_prompts(directory: StrPath) -> dict[str, str]:
     """Reads the system prompts in a folder's YAML and Markdown files, by name."""
-    return dict(bridge.load("load_system_prompts", directory))
+    prompts = map(_fields, bridge.load("load_system_prompts", directory))
+    return {prompt["name"]: prompt["system_prompt"] for prompt in prompts}
+
+
+def _fields(found: wire.Json) -> wire.Json:
+    bridge.warn_of_each(found.pop("warnings"))
+    return wire.set_fields(found)

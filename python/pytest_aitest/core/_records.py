@@ -49,7 +49,8 @@ class ToolCall:
     """A call that the model made, and what came of it.
 
     `result` is the text that the model saw and `value` is the structured content. `executed` says
-    whether the tool really ran.
+    whether the tool really ran. `schema_errors` says how the arguments break the tool's schema,
+    and `output_errors` how the result breaks its output schema.
     `image_content` is the first of `images`. `source` is where the outcome came from: "inferred"
     is a tool inside an attached agent, known only from what that agent told the model.
     """
@@ -68,6 +69,7 @@ class ToolCall:
     executed: bool = True
     error_code: ErrorCode | None = None
     schema_errors: list[str] = field(default_factory=list)
+    output_errors: list[str] = field(default_factory=list)
     raw_arguments: str | None = None
     images: list[ImageContent] = field(default_factory=list)
     source: Literal["live", "script", "cassette", "fault", "inferred"] = "live"
@@ -161,12 +163,15 @@ class Assertion:
 
 @dataclass(repr=False)
 class Elicitation:
-    """A question from a server. `answer` is None unless it was accepted."""
+    """A server's question: a form, or a `url` to open. `answer` is None unless it was accepted."""
 
     server: str
     message: str
     schema: dict[str, Any] | None = None
     answer: dict[str, Any] | None = None
+    _: KW_ONLY
+    url: str | None = None
+    cancelled: bool = False
 
     def __repr__(self) -> str:
         return describe(self, server=self.server, message=self.message)

@@ -94,6 +94,7 @@ class AgentResult:
     pending: list[ToolCall] = field(default_factory=list)
     subagent_invocations: list[SubagentInvocation] = field(default_factory=list)
     agent_path: list[str] = field(default_factory=list)
+    skills_used: list[str] = field(default_factory=list)
     files_changed: list[str] = field(default_factory=list)
     elicitations: list[Elicitation] = field(default_factory=list)
     rate_limit_stats: dict[str, float] = field(default_factory=dict)

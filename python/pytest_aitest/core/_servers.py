@@ -11,7 +11,8 @@ from .._arguments import suggest_fields, suggest_keywords
 from .._engine import bridge, wire
 from .._guards import other_spellings
 from .._reprs import describe, without_credentials
-from ._provider import Duration
+from ._oauth import OAuth
+from ._provider import Duration, Model
 from ._records import Elicitation
 
 __tracebackhide__ = True
@@ -20,7 +21,22 @@ StrPath: TypeAlias = str | PathLike[str]
 Transport: TypeAlias = Literal["stdio", "sse", "streamable-http", "http"]
 Scope: TypeAlias = Literal["run", "function", "class", "module", "session"]
 Replay: TypeAlias = Literal["live", "recorded"]
-_Answer: TypeAlias = Mapping[str, Any] | None
+_Answer: TypeAlias = Mapping[str, Any] | Literal["cancel", "decline"] | None
+_PageAnswer: TypeAlias = _Answer | Literal["accept"] | bool
+
+
+class UnsetTransport(str):
+    """The default of `MCPServer.transport`. It reads as "stdio", but lets a URL decide."""
+
+
+_UNSET_TRANSPORT: Any = UnsetTransport("stdio")
+
+
+class Filled(str):
+    """Text with a host's placeholders filled in. The engine gets `template`, in which a variable
+    that is set outranks each."""
+
+    template: str
 
 
 class WaitStrategy(Enum):
@@ -79,12 +95,15 @@ DEFAULT_WAIT = Wait.ready()
 @suggest_fields
 @dataclass(repr=False)
 class MCPServer:
-    """An MCP server: a `command` to start, or a `url` with its `transport`.
+    """An MCP server: a `command` to start, or a `url`.
 
     It starts at its first run and lives for the test, or as long as the wider fixture that
     returned it; `scope` overrides both. Runs share a server by sharing this object.
 
-    `on_elicitation` returns a mapping to accept the server's question, or None to decline it.
+    `on_elicitation` returns a mapping to accept a form, None to decline it, or "cancel".
+    `on_url_elicitation` returns "accept" instead of a mapping. It, `on_sampling` and `roots` are
+    offered to the server only if given. `instructions=False` leaves the server's own out, and a
+    text takes their place. `resources` gives the model `list_resources` and `read_resource`.
     `volatile` and `unordered` say what in its results may differ from a recording.
     `type` and `wait_for` are other spellings of `transport` and `wait`.
     """
@@ -94,7 +113,7 @@ class MCPServer:
     env: dict[str, str] = field(default_factory=dict)
     wait: Wait = DEFAULT_WAIT
     cwd: StrPath | None = None
-    transport: Transport = "stdio"
+    transport: Transport = _UNSET_TRANSPORT
     url: str | None = None
     headers: dict[str, str] = field(default_factory=dict)
     _: KW_ONLY
@@ -106,6 +125,12 @@ class MCPServer:
     volatile: Sequence[str | re.Pattern[str]] = field(default_factory=list)
     unordered: Sequence[str] = field(default_factory=list)
     on_elicitation: Callable[[Elicitation], _Answer | Awaitable[_Answer]] | None = None
+    on_url_elicitation: Callable[[Elicitation], _PageAnswer | Awaitable[_PageAnswer]] | None = None
+    on_sampling: Model | None = None
+    roots: Sequence[StrPath] | None = None
+    instructions: bool | str = True
+    resources: bool = False
+    auth: OAuth | None = None
     type: InitVar[Transport | None] = None
     wait_for: InitVar[Wait | None] = None
 
@@ -116,14 +141,36 @@ class MCPServer:
         bridge.note_secrets([self.command, self.args, self.env, self.headers, self.url])
 
     @classmethod
-    def from_config(cls, path: StrPath) -> dict[str, Self]:
-        """Reads the servers of an `mcpServers` JSON file, by name."""
-        found = bridge.load("load_servers", path)
-        return {name: cls(**wire.set_fields(fields)) for name, fields in found}
+    def from_config(cls, path: StrPath, inputs: Mapping[str, str] | None = None) -> dict[str, Self]:
+        """Reads the servers of a host's configuration file, by name.
+
+        `inputs` has a value for each `${input:NAME}`.
+        """
+        found = bridge.load("load_servers", path, inputs=inputs or {})
+        bridge.warn_of_each(found["warnings"])
+        servers = {}
+        for fields in _with_filled(found["servers"], found["filled"]):
+            timeout_ms = fields.pop("start_timeout_ms")
+            wait = DEFAULT_WAIT if timeout_ms is None else Wait.ready(round(timeout_ms))
+            servers[fields["name"]] = cls(**wire.set_fields(fields), wait=wait)
+        return servers
+
+    def prompt(self, name: str, /, **arguments: object) -> "ServerPrompt":
+        """One of the server's prompts, to give to `aitest_run` in place of a text."""
+        return ServerPrompt(self, name, arguments)
 
     def __repr__(self) -> str:
         url = without_credentials(self.url)
         return describe(self, name=self.name, command=_program(self.command), url=url)
+
+
+@dataclass(frozen=True)
+class ServerPrompt:
+    """What `MCPServer.prompt` returns. The run fetches it from the server."""
+
+    server: MCPServer
+    name: str
+    arguments: Mapping[str, object]
 
 
 @other_spellings(working_dir=("cwd", lambda self: self.cwd))
@@ -168,3 +215,15 @@ def _program(command: Sequence[StrPath] | StrPath | None) -> str:
         return str(command)
     words = command.split() if isinstance(command, str) else command or []
     return " ".join([*map(str, words[:1]), *(["..."] if len(words) > 1 else [])])
+
+
+def _with_filled(value: Any, filled: Mapping[str, str]) -> Any:
+    if isinstance(value, dict):
+        return {key: _with_filled(item, filled) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_with_filled(item, filled) for item in value]
+    if not isinstance(value, str) or value not in filled:
+        return value
+    text = Filled(filled[value])
+    text.template = value
+    return text

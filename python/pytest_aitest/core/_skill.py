@@ -1,7 +1,6 @@
 """Agent Skills: instructions and reference documents that go with an agent."""
 
-import warnings
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
@@ -38,12 +37,14 @@ class SkillMetadata:
 @suggest_fields
 @dataclass(repr=False)
 class Skill:
-    """A skill. Its `content` goes before the system prompt, and tools offer its `references`."""
+    """A skill: its instructions in `content`, its `references`, and its other text `files`."""
 
     path: Path
     metadata: SkillMetadata
     content: str
     references: dict[str, str] = field(default_factory=dict)
+    _: KW_ONLY
+    files: dict[str, str] = field(default_factory=dict)
 
     @property
     def name(self) -> str:
@@ -64,10 +65,15 @@ class Skill:
     def from_path(cls, path: StrPath) -> Self:
         """Reads a skill from its folder or its SKILL.md."""
         found = bridge.load("load_skill", path)
-        for warning in found["warnings"]:
-            warnings.warn(warning, stacklevel=bridge.caller().stacklevel)
+        bridge.warn_of_each(found["warnings"])
         metadata = SkillMetadata._unchecked(found["metadata"])
-        return cls(Path(found["path"]), metadata, found["content"], found["references"])
+        return cls(
+            Path(found["path"]),
+            metadata,
+            found["content"],
+            found["references"],
+            files=found["files"],
+        )
 
     def __repr__(self) -> str:
         return describe(self, name=self.name, references=[*self.references])

@@ -44,6 +44,8 @@ class Puppet:
     refuses: dict = field(default_factory=dict)
     #: What to answer calls with, by tool.
     results: dict = field(default_factory=dict)
+    #: What to answer other requests with, by method.
+    answers: dict = field(default_factory=dict)
     instructions: str | None = None
     listings: int = 0
 
@@ -89,6 +91,8 @@ class Puppet:
                 return self.page(params.get("cursor")) | cache
             case "tools/call":
                 return self.call(params["name"], params.get("arguments", {}))
+        if method in self.answers:
+            return self.answers[method] | cache
         raise RefusedError(-32601, "Method not found")
 
     def page(self, cursor):

@@ -7,8 +7,11 @@ use super::config::Agent;
 use super::stop::Stop;
 use crate::Result;
 use crate::model::{ModelCall, Responder, retry};
-use crate::record::{Call, EventKind, Finish, Message, Recorder, Reply, Request, StopReason};
+use crate::record::{
+    Call, EventKind, Finish, Message, Recorder, Reply, Request, StopReason, ToolInfo,
+};
 use crate::support::text;
+use crate::tools::search;
 
 #[derive(Clone)]
 pub(crate) enum Opening {
@@ -49,6 +52,7 @@ impl AgentLoop<'_> {
         match opening {
             Opening::Prompt(message) => self.say(*message),
             Opening::Resume { calls, approve } => {
+                self.offer_tools();
                 go_on!(self.answer_all(&calls, Some(approve)).await)
             }
         }
@@ -86,11 +90,28 @@ impl AgentLoop<'_> {
         self.recorder.push(EventKind::User { message });
     }
 
+    fn offer_tools(&mut self) {
+        let (tools, request) = (&self.catalog.tools, &mut self.request);
+        if !self.agent.tool_search {
+            request.tools = tools.clone();
+            return;
+        }
+        if let Some(before) =
+            request.searchable.replace(tools.clone()).filter(|before| before != tools)
+        {
+            request.system_prompt = request
+                .system_prompt
+                .replace(&search::listing(&before), &search::listing(tools))
+                .into();
+        }
+        request.tools = search::loaded(tools, request);
+    }
+
     async fn next_reply(&mut self) -> Flow<Reply> {
         if let Some(stop) = self.tracker.before_request()? {
             return Ok(Err(stop));
         }
-        self.request.tools = self.catalog.tools.clone();
+        self.offer_tools();
         let model_call = ModelCall {
             request: &self.request,
             recorder: self.recorder,
@@ -116,6 +137,13 @@ impl AgentLoop<'_> {
         for call in calls {
             if let Some(stop) = self.tracker.before_call()? {
                 return Ok(Err(stop));
+            }
+            let is_in = |tools: &[ToolInfo]| tools.iter().any(|tool| tool.name == call.name);
+            if self.agent.tool_search && is_in(&self.catalog.tools) && !is_in(&self.request.tools) {
+                self.recorder.note(format!(
+                    "the model called {} without having loaded its definition",
+                    call.name
+                ));
             }
             let Self { agent, servers, dispatcher, recorder, .. } = *self;
             let handler =

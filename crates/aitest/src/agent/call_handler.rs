@@ -8,11 +8,11 @@ use crate::record::{
     Call, Decision, ErrorCode, EventKind, Recorder, ToolCall, ToolOutput, ToolResult,
 };
 use crate::support::{json, limits, text};
-use crate::tools::CallContext;
+use crate::tools::{CallContext, RunServices};
 use crate::{BoxFuture, Result};
 
 /// Takes an allowed call to its tool, through the fault and cassette layers.
-pub(crate) trait Dispatcher: Send + Sync {
+pub(crate) trait Dispatcher: RunServices {
     fn dispatch<'a>(
         &'a self,
         target: Target<'a>,
@@ -102,9 +102,19 @@ impl CallHandler<'_> {
 
         self.recorder.push(EventKind::ToolStarted { id: call.id.clone() });
         let limit = target.time_limit(self.agent);
-        let context =
-            CallContext { recorder: self.recorder, limit, deadline: Instant::now() + limit };
-        self.dispatcher.dispatch(target, call, context).await.map(Some)
+        let context = CallContext {
+            recorder: self.recorder,
+            limit,
+            deadline: Instant::now() + limit,
+            tool: target.tool,
+            catalog: &self.catalog.tools,
+            services: self.dispatcher,
+        };
+        let output = self.dispatcher.dispatch(target, call, context).await?;
+        Ok(Some(ToolOutput {
+            output_errors: target.output_errors(&output, self.recorder),
+            ..output
+        }))
     }
 }
 

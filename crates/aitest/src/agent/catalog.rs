@@ -7,6 +7,7 @@ use std::time::Duration;
 use super::config::Agent;
 use crate::record::{Call, Recorder, ToolInfo, ToolOutput};
 use crate::support::{duration, json_schema, limits, text};
+use crate::tools::mcp::add_resource_tools;
 use crate::tools::{CallContext, Toolbox};
 use crate::{Error, ErrorKind, Result};
 
@@ -19,6 +20,9 @@ pub(crate) struct ToolSource {
     pub(crate) toolbox: Arc<dyn Toolbox>,
     pub(crate) allowed_tools: Option<Vec<String>>,
     pub(crate) timeout: Option<Duration>,
+    /// Whether the tools that read an MCP server's resources are added.
+    pub(crate) has_resources: bool,
+    pub(crate) hides_app_tools: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -27,25 +31,41 @@ pub(crate) enum ToolSourceKind {
     Cli,
     /// Functions, and toolboxes of the user's own.
     InProcess,
-    Skill,
+    /// The tools of skills, and tool search.
+    BuiltIn,
     Subagents,
 }
 
 impl ToolSource {
     pub(crate) fn new(kind: ToolSourceKind, toolbox: impl Toolbox) -> Self {
+        Self::named(toolbox.name(), kind, Arc::new(toolbox))
+    }
+
+    pub(crate) fn named(name: String, kind: ToolSourceKind, toolbox: Arc<dyn Toolbox>) -> Self {
         Self {
-            name: toolbox.name(),
+            name,
             kind,
-            toolbox: Arc::new(toolbox),
+            toolbox,
             allowed_tools: None,
             timeout: None,
+            has_resources: false,
+            hides_app_tools: false,
         }
+    }
+
+    fn offers(&self, tool: &ToolInfo) -> bool {
+        let is_allowed = self.allowed_tools.as_ref().is_none_or(|names| names.contains(&tool.name));
+        tool.built_in || (is_allowed && !(tool.app_only && self.hides_app_tools))
     }
 
     /// Only in-process toolboxes need `limit`: the other sources time out themselves, with better messages.
     async fn list(&self, limit: Duration) -> Result<Vec<ToolInfo>> {
         if self.kind != ToolSourceKind::InProcess {
-            return self.toolbox.list().await;
+            let mut tools = self.toolbox.list().await?;
+            if self.has_resources {
+                add_resource_tools(&mut tools);
+            }
+            return Ok(tools);
         }
         tokio::time::timeout(limit, self.toolbox.list()).await.unwrap_or_else(|_| {
             let (name, limit) = (&self.name, duration::show(limit));
@@ -95,7 +115,7 @@ impl Target<'_> {
         let own = Call { name: self.tool.own_name().to_owned(), ..call.clone() };
         let running = self.server.toolbox.call(&own, context);
         // A command enforces the deadline itself, so that its output so far is not lost.
-        if self.server.kind == ToolSourceKind::Cli {
+        if matches!(self.server.kind, ToolSourceKind::Cli | ToolSourceKind::BuiltIn) {
             return running.await;
         }
         let answer = tokio::time::timeout_at(context.deadline, running).await.ok();
@@ -105,6 +125,24 @@ impl Target<'_> {
         answer
             .filter(|answer| !is_late || answer.is_err())
             .unwrap_or_else(|| Ok(ToolOutput::timed_out(&call.name, context.limit)))
+    }
+
+    pub(super) fn output_errors(&self, output: &ToolOutput, recorder: &Recorder) -> Vec<String> {
+        if output.error.is_some() || !self.tool.output_schema.is_object() {
+            return Vec::new();
+        }
+        let Some(value) = output.value.clone().filter(|value| !value.is_null()) else {
+            return vec![
+                "the tool has an output schema, but the result has no structuredContent".into(),
+            ];
+        };
+        json_schema::errors(&self.tool.output_schema, value).unwrap_or_else(|error| {
+            recorder.note(format!(
+                "the result of {} cannot be checked, as its output schema is not valid: {error}",
+                self.tool.name
+            ));
+            Vec::new()
+        })
     }
 
     pub(super) fn schema_errors(&self, call: &Call, recorder: &Recorder) -> Vec<String> {
@@ -176,24 +214,19 @@ impl ToolCatalog {
         servers: &[ToolSource],
         listings: Vec<Vec<ToolInfo>>,
     ) -> Self {
-        let mut tools: Vec<(ToolSourceKind, ToolInfo)> = Vec::new();
+        let mut tools: Vec<ToolInfo> = Vec::new();
         let mut owners: HashMap<&str, Vec<&str>> = HashMap::new();
         for (server, listing) in servers.iter().zip(&listings) {
-            for tool in listing.iter().filter(|tool| {
-                server.allowed_tools.as_ref().is_none_or(|names| names.contains(&tool.name))
-            }) {
+            for tool in listing.iter().filter(|tool| server.offers(tool)) {
                 let owners = owners.entry(&tool.name).or_default();
                 if !owners.contains(&&*server.name) {
                     owners.push(&server.name);
-                    tools.push((
-                        server.kind,
-                        ToolInfo { server_name: server.name.clone(), ..tool.clone() },
-                    ));
+                    tools.push(ToolInfo { server_name: server.name.clone(), ..tool.clone() });
                 }
             }
         }
         let mut taken: Vec<String> = owners.keys().map(|name| (*name).to_owned()).collect();
-        for (_, tool) in tools.iter_mut().filter(|(_, tool)| owners[&*tool.name].len() > 1) {
+        for tool in tools.iter_mut().filter(|tool| owners[&*tool.name].len() > 1) {
             let mut prefixed = format!("{}_{}", text::identifier(&tool.server_name), tool.name);
             while taken.contains(&prefixed) {
                 prefixed.push('_');
@@ -201,11 +234,11 @@ impl ToolCatalog {
             taken.push(prefixed.clone());
             tool.bare_name = Some(std::mem::replace(&mut tool.name, prefixed));
         }
-        tools.retain(|(kind, tool)| {
-            *kind == ToolSourceKind::Skill
+        tools.retain(|tool| {
+            tool.built_in
                 || allowed.is_none_or(|names| names.iter().any(|name| tool.answers_to(name)))
         });
-        Self { tools: tools.into_iter().map(|(_, tool)| tool).collect(), listings }
+        Self { tools: tools.into(), listings }
     }
 
     pub(super) fn find<'a>(&'a self, name: &str, servers: &'a [ToolSource]) -> Option<Target<'a>> {
@@ -217,7 +250,8 @@ impl ToolCatalog {
     }
 
     pub(super) fn require(&self, name: &str, setting: &str) -> Result<()> {
-        if self.tools.iter().any(|tool| tool.answers_to(name)) {
+        let for_apps = self.listings.iter().flatten().filter(|tool| tool.app_only);
+        if self.tools.iter().chain(for_apps).any(|tool| tool.answers_to(name)) {
             return Ok(());
         }
         let known: Vec<_> = self.tools.iter().map(|tool| &tool.name).collect();

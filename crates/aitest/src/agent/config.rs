@@ -1,16 +1,17 @@
 //! The settings of an agent.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::policy::Policy;
-use crate::model::{AnyModel, ModelKind};
+use crate::model::AnyModel;
 use crate::prompt::Skill;
 use crate::record::{AgentInfo, ClarificationLevel};
 use crate::support::{json, limits, setters, strings};
-use crate::tools::{CliServer, McpServer, Tool, Toolbox};
+use crate::tools::{CliServer, Instructions, McpServer, Tool, Toolbox};
 use crate::{Error, Result};
 
 /// A model with its tools and instructions: the unit that a test runs and a report compares.
@@ -28,6 +29,9 @@ pub struct Agent {
     pub(crate) tool_timeout: Option<Duration>,
     pub(crate) allowed_tools: Option<Vec<String>>,
     pub(crate) skill: Option<Skill>,
+    pub(crate) skills: Vec<Skill>,
+    pub(crate) skill_scripts: bool,
+    pub(crate) tool_search: bool,
     pub(crate) policy: Policy,
     pub(crate) clarification_detection: Option<ClarificationDetection>,
 }
@@ -106,6 +110,9 @@ impl Agent {
             tool_timeout: None,
             allowed_tools: None,
             skill: None,
+            skills: Vec::new(),
+            skill_scripts: false,
+            tool_search: false,
             policy: Policy::default(),
             clarification_detection: None,
         }
@@ -126,6 +133,10 @@ impl Agent {
         tool_timeout: Duration;
         /// A skill, whose instructions go before the system prompt.
         skill: Skill;
+        /// Whether the model may run the scripts of its [`skills`](Self::skills), in the workspace.
+        skill_scripts: bool;
+        /// Whether the model is shown only its tools' names, and gets a definition through `search_tools`.
+        tool_search: bool;
         /// Which calls are denied, and which wait for confirmation.
         policy: Policy;
         /// Turns clarification detection on.
@@ -136,6 +147,13 @@ impl Agent {
     #[must_use]
     pub fn server(mut self, server: impl Into<AnyServer>) -> Self {
         self.servers.push(server.into().0);
+        self
+    }
+
+    /// Adds skills of which the model is shown the name and description, and loads the rest on demand.
+    #[must_use]
+    pub fn skills(mut self, skills: impl IntoIterator<Item = Skill>) -> Self {
+        self.skills.extend(skills);
         self
     }
 
@@ -170,10 +188,11 @@ impl Agent {
             .as_mut()
             .and_then(|detection| detection.judge_model.as_mut());
         for model in std::iter::once(&mut self.model).chain(judge) {
-            if let ModelKind::Provider(provider) = &mut model.0 {
-                **provider = provider.clone().checked(suite_model)?;
-            }
+            model.check(suite_model)?;
         }
+        let mut names = HashSet::new();
+        let repeated_skill =
+            self.skills.iter().map(|skill| &skill.metadata.name).find(|name| !names.insert(*name));
         let problem = match () {
             () if self.max_turns == 0 => "needs max_turns of at least 1".to_owned(),
             () if self.tool_timeout == Some(Duration::ZERO) => {
@@ -183,17 +202,23 @@ impl Agent {
                 format!("is past the limit of {} levels of sub-agents", limits::SUBAGENT_DEPTH)
             }
             () if depth > 0 && self.policy.confirms() => SUBAGENT_CANNOT_ASK.to_owned(),
-            () => String::new(),
+            () if self.skill_scripts && self.skills.is_empty() => {
+                "has skill_scripts, which is for skills that load on demand; give it skills"
+                    .to_owned()
+            }
+            () => repeated_skill
+                .map(|name| format!("has two skills named {name:?}; rename one"))
+                .unwrap_or_default(),
         };
         if !problem.is_empty() {
             return Err(Error::config(format!("the agent {:?} {problem}", self.label())));
         }
-        for server in &self.servers {
+        for server in &mut self.servers {
             if let ServerKind::Cli(server) = server {
                 server.register_secrets();
             }
             if let ServerKind::Mcp(server) = server {
-                server.check()?;
+                server.check_for(suite_model)?;
             }
         }
         let below = std::mem::take(&mut self.subagents).into_iter();
@@ -212,6 +237,23 @@ impl Agent {
         })
     }
 
+    /// `None` at the defaults, so that such an agent keeps the fingerprint that stored reports know it by.
+    fn further_setup(&self) -> Option<Value> {
+        let skills = self
+            .skills
+            .iter()
+            .map(|skill| json!([skill.metadata.name, skill.metadata.description, skill.content]));
+        let servers = self.servers.iter().filter_map(|server| match server {
+            ServerKind::Mcp(server) if server.instructions != Instructions::Own => {
+                Some(json!([server.label(), server.instructions.replacement()]))
+            }
+            _ => None,
+        });
+        let parts: Vec<Value> =
+            skills.chain(servers).chain(self.tool_search.then(|| "tool_search".into())).collect();
+        (!parts.is_empty()).then(|| parts.into())
+    }
+
     /// `portable` takes this machine's and this test's paths out of a text.
     pub(crate) fn info(&self, portable: &dyn Fn(&str) -> String) -> AgentInfo {
         let parts = [
@@ -224,7 +266,7 @@ impl Agent {
             .filter(|part| !part.is_empty())
             .collect::<Vec<_>>()
             .join("\n\n");
-        let setup = json!([
+        let mut setup = json!([
             self.model.name(),
             self.model.parameters(),
             portable(&system_prompt),
@@ -234,6 +276,9 @@ impl Agent {
             self.allowed_tools,
             self.max_turns,
         ]);
+        if let Some((setup, more)) = setup.as_array_mut().zip(self.further_setup()) {
+            setup.push(more);
+        }
         AgentInfo {
             name: self.label(),
             model: self.model.name(),

@@ -199,11 +199,11 @@ fn respond<'a>(
 
         Q::LoadPrompt(file) => R::Prompt(prompt::load_prompt(file.path())?),
         Q::LoadPrompts(folder) => R::Prompts(prompt::load_prompts(folder.path())?),
-        Q::LoadSystemPrompts(folder) => {
-            R::SystemPrompts(prompt::load_system_prompts(folder.path())?)
-        }
+        Q::LoadSystemPrompts(folder) => R::Prompts(prompt::with_system_prompts(folder.path())?),
         Q::LoadSkill(skill) => R::Skill(prompt::load_skill(skill.path())?),
-        Q::LoadServers(file) => R::Servers(files::servers(file)?),
+        Q::LoadServers { path, near, inputs } => {
+            R::Servers(files::servers(&files::Location { path, near }.path(), &inputs)?)
+        }
         Q::PromptFromFields { fields } => R::Prompt(Prompt::from_value(fields)?),
         Q::ValidateSkill(metadata) => {
             files::validate_skill(&metadata)?;

@@ -7,9 +7,10 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use crate::prompt::SkillMetadata;
-use crate::support::{files, secret_names, secrets};
+use crate::support::{duration, files, secret_names, secrets};
 use crate::tools::McpServer;
 use crate::tools::mcp::Transport;
+use crate::tools::mcp::config_file::ConfigFile;
 use crate::{Error, ErrorKind, Result};
 
 /// A relative path is tried from the working directory, and then from `near`.
@@ -17,9 +18,9 @@ use crate::{Error, ErrorKind, Result};
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub(super) struct Location {
-    path: PathBuf,
+    pub(super) path: PathBuf,
     /// The folder of the file that asks.
-    near: Option<PathBuf>,
+    pub(super) near: Option<PathBuf>,
 }
 
 impl Location {
@@ -31,25 +32,50 @@ impl Location {
 
 #[derive(Serialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
-pub(super) struct ServerView {
+pub(super) struct ConfigView {
+    servers: Vec<ServerView>,
+    /// For each text that has a host's placeholder, what it comes to unless a variable of that name is set.
+    filled: BTreeMap<String, String>,
+    warnings: Vec<String>,
+}
+
+#[derive(Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+struct ServerView {
     name: Option<String>,
     command: Vec<String>,
     args: Vec<String>,
     env: BTreeMap<String, String>,
     cwd: Option<PathBuf>,
-    transport: Transport,
+    transport: Option<Transport>,
     url: Option<String>,
     headers: BTreeMap<String, String>,
+    allowed_tools: Option<Vec<String>>,
+    start_timeout_ms: Option<f64>,
 }
 
-pub(super) fn servers(file: Location) -> Result<Vec<(String, ServerView)>> {
-    let view = |server| {
-        let McpServer { name, mut command, env, cwd, transport, url, headers, .. } = server;
+pub(super) fn servers(path: &Path, inputs: &BTreeMap<String, String>) -> Result<ConfigView> {
+    let view = |server: McpServer| {
+        let transport = Some(server.transport_at(server.url.as_deref()));
+        let McpServer { name, mut command, env, cwd, url, headers, allowed_tools, wait, .. } =
+            server;
         let args = command.split_off(command.len().min(1));
-        ServerView { name, command, args, env, cwd, transport, url, headers }
+        let start_timeout_ms = wait.and_then(|wait| wait.timeout).map(duration::to_ms);
+        ServerView {
+            name,
+            command,
+            args,
+            env,
+            cwd,
+            transport,
+            url,
+            headers,
+            allowed_tools,
+            start_timeout_ms,
+        }
     };
-    let servers = McpServer::from_config(file.path())?.into_iter();
-    Ok(servers.map(|(name, server)| (name, view(server))).collect())
+    let ConfigFile { servers, filled, warnings } = ConfigFile::read(path, inputs)?;
+    Ok(ConfigView { servers: servers.into_values().map(view).collect(), filled, warnings })
 }
 
 pub(super) fn validate_skill(metadata: &SkillMetadata) -> Result<()> {

@@ -1,5 +1,6 @@
 //! Everything that a front end can ask of the engine. Each request names the response that it gets.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use serde::Deserialize;
@@ -169,12 +170,12 @@ pub(super) enum Request {
     LoadPrompt(Location),
     /// `prompts`.
     LoadPrompts(Location),
-    /// `system_prompts`.
+    /// `prompts`.
     LoadSystemPrompts(Location),
     /// `skill`.
     LoadSkill(Location),
-    /// `servers` of an `mcpServers` file.
-    LoadServers(Location),
+    /// `servers` of a host's configuration file.
+    LoadServers { path: PathBuf, near: Option<PathBuf>, inputs: BTreeMap<String, String> },
     /// `prompt`, from the keys that a prompt file has.
     PromptFromFields {
         #[serde(default)]

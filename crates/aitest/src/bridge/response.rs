@@ -1,11 +1,9 @@
 //! Everything that the engine can tell a front end.
 
-use std::collections::BTreeMap;
-
 use serde::Serialize;
 use serde_json::Value;
 
-use super::files::ServerView;
+use super::files::ConfigView;
 use super::handle::Ref;
 use super::view::{RequestView, RunView};
 use crate::ErrorKind;
@@ -103,9 +101,8 @@ pub(super) enum Response<'a> {
     Assertions(Vec<Assertion>),
     Prompt(Prompt),
     Prompts(Vec<Prompt>),
-    SystemPrompts(BTreeMap<String, String>),
     Skill(Skill),
-    Servers(Vec<(String, ServerView)>),
+    Servers(ConfigView),
 }
 
 #[derive(Serialize)]
@@ -162,6 +159,8 @@ pub(super) enum Argument {
         Box<ToolCall>,
     ),
     Elicitation(Elicitation),
+    /// The page of an authorization server that a person would open.
+    AuthorizationUrl(String),
     /// For the code that is the agent. The gateway stays open until that answers.
     Gateway(GatewayAddress),
     /// For the function that makes a fault's error.

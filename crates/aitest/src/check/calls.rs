@@ -7,7 +7,7 @@ use super::expected::ExpectedCall;
 use super::matcher::Matcher;
 use super::pairing;
 use super::result::CheckResult;
-use crate::record::{Source, ToolCall};
+use crate::record::{ErrorCode, Source, ToolCall};
 use crate::support::text::{self, brief, count, indent};
 use crate::{Error, Result};
 
@@ -42,7 +42,7 @@ fn absent(evidence: &Evidence, tool: &str) -> String {
     })
 }
 
-fn lines<'a>(
+pub(super) fn lines<'a>(
     calls: impl Iterator<Item = &'a Attempted<'a>>,
     describe: impl Fn(&Attempted) -> String,
 ) -> String {
@@ -191,6 +191,28 @@ pub(super) fn only(evidence: &Evidence, tools: &[String]) -> CheckResult {
     CheckResult::new(expectation, others().next().is_none(), || {
         lines(others(), |attempted| format!("not expected: {attempted}"))
     })
+}
+
+pub(super) fn valid(evidence: &Evidence) -> CheckResult {
+    let problems = |call: &ToolCall| {
+        let is_unusable =
+            call.raw_arguments.is_some() || call.error_code == Some(ErrorCode::NotFound);
+        let unusable = call.error.iter().filter(|_| is_unusable).map(|error| brief(error, 200));
+        let arguments = call.schema_errors.iter().map(|error| format!("arguments: {error}"));
+        let result = call.output_errors.iter().map(|error| format!("result: {error}"));
+        Vec::from_iter(unusable.chain(arguments).chain(result)).join("\n")
+    };
+    let invalid =
+        || evidence.calls.iter().filter(|attempted| !problems(&attempted.call).is_empty());
+    CheckResult::new(
+        "each call and result to keep to its tool's schemas",
+        invalid().next().is_none(),
+        || {
+            lines(invalid(), |attempted| {
+                format!("{attempted}\n{}", indent(&problems(&attempted.call), "  "))
+            })
+        },
+    )
 }
 
 pub(super) fn failed(evidence: &Evidence, tool: &str) -> CheckResult {

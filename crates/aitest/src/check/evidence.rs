@@ -63,7 +63,7 @@ impl<'a> Evidence<'a> {
         self.runs.iter().try_for_each(Run::require_reply)
     }
 
-    fn offered(&self) -> Vec<&ToolInfo> {
+    pub(super) fn offered(&self) -> Vec<&ToolInfo> {
         self.covered().into_iter().flat_map(Run::available_tools).collect()
     }
 
@@ -177,7 +177,7 @@ fn gather<'a>(run: &'a Run, prefix: &str, has_subagents: bool, calls: &mut Vec<A
     };
     for event in run.events() {
         match event {
-            EventKind::Subagent { run } if has_subagents => below.push(run),
+            EventKind::Subagent { run } if has_subagents && !run.0.sampled => below.push(run),
             EventKind::ToolFinished { .. } => {
                 calls.extend(finished.next().map(|(call, number)| Attempted {
                     call: Cow::Borrowed(call),

@@ -146,6 +146,30 @@ impl Expect {
         self.check(Check::NoErrors)
     }
 
+    /// Each call names a tool and keeps to its input schema, and each result keeps to its output schema.
+    #[track_caller]
+    pub fn valid_calls(&self) -> &Self {
+        self.check(Check::ValidCalls)
+    }
+
+    /// The model read this resource.
+    #[track_caller]
+    pub fn read_resource(&self, uri: impl Into<Matcher>) -> &Self {
+        self.check(Check::ReadResource(uri.into()))
+    }
+
+    /// The model loaded this skill, or read one of its files.
+    #[track_caller]
+    pub fn used_skill(&self, name: &str) -> &Self {
+        self.check(Check::UsedSkill(name.into()))
+    }
+
+    /// The model never asked for this skill.
+    #[track_caller]
+    pub fn never_used_skill(&self, name: &str) -> &Self {
+        self.check(Check::NeverUsedSkill(name.into()))
+    }
+
     /// The final response holds `text`, in this letter case.
     #[track_caller]
     pub fn response_contains(&self, text: &str) -> &Self {

@@ -9,7 +9,7 @@ use super::expected::ExpectedCall;
 use super::limits::Limits;
 use super::matcher::Matcher;
 use super::result::CheckResult;
-use super::{calls, outcome};
+use super::{calls, outcome, resources_and_skills};
 use crate::record::{Assertion, Run, StopReason};
 use crate::{Error, Result};
 
@@ -28,6 +28,10 @@ pub(crate) enum Check {
     ToolFailed(String),
     ToolReturned(String, Matcher),
     NoErrors,
+    ValidCalls,
+    ReadResource(Matcher),
+    UsedSkill(String),
+    NeverUsedSkill(String),
     ResponseContains(String),
     ResponseMatches(Matcher),
     AgentPath(Vec<String>),
@@ -111,6 +115,10 @@ impl Check {
             Self::ToolFailed(tool) => Ok(calls::failed(evidence, tool)),
             Self::ToolReturned(tool, value) => Ok(calls::returned(evidence, tool, value)),
             Self::NoErrors => Ok(outcome::no_errors(evidence)),
+            Self::ValidCalls => Ok(calls::valid(evidence)),
+            Self::ReadResource(uri) => resources_and_skills::read_resource(evidence, uri),
+            Self::UsedSkill(name) => resources_and_skills::used_skill(evidence, name),
+            Self::NeverUsedSkill(name) => resources_and_skills::never_used_skill(evidence, name),
             Self::ResponseContains(text) => outcome::response_contains(evidence, text),
             Self::ResponseMatches(pattern) => outcome::response_matches(evidence, pattern),
             Self::AgentPath(names) if names.is_empty() => {
@@ -149,6 +157,8 @@ impl Check {
                 | Self::CalledOnly(_)
                 | Self::CalledExactly(_)
                 | Self::NoErrors
+                | Self::ValidCalls
+                | Self::NeverUsedSkill(_)
                 | Self::Within(_)
                 | Self::MatchesSnapshot
         )
@@ -206,6 +216,10 @@ impl Check {
             | Self::NoErrors
             | Self::ResponseContains(_)
             | Self::ResponseMatches(_)
+            | Self::ValidCalls
+            | Self::ReadResource(_)
+            | Self::UsedSkill(_)
+            | Self::NeverUsedSkill(_)
             | Self::AgentPath(_)
             | Self::FileContains(..)
             | Self::Within(_)
@@ -228,6 +242,10 @@ impl Check {
             Self::ToolFailed(_) => "tool_failed",
             Self::ToolReturned(..) => "tool_returned",
             Self::NoErrors => "no_errors",
+            Self::ValidCalls => "valid_calls",
+            Self::ReadResource(_) => "read_resource",
+            Self::UsedSkill(_) => "used_skill",
+            Self::NeverUsedSkill(_) => "never_used_skill",
             Self::ResponseContains(_) => "response_contains",
             Self::ResponseMatches(_) => "response_matches",
             Self::AgentPath(_) => "agent_path",

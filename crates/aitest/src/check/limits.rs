@@ -45,7 +45,7 @@ impl Limits {
     pub(super) fn evaluate(&self, evidence: &Evidence) -> Result<CheckResult> {
         let unknown = |what: &str| Error::new(ErrorKind::NoEvidence, what);
         let runs = || evidence.runs.iter();
-        let all = || runs().flat_map(Run::with_subagents);
+        let all = || runs().flat_map(Run::with_nested);
         // For each limit: its text, whether it was kept, and the amount used.
         let mut measured: Vec<(String, bool, String)> = Vec::new();
         if let Some(limit) = self.tokens {

@@ -10,6 +10,7 @@ mod matcher;
 mod outcome;
 mod pairing;
 mod predicates;
+mod resources_and_skills;
 mod result;
 
 pub use expect::Expect;

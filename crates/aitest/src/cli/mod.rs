@@ -1,6 +1,7 @@
 //! The `aitest` program.
 
 mod kv;
+mod login;
 mod output;
 mod report;
 mod tools;
@@ -38,6 +39,8 @@ enum Command {
     },
     /// List an MCP server's tools, with their token weight and what would trouble a model or a provider
     Tools(tools::Arguments),
+    /// Log in to an MCP server that uses OAuth, and keep the tokens for later runs
+    Login(login::Arguments),
     /// Write pytest files for an agent-benchmark suite, and list what could not be carried over
     Migrate {
         /// The suite's YAML file
@@ -93,6 +96,7 @@ fn run(command: Command) -> Result<u8> {
         Command::Report(arguments) => report::run(*arguments),
         Command::Compare { old, new, json } => report::compare(&old, &new, json),
         Command::Tools(arguments) => tools::run(arguments),
+        Command::Login(arguments) => login::run(arguments),
         Command::Migrate { suite, out } => {
             say(crate::migrate::migrate(&suite, &out)?);
             Ok(0)

@@ -7,8 +7,7 @@ use crate::support::runtime::runtime;
 use crate::support::secret_names;
 use crate::support::{json, secrets, text};
 use crate::tools::McpServer;
-use crate::tools::Toolbox;
-use crate::tools::mcp::{McpToolbox, Pool};
+use crate::tools::mcp::Pool;
 use crate::tools::process::ProcessEnvironment;
 use crate::{Error, Result};
 
@@ -69,8 +68,7 @@ pub(super) fn run(arguments: Arguments) -> Result<u8> {
 
 fn server(arguments: Arguments) -> Result<McpServer> {
     let mut server = match arguments.url {
-        Some(url) if McpServer::looks_like_sse(&url) => McpServer::sse(url),
-        Some(url) => McpServer::http(url),
+        Some(url) => McpServer::url(url),
         None => McpServer::stdio(arguments.command),
     };
     for header in &arguments.headers {
@@ -94,9 +92,12 @@ async fn list(
         ..ProcessEnvironment::default()
     };
     let connection = pool.connection(server, &environment, recorder).await?;
-    let listed = McpToolbox { connection: connection.clone(), on_elicitation: None }.list().await?;
+    let listed = connection.tools().await?;
     connection.hand_over_notes(recorder);
     let label = server.label();
-    let named = listed.into_iter().map(|tool| ToolInfo { server_name: label.clone(), ..tool });
+    let named = listed
+        .into_iter()
+        .filter(|tool| !tool.app_only)
+        .map(|tool| ToolInfo { server_name: label.clone(), ..tool });
     Ok((named.collect(), connection.revision()))
 }

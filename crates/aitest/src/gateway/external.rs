@@ -24,6 +24,9 @@ impl ExternalLoop for ExternalAgent {
     fn check(&self, agent: &Agent) -> Result<()> {
         match self {
             _ if agent.policy.confirms() => Err(Error::config(CANNOT_PAUSE)),
+            _ if agent.tool_search || !agent.skills.is_empty() => Err(Error::config(
+                "tool_search and skills need aitest's own loop, which shows them in its system prompt; leave them out",
+            )),
             Self::Program(program) => program.check(),
             Self::Attached(_) => Ok(()),
         }

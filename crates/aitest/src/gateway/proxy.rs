@@ -144,10 +144,11 @@ fn result(output: ToolOutput) -> CallToolResult {
         Content::Image(image) => {
             json!({"type": "image", "data": image.base64, "mimeType": image.media_type})
         }
-        Content::Resource { uri, text: None } => {
-            json!({"type": "resource_link", "uri": uri, "name": uri})
+        Content::Resource { uri, text: None, name, description } => {
+            let name = name.unwrap_or_else(|| uri.clone());
+            json!({"type": "resource_link", "uri": uri, "name": name, "description": description})
         }
-        Content::Resource { uri, text } => {
+        Content::Resource { uri, text, .. } => {
             json!({"type": "resource", "resource": {"uri": uri, "text": text}})
         }
     });

@@ -25,7 +25,7 @@ impl TestState {
         let mut problems = audit.take_mistakes();
         problems.extend(self.test.require_faults_fired().err().map(|unmet| unmet.to_string()));
         let runs: Vec<Run> = self.test.log.lock().runs.values().cloned().collect();
-        problems.extend(runs.iter().flat_map(Run::with_subagents).filter_map(unseen_outage));
+        problems.extend(runs.iter().flat_map(Run::with_nested).filter_map(unseen_outage));
         Findings { problems, weak_checks: audit.take_weak_checks(true) }
     }
 
@@ -55,7 +55,7 @@ impl TestState {
         // A harness error is in no run's `stop_reason`, so only an outage can be seen there.
         let is_seen = |run: &Run| {
             run.met_outage()
-                && run.with_subagents().into_iter().all(|run| unseen_outage(run).is_none())
+                && run.with_nested().into_iter().all(|run| unseen_outage(run).is_none())
         };
         let unseen = errors.filter(|trial| !trial.runs.last().is_some_and(is_seen)).count();
         if unseen > 0 && !results.errors_seen.get() {

@@ -78,6 +78,22 @@ impl AnyModel {
         }
     }
 
+    /// Checks a provider's settings, and fills in the suite's model.
+    pub(crate) fn check(&mut self, suite_model: Option<&str>) -> crate::Result<()> {
+        if let ModelKind::Provider(provider) = &mut self.0 {
+            **provider = provider.clone().checked(suite_model)?;
+        }
+        Ok(())
+    }
+
+    /// Lowers a provider's limit on its output to `tokens`.
+    pub(crate) fn limited_to(mut self, tokens: Option<u32>) -> Self {
+        if let ModelKind::Provider(provider) = &mut self.0 {
+            provider.max_tokens = [provider.max_tokens, tokens].into_iter().flatten().min();
+        }
+        self
+    }
+
     pub(crate) fn is_script(&self) -> bool {
         matches!(self.0, ModelKind::Script(_))
     }

@@ -34,6 +34,8 @@ pub struct Prompt {
     pub description: String,
     /// Anything else that you keep with it.
     pub metadata: Object,
+    /// What is doubtful in its file.
+    pub warnings: Vec<String>,
 }
 
 /// Text fields are read as text, so that `1.10` and `no` stay what they are.
@@ -67,13 +69,21 @@ impl Prompt {
         }
     }
 
+    /// `stem` is empty if they are from no file.
     fn from_fields(fields: Fields, stem: &str, keys: &[String]) -> Result<Self, String> {
         let (system_prompt, prompt) =
             (fields.system_prompt.unwrap_or_default(), fields.prompt.unwrap_or_default());
+        let mut warnings = Vec::new();
         if system_prompt.trim().is_empty() && prompt.trim().is_empty() {
-            let strangers = keys.iter().filter(|key| !KEYS.contains(&key.as_str()));
-            let hint: String = strangers.map(|key| text::did_you_mean(key, KEYS)).collect();
-            return Err(format!("it has neither a system_prompt nor a prompt; add one.{hint}"));
+            let strangers: Vec<_> =
+                keys.iter().filter(|key| !KEYS.contains(&key.as_str())).collect();
+            let problem = "it has neither a system_prompt nor a prompt";
+            if stem.is_empty() || fields.name.is_none() || !strangers.is_empty() {
+                let hint: String =
+                    strangers.iter().map(|key| text::did_you_mean(key, KEYS)).collect();
+                return Err(format!("{problem}; add one.{hint}"));
+            }
+            warnings.push(format!("{problem}, and stands for an empty system prompt"));
         }
         Ok(Self {
             name: fields.name.unwrap_or_else(|| stem.to_owned()),
@@ -83,6 +93,7 @@ impl Prompt {
             version: fields.version.unwrap_or_else(|| "1.0".into()),
             description: fields.description.unwrap_or_default(),
             metadata: fields.metadata.unwrap_or_default(),
+            warnings,
         })
     }
 }
@@ -108,8 +119,10 @@ pub fn load_prompt(path: impl AsRef<Path>) -> Result<Prompt> {
 
     let keys = yaml::read::<BTreeMap<String, serde::de::IgnoredAny>>(&source, path, lines_before)?;
     let stem = path.file_stem().unwrap_or_default().to_string_lossy();
-    Prompt::from_fields(fields, &stem, &keys.into_keys().collect::<Vec<_>>())
-        .map_err(|problem| Error::config(format!("{}:1: {problem}", path.display())))
+    let placed = |problem: &String| format!("{}:1: {problem}", path.display());
+    let prompt = Prompt::from_fields(fields, &stem, &keys.into_keys().collect::<Vec<_>>())
+        .map_err(|problem| Error::config(placed(&problem)))?;
+    Ok(Prompt { warnings: prompt.warnings.iter().map(placed).collect(), ..prompt })
 }
 
 fn is_markdown(path: &Path) -> bool {
@@ -149,11 +162,20 @@ pub fn load_prompts(folder: impl AsRef<Path>) -> Result<Vec<Prompt>> {
     Ok(prompts.into_values().map(|(_, prompt)| prompt).collect())
 }
 
-/// The system prompts of a folder, by name.
+/// The system prompts of a folder, by name. Warnings go to standard error.
 pub fn load_system_prompts(folder: impl AsRef<Path>) -> Result<BTreeMap<String, String>> {
-    let prompts =
-        load_prompts(&folder)?.into_iter().filter(|prompt| !prompt.system_prompt.is_empty());
-    let found: BTreeMap<_, _> = prompts.map(|prompt| (prompt.name, prompt.system_prompt)).collect();
+    let prompts = with_system_prompts(folder)?;
+    prompts
+        .iter()
+        .flat_map(|prompt| &prompt.warnings)
+        .for_each(|warning| eprintln!("warning: {warning}"));
+    Ok(prompts.into_iter().map(|prompt| (prompt.name, prompt.system_prompt)).collect())
+}
+
+/// The prompts of a folder, less those that have only a user prompt.
+pub(crate) fn with_system_prompts(folder: impl AsRef<Path>) -> Result<Vec<Prompt>> {
+    let mut found = load_prompts(&folder)?;
+    found.retain(|prompt| !prompt.system_prompt.is_empty() || prompt.prompt.trim().is_empty());
     if found.is_empty() {
         return Err(Error::config(format!(
             "no file in {} has a system_prompt; for user prompts, use load_prompts",

@@ -5,13 +5,14 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
+use super::skill_files;
 use crate::record::SkillInfo;
 use crate::support::text::regex;
 use crate::support::yaml::{self, repair};
 use crate::support::{files, json, limits};
 use crate::{Error, ErrorKind, Result};
 
-/// An Agent Skill. Its instructions go before the system prompt, and its references are offered as tools.
+/// An Agent Skill: instructions, and files that tools offer with them.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default)]
@@ -25,6 +26,8 @@ pub struct Skill {
     pub content: String,
     /// The text files in `references/`, by name.
     pub references: BTreeMap<String, String>,
+    /// Its other text files, by their path in its folder.
+    pub files: BTreeMap<String, String>,
     /// What was read leniently, each with its file and line.
     pub warnings: Vec<String>,
 }
@@ -122,14 +125,37 @@ impl Skill {
             let problem = format!("the name {:?} should equal the folder's name", metadata.name);
             warnings.push(at_top(&file, &problem));
         }
-        let references = read_references(&real_folder, &mut warnings)?;
+        let references = skill_files::read_references(&real_folder, &mut warnings)?;
+        let files = skill_files::read_others(&real_folder, &mut warnings);
         Ok(Self {
             path: folder.to_owned(),
             metadata,
             content: body.trim().to_owned(),
             references,
+            files,
             warnings,
         })
+    }
+
+    /// Every file, by its path in the skill's folder.
+    pub(crate) fn files_by_path(&self) -> impl Iterator<Item = (String, &String)> {
+        let references =
+            self.references.iter().map(|(name, content)| (format!("references/{name}"), content));
+        self.files.iter().map(|(path, content)| (path.clone(), content)).chain(references)
+    }
+
+    /// Every file, by the name that it has beside the references.
+    pub(crate) fn files_as_references(&self) -> BTreeMap<String, String> {
+        let mut all = self.files.clone();
+        for (name, content) in &self.references {
+            let name = if self.files.contains_key(name) {
+                format!("references/{name}")
+            } else {
+                name.clone()
+            };
+            all.insert(name, content.clone());
+        }
+        all
     }
 
     pub(crate) fn info(&self) -> SkillInfo {
@@ -157,9 +183,20 @@ fn read_metadata(
         &["name", "description", "version", "license", "tags", "metadata"],
     );
     let (front, mut warnings) = repair::quote_plain_values(&front, file, lines_before, false);
-    let front = repair::quote_fragile_numbers(&front);
-    let fields: FrontMatter =
-        yaml::read(if front.trim().is_empty() { "{}" } else { &front }, file, lines_before)?;
+    let mut front = repair::quote_fragile_numbers(&front);
+    let read = |front: &str| {
+        yaml::read::<FrontMatter>(
+            if front.trim().is_empty() { "{}" } else { front },
+            file,
+            lines_before,
+        )
+    };
+    let fields = read(&front).or_else(|error| {
+        let (mended, more) = repair::quote_unreadable_entries(&front, file, lines_before);
+        front = mended;
+        warnings.extend(more);
+        read(&front).map_err(|_| error)
+    })?;
     let required = |value: Option<String>, key: &str| {
         let value = value.map(|value| value.trim().to_owned()).filter(|value| !value.is_empty());
         value.ok_or_else(|| {
@@ -182,40 +219,4 @@ fn read_metadata(
     };
     warnings.extend(metadata.problems().iter().map(|problem| at_top(file, problem)));
     Ok((metadata, warnings))
-}
-
-fn read_references(skill: &Path, warnings: &mut Vec<String>) -> Result<BTreeMap<String, String>> {
-    let mut references = BTreeMap::new();
-    let Some(folder) = files::find_any_case(skill, "references").filter(|folder| folder.is_dir())
-    else {
-        return Ok(references);
-    };
-    let visible = |entry: &walkdir::DirEntry| !entry.file_name().to_string_lossy().starts_with('.');
-    let entries = walkdir::WalkDir::new(&folder)
-        .sort_by_file_name()
-        .into_iter()
-        .filter_entry(visible)
-        .flatten();
-    for (index, entry) in entries.filter(|entry| entry.path().is_file()).enumerate() {
-        let path = entry.path();
-        if index == limits::SKILL_REFERENCES {
-            return Err(Error::config(format!(
-                "{} holds more than the limit of {index} files; remove some",
-                folder.display()
-            )));
-        }
-        if !path.canonicalize()?.starts_with(skill) {
-            warnings.push(format!(
-                "{} links to a file outside the skill's folder, and was left out",
-                path.display()
-            ));
-            continue;
-        }
-        match files::read_text(path, limits::TEXT_FILE_BYTES) {
-            Ok(content) => drop(references.insert(files::relative(path, &folder), content)),
-            Err(error) if matches!(&*files::extension(path), "md" | "txt") => return Err(error),
-            Err(error) => warnings.push(format!("a reference was left out: {error}")),
-        }
-    }
-    Ok(references)
 }

@@ -25,6 +25,8 @@ pub struct ToolCall {
     pub raw_arguments: Option<String>,
     /// How the arguments break the tool's schema.
     pub schema_errors: Vec<String>,
+    /// How the result breaks the tool's output schema.
+    pub output_errors: Vec<String>,
     /// The whole text of the result.
     pub result: Option<String>,
     /// The structured result.
@@ -72,6 +74,7 @@ impl ToolCall {
             result,
             error,
             error_code: output.error,
+            output_errors: output.output_errors.clone(),
             value: output.value.clone(),
             images: output.images(),
             executed: !output.not_run,

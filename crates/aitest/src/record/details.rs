@@ -6,6 +6,9 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::message::Message;
+use crate::support::is_default;
+
 /// How an agent that is a program ended, and what it wrote.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
@@ -90,4 +93,30 @@ pub struct Elicitation {
     pub schema: Value,
     /// The answer; `None` if the question was declined.
     pub answer: Option<Value>,
+    /// The page that the user is asked to open, in place of a form.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub url: Option<String>,
+    /// Whether the question was dismissed, and so neither answered nor declined.
+    #[serde(skip_serializing_if = "is_default")]
+    pub cancelled: bool,
+}
+
+impl Elicitation {
+    /// The protocol's word for how it was answered.
+    pub(crate) fn action(&self) -> &'static str {
+        match &self.answer {
+            Some(_) => "accept",
+            None if self.cancelled => "cancel",
+            None => "decline",
+        }
+    }
+}
+
+/// A server's request for a reply of a model.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct SamplingRequest {
+    pub(crate) server: String,
+    pub(crate) system_prompt: Option<String>,
+    pub(crate) messages: Vec<Message>,
+    pub(crate) max_tokens: Option<u32>,
 }

@@ -37,6 +37,12 @@ pub enum Message {
 }
 
 impl Message {
+    /// The messages before the last one of the user, and that one. Providers want a user's message at the end.
+    pub(crate) fn split_prompt(mut messages: Vec<Self>) -> (Vec<Self>, Self) {
+        let last = messages.pop_if(|last| matches!(last, Self::User { .. }));
+        (messages, last.unwrap_or_else(|| Self::user("Go on.")))
+    }
+
     /// About how many bytes it holds.
     pub(super) fn size(&self) -> usize {
         const FRAME: usize = 64;

@@ -66,7 +66,7 @@ impl Run {
     pub(crate) fn note_ending_seen(&self, of_subagents_too: bool) {
         self.0.ending_seen.set();
         if of_subagents_too {
-            self.with_subagents().iter().for_each(|run| run.0.ending_seen.set());
+            self.with_nested().iter().for_each(|run| run.0.ending_seen.set());
         }
     }
 

@@ -11,7 +11,7 @@ use super::attempt::Attempt;
 use super::audit::{Audit, Seen};
 use super::call::ToolCall;
 use super::decision::{ClarificationLevel, Decision};
-use super::details::{AgentInfo, Assertion, Elicitation, Files, ProgramOutput};
+use super::details::{AgentInfo, Assertion, Elicitation, Files, ProgramOutput, SamplingRequest};
 use super::history::History;
 use super::message::{Call, Message};
 use super::stop_reason::StopReason;
@@ -44,6 +44,12 @@ pub(crate) struct RunData {
     /// Whether the gateway inferred from the traffic that this is a sub-agent's run.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) inferred: bool,
+    /// Whether this is no sub-agent's run, but the answer to a server's request for sampling.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) sampled: bool,
+    /// That request, for a cassette.
+    #[serde(skip)]
+    pub(crate) sampling_request: Option<SamplingRequest>,
     /// Checks are made after the run, so this part of the record keeps growing.
     pub(crate) assertions: Mutex<Vec<Assertion>>,
     /// The tool that the latest check expected and that was never called, if any.

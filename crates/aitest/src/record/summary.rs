@@ -25,6 +25,7 @@ pub(crate) struct CallView<'a> {
     arguments: &'a Object,
     raw_arguments: Option<&'a str>,
     schema_errors: &'a [String],
+    output_errors: &'a [String],
     result: Option<&'a str>,
     value: Option<&'a Value>,
     images: &'a [Image],
@@ -44,6 +45,7 @@ impl<'a> From<&'a ToolCall> for CallView<'a> {
             arguments: &call.arguments,
             raw_arguments: call.raw_arguments.as_deref(),
             schema_errors: &call.schema_errors,
+            output_errors: &call.output_errors,
             result: call.result.as_deref(),
             value: call.value.as_ref(),
             images: &call.images,
@@ -159,6 +161,8 @@ pub(crate) struct SummaryCall {
     value: Option<Value>,
     error: Option<String>,
     error_code: Option<ErrorCode>,
+    schema_errors: Option<Vec<String>>,
+    output_errors: Option<Vec<String>>,
     executed: Option<bool>,
     duration_ms: Option<f64>,
     image_content: Option<String>,
@@ -186,6 +190,7 @@ impl SummaryCall {
             error,
             error_summary,
             value: self.value,
+            output_errors: self.output_errors.unwrap_or_default(),
             not_run: self.executed == Some(false),
             ..output
         }
@@ -205,7 +210,7 @@ impl Summary {
         let requested = |given: &SummaryCall, call| EventKind::ToolRequested {
             call,
             server: given.server.clone(),
-            schema_errors: Vec::new(),
+            schema_errors: given.schema_errors.clone().unwrap_or_default(),
         };
         for (index, turn) in self.turns.unwrap_or_default().into_iter().enumerate() {
             let words = turn.content.unwrap_or_default();

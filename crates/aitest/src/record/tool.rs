@@ -37,6 +37,15 @@ pub struct ToolInfo {
     /// The server's own name for the tool, where `name` has a prefix.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) bare_name: Option<String>,
+    /// Whether we added it to an MCP server's own tools.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) built_in: bool,
+    /// Whether its server keeps it for a user interface, and from the model.
+    #[serde(skip)]
+    pub(crate) app_only: bool,
+    /// Whether it can be called only as an MCP task.
+    #[serde(skip)]
+    pub(crate) needs_task: bool,
 }
 
 impl ToolInfo {
@@ -119,6 +128,10 @@ pub(crate) enum Content {
     Resource {
         uri: String,
         text: Option<String>,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        name: Option<String>,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        description: Option<String>,
     },
 }
 
@@ -131,7 +144,9 @@ impl Content {
         match self {
             Self::Text { text } => vec![text],
             Self::Image(_) => Vec::new(),
-            Self::Resource { uri, text } => std::iter::once(uri).chain(text).collect(),
+            Self::Resource { uri, text, name, description } => {
+                std::iter::once(uri).chain(text).chain(name).chain(description).collect()
+            }
         }
     }
 }
@@ -181,6 +196,9 @@ pub struct ToolOutput {
     pub(crate) not_run: bool,
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) source: Source,
+    /// Where `value` breaks the tool's output schema.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) output_errors: Vec<String>,
     /// For a cassette: what the blocks hold beyond `content`, with a hash in place of binary data.
     #[serde(skip)]
     pub(crate) unshown: Vec<Value>,
@@ -232,10 +250,14 @@ impl ToolOutput {
     pub(crate) fn as_text(&self) -> String {
         let blocks = self.content.iter().filter_map(|block| match block {
             Content::Text { text } => Some(text.clone()),
-            Content::Resource { uri, text: Some(text) } => {
+            Content::Resource { uri, text: Some(text), .. } => {
                 Some(format!("[resource {uri}]\n{text}"))
             }
-            Content::Resource { uri, text: None } => Some(format!("[resource {uri}]")),
+            Content::Resource { uri, text: None, name, description } => {
+                let about: Vec<&str> = name.iter().chain(description).map(String::as_str).collect();
+                let gap = if about.is_empty() { "" } else { " " };
+                Some(format!("[resource {uri}]{gap}{}", about.join(": ")))
+            }
             Content::Image(_) => None,
         });
         match (blocks.collect::<Vec<_>>().join("\n"), &self.value) {

@@ -72,6 +72,11 @@ fn call_rows(number: usize, call: &ToolCall) -> Vec<String> {
                 .map(|error| row("", &format!("schema: {}", brief(error, RESULT)))),
         );
     }
+    rows.extend(
+        call.output_errors
+            .iter()
+            .map(|error| row("", &format!("output schema: {}", brief(error, RESULT)))),
+    );
     rows
 }
 
@@ -99,9 +104,21 @@ fn plain_row(event: &EventKind) -> Option<String> {
             row("model", &format!("{words}{}{}", label(*source), retry.unwrap_or_default()))
         }
         EventKind::Elicitation(asked) => {
-            let answer =
-                asked.answer.as_ref().map_or("declined".into(), |a| text::literal(a, RESULT));
-            row("asks", &format!("{}: {} → {answer}", asked.server, brief(&asked.message, RESULT)))
+            let answer = match &asked.answer {
+                Some(_) if asked.url.is_some() => "accepted".into(),
+                Some(answer) => text::literal(answer, RESULT),
+                None if asked.cancelled => "cancelled".into(),
+                None => "declined".into(),
+            };
+            let url = asked
+                .url
+                .as_ref()
+                .map(|url| format!(" <{}>", brief(url, RESULT)))
+                .unwrap_or_default();
+            row(
+                "asks",
+                &format!("{}: {}{url} → {answer}", asked.server, brief(&asked.message, RESULT)),
+            )
         }
         EventKind::Clarification { asked: true, reasoning, .. } => row(
             "judge",

@@ -54,7 +54,7 @@ impl Run {
         &self.0.agent.name
     }
 
-    /// The system prompt that the model saw, with the skill's instructions.
+    /// The system prompt that the model saw, with what servers and skills added to it.
     pub fn effective_system_prompt(&self) -> &str {
         &self.0.agent.system_prompt
     }
@@ -156,7 +156,7 @@ impl Run {
 
     /// Whether it was replayed though the tools on offer have changed, as `AITEST_DRIFT=warn` allows.
     pub fn drifted(&self) -> bool {
-        self.with_subagents().iter().any(|run| run.attempts().any(|attempt| attempt.drifted))
+        self.with_nested().iter().any(|run| run.attempts().any(|attempt| attempt.drifted))
     }
 
     /// Where the model's replies came from. A run that a refresh has finished with the model is live.
@@ -168,11 +168,7 @@ impl Run {
 
     /// The runs of the sub-agents that this agent called, in order.
     pub fn subagent_invocations(&self) -> Vec<&Run> {
-        let runs = self.events().filter_map(|event| match event {
-            EventKind::Subagent { run } => Some(run),
-            _ => None,
-        });
-        runs.collect()
+        self.nested().filter(|run| !run.0.sampled).collect()
     }
 
     /// The names of this agent and all agents below it, in the order they started.
@@ -321,7 +317,19 @@ impl Run {
     }
 
     pub(crate) fn attempts_with_subagents(&self) -> Vec<&Attempt> {
-        self.with_subagents().into_iter().flat_map(Run::attempts).collect()
+        self.with_nested().into_iter().flat_map(Run::attempts).collect()
+    }
+
+    /// This run, and each below it that asked a model: for a sub-agent, or for a server's sampling.
+    pub(crate) fn with_nested(&self) -> Vec<&Run> {
+        std::iter::once(self).chain(self.nested().flat_map(Run::with_nested)).collect()
+    }
+
+    fn nested(&self) -> impl Iterator<Item = &Run> {
+        self.events().filter_map(|event| match event {
+            EventKind::Subagent { run } => Some(run),
+            _ => None,
+        })
     }
 
     fn calls(&self) -> &Calls {

@@ -14,7 +14,9 @@ pub(crate) enum Wording {
     V1 = 1,
     /// Judges are asked for an `explanation`, default to [`DEFAULT_MODEL`], and see all that a run
     /// said and its sub-agents did. Integers past 64 bits are exact. A replay holds a server to its
-    /// whole contract, and rebinds a value by where it came from.
+    /// whole contract, and rebinds a value by where it came from. A model is shown a server's
+    /// instructions, the names of its links and all files of a skill, but no tool that is kept for
+    /// an app. A form's defaults are filled in, and a tool that needs a task gets one.
     V2 = 2,
 }
 

@@ -132,9 +132,16 @@ pub(super) fn offers(recorded: &ToolList, live: &ToolList) -> Vec<Pair> {
             .join("\n")
     });
     pairs.push(Pair {
-        weight: Weight::Contract,
+        weight: Weight::Offer,
         ..Pair::new("the server's instructions", old, new).varying()
     });
+    let [old, new] = [recorded, live].map(|list| {
+        Vec::from_iter(
+            list.skills.iter().map(|(name, description)| format!("{name}: {description}")),
+        )
+        .join("\n")
+    });
+    pairs.push(Pair { weight: Weight::Offer, ..Pair::new("the list of skills", old, new) });
     pairs
 }
 

@@ -1,6 +1,6 @@
 //! Follows one run through its track: records each step, or replays it and checks that it still holds.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use parking_lot::Mutex;
@@ -21,12 +21,13 @@ pub(crate) struct AgentServers {
     pub(crate) served: HashSet<String>,
     /// What stands in for them in this run.
     pub(crate) recorded: HashMap<String, Arc<RecordedServer>>,
-    pub(crate) instructions: BTreeMap<String, String>,
+    /// What is offered beside the tools, which it leaves empty.
+    pub(crate) offer: ToolList,
 }
 
 impl AgentServers {
     pub(super) fn list(&self, tools: &[ToolInfo]) -> ToolList {
-        ToolList { instructions: self.instructions.clone(), tools: tools.to_vec() }
+        ToolList { tools: tools.to_vec(), ..self.offer.clone() }
     }
 }
 
@@ -74,7 +75,7 @@ impl<'a> TrackCursor<'a> {
         let position = CursorPosition {
             track,
             messages: request.messages.len(),
-            tools: request.tools.clone(),
+            tools: request.catalog().clone(),
             ..CursorPosition::default()
         };
         Self { cassette, label, servers, owner, position: Mutex::new(position) }

@@ -12,8 +12,8 @@ use super::tool_list::ToolList;
 use super::values::Period;
 use crate::agent::Agent;
 use crate::record::{
-    AgentInfo, Call, Elicitation, Message, Reply, Request, Source, ToolInfo, ToolOutput, Wording,
-    store,
+    AgentInfo, Call, Elicitation, Message, Reply, Request, SamplingRequest, Source, ToolInfo,
+    ToolOutput, Wording, store,
 };
 use crate::support::json::{self, Object};
 use crate::support::{files, is_default, limits};
@@ -37,6 +37,9 @@ pub(super) struct Cassette {
     /// The results of the test's own calls from which a prompt took a value.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(super) own_calls: Vec<OwnCall>,
+    /// The prompts of servers that replay does not contact.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub(super) server_prompts: BTreeMap<String, Vec<Message>>,
     pub(super) runs: Vec<Track>,
 }
 
@@ -60,6 +63,15 @@ pub(super) struct StoredResult {
     /// What a server that replay does not contact asked the user during the call.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(super) elicitations: Vec<Elicitation>,
+    /// What such a server asked its model.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(super) samplings: Vec<StoredSampling>,
+}
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub(super) struct StoredSampling {
+    pub(super) request: SamplingRequest,
+    pub(super) reply: String,
 }
 
 /// The tools on offer. A file names a shared list, or in format 1 holds the tools itself.
@@ -164,6 +176,7 @@ impl StoredResult {
             unshown: output.unshown.clone(),
             uncut: output.uncut.clone(),
             elicitations: Vec::new(),
+            samplings: Vec::new(),
         }
     }
 }
@@ -267,6 +280,7 @@ impl Cassette {
         }
         let is_new = !lists.is_empty()
             || !self.own_calls.is_empty()
+            || !self.server_prompts.is_empty()
             || self.runs.iter().any(Track::needs_format_2);
         (json::write_pretty(&store::write(&self, if is_new { 2 } else { 1 })) + "\n", lists)
     }

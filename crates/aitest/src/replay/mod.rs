@@ -14,6 +14,8 @@ mod renamed;
 mod replies;
 mod saving;
 mod server;
+mod server_prompts;
+mod server_requests;
 mod session;
 mod setup;
 mod snapshot;

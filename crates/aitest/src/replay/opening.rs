@@ -13,9 +13,9 @@ use crate::Result;
 use crate::agent::{Agent, Opening};
 #[cfg(feature = "gateway")]
 use crate::record::ToolInfo;
-use crate::record::{Elicitation, Message, Request, ToolOutput, call};
+use crate::record::{Message, Request, ToolOutput, call};
 use crate::settings::Mode;
-use crate::support::Callback;
+use crate::tools::mcp::RequestHandlers;
 
 impl CassetteSession {
     /// The cursor of a run in our own loop; `None` if the run is neither recorded nor replayed.
@@ -105,7 +105,7 @@ impl CassetteSession {
             return Ok(None);
         }
         let mut live = self.setup.hidden(opened());
-        live.offer = Offer::new(self.setup.hidden(servers.list(&request.tools)));
+        live.offer = Offer::new(self.setup.hidden(servers.list(request.catalog())));
         let track = self.claim(&live)?;
         let mut state = self.state.lock();
         if self.mode != Mode::Replay {
@@ -131,17 +131,15 @@ impl CassetteSession {
         server: &str,
         agent: &str,
         label: &[u32],
-        on_elicitation: Option<Callback<Elicitation, Option<Value>>>,
+        handlers: RequestHandlers,
     ) -> Result<Option<Arc<RecordedServer>>> {
         let is_possible = self.mode != Mode::Live && !self.state.lock().refresh.has_diverged;
         let Some(cassette) = is_possible.then(|| self.require_playing()).transpose()?.flatten()
         else {
             return Ok(None);
         };
-        let has_server =
-            |track: &&Track| track.offer.list.tools.iter().any(|tool| tool.server_name == server);
         let this_run = top(&format::label_text(label));
-        let tracks = cassette.runs.iter().filter(has_server);
+        let tracks = cassette.runs.iter().filter(|track| track.offer.list.has_server(server));
         let Some(track) =
             tracks.min_by_key(|track| (track.agent != agent, top(&track.run) != this_run))
         else {
@@ -150,6 +148,6 @@ impl CassetteSession {
                 .map(|()| None);
         };
         self.state.lock().refresh.has_skipped_state = true;
-        Ok(Some(Arc::new(RecordedServer::new(server, &track.offer.list, on_elicitation))))
+        Ok(Some(Arc::new(RecordedServer::new(server, &track.offer.list, handlers))))
     }
 }

@@ -74,7 +74,7 @@ impl<'a> TrackCursor<'a> {
         });
         let mut position = self.position.lock();
         position.messages = request.messages.len();
-        position.tools = request.tools.clone();
+        position.tools = request.catalog().clone();
         Ok(attempt)
     }
 
@@ -95,8 +95,8 @@ impl<'a> TrackCursor<'a> {
         let placeholders = &setup.placeholders;
         let told = told
             .map(|message| placeholders.hide(&format::line(message, placeholders)).into_owned());
-        let tools = (position.tools != request.tools)
-            .then(|| setup.hidden(self.servers.list(&request.tools)));
+        let tools = (position.tools != *request.catalog())
+            .then(|| setup.hidden(self.servers.list(request.catalog())));
         (told.collect(), tools)
     }
 

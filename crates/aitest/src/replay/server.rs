@@ -1,11 +1,10 @@
 //! Lists the recorded tools of a server that replay does not contact. `TrackCursor` answers its calls.
 
 use parking_lot::Mutex;
-use serde_json::Value;
 
 use super::tool_list::ToolList;
-use crate::record::{Call, Elicitation, ToolInfo, ToolOutput};
-use crate::support::Callback;
+use crate::record::{Call, ToolInfo, ToolOutput};
+use crate::tools::mcp::RequestHandlers;
 use crate::tools::{CallContext, Toolbox};
 use crate::{BoxFuture, Error, ErrorKind, Result};
 
@@ -13,24 +12,21 @@ pub(crate) struct RecordedServer {
     name: String,
     tools: Mutex<Vec<ToolInfo>>,
     pub(crate) instructions: Option<String>,
-    pub(super) on_elicitation: Option<Callback<Elicitation, Option<Value>>>,
+    pub(super) handlers: RequestHandlers,
 }
 
 impl RecordedServer {
-    pub(super) fn new(
-        name: &str,
-        offered: &ToolList,
-        on_elicitation: Option<Callback<Elicitation, Option<Value>>>,
-    ) -> Self {
-        let instructions = offered.instructions.get(name).cloned();
+    pub(super) fn new(name: &str, offered: &ToolList, handlers: RequestHandlers) -> Self {
+        let instructions =
+            offered.withheld_instructions.get(name).or(offered.instructions.get(name)).cloned();
         let server =
-            Self { name: name.to_owned(), tools: Mutex::default(), instructions, on_elicitation };
+            Self { name: name.to_owned(), tools: Mutex::default(), instructions, handlers };
         server.set_tools(&offered.tools);
         server
     }
 
     pub(super) fn set_tools(&self, offered: &[ToolInfo]) {
-        let own = offered.iter().filter(|tool| tool.server_name == self.name);
+        let own = offered.iter().filter(|tool| tool.server_name == self.name && !tool.built_in);
         *self.tools.lock() = own
             .map(|tool| ToolInfo {
                 name: tool.own_name().to_owned(),

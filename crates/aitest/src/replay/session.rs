@@ -42,6 +42,7 @@ pub(super) struct State {
     pub(super) recorded: BTreeMap<RunLabel, Track>,
     /// The template values made up so far, by helper.
     pub(super) values: BTreeMap<String, Vec<String>>,
+    pub(super) server_prompts: BTreeMap<String, Vec<Message>>,
     /// How many calls the test itself had made when its last run began.
     pub(super) own_calls: usize,
     pub(super) claimed: HashSet<usize>,
@@ -65,7 +66,7 @@ pub(super) struct Refresh {
     pub(super) has_new_contract: bool,
     /// Whether a server or a provider has missed requests that the cassette answered in its place.
     pub(super) has_skipped_state: bool,
-    /// That of a judge that was asked before the cassette turned out stale.
+    /// The one that was used before the cassette turned out stale.
     pub(super) wording: Option<Wording>,
     has_other_candidates: bool,
     pub(super) wants_rerun: bool,
@@ -209,6 +210,13 @@ impl CassetteSession {
         } else {
             cassette.wording_version
         })
+    }
+
+    /// What [`Self::wording`] would give. Unlike that, it leaves a refresh free to take the current one.
+    pub(crate) fn wording_so_far(&self) -> Wording {
+        let stored = self.playing().map_or(Wording::CURRENT, |cassette| cassette.wording_version);
+        let refresh = &self.state.lock().refresh;
+        refresh.wording.unwrap_or(if refresh.has_diverged { Wording::CURRENT } else { stored })
     }
 
     pub(crate) fn used(&self) -> Option<&Path> {

@@ -6,12 +6,11 @@ use super::compared::{self, Pair, Weight};
 use super::cursor::{LoopOwner, TrackCursor};
 use super::format::{StoredResult, Track, TrackStep};
 use super::server::RecordedServer;
+use super::server_requests;
 use super::values::Bindings;
 use crate::Result;
 use crate::agent::Target;
-use crate::record::{
-    Call, Content, Elicitation, EventKind, Recorder, Source, ToolOutput, whole_call,
-};
+use crate::record::{Call, Content, EventKind, Source, ToolOutput, whole_call};
 use crate::settings::Mode;
 use crate::support::{json, text};
 use crate::tools::CallContext;
@@ -26,7 +25,7 @@ impl<'a> TrackCursor<'a> {
         let (server, recorder) = (&target.server.name, context.recorder);
         let events = recorder.edit(|data| data.events.len());
         let output = match self.servers.recorded.get(server) {
-            Some(stand_in) => self.serve(stand_in, call, recorder).await?,
+            Some(stand_in) => self.serve(stand_in, call, context).await?,
             None => self.invoke(target, call, context).await?,
         };
         // A fault inside the tool is left out, as one outside it is.
@@ -44,8 +43,8 @@ impl<'a> TrackCursor<'a> {
         }
         self.record(|| {
             if self.servers.served.contains(server) {
-                live.elicitations =
-                    self.cassette.setup.hidden(elicitations_since(events, server, recorder));
+                (live.elicitations, live.samplings) =
+                    self.cassette.setup.hidden(server_requests::since(events, server, recorder));
             }
             TrackStep::Tool(live)
         });
@@ -99,7 +98,7 @@ impl<'a> TrackCursor<'a> {
         &self,
         server: &RecordedServer,
         call: &Call,
-        recorder: &Recorder,
+        context: CallContext<'_>,
     ) -> Result<ToolOutput> {
         let (cassette, setup) = (self.cassette, &self.cassette.setup);
         let asked = setup.hidden(StoredResult::new(call, &ToolOutput::default()));
@@ -107,24 +106,7 @@ impl<'a> TrackCursor<'a> {
         let mut stored = self.recorded_result(&asked)?.ok_or_else(missing)?.clone();
         cassette.bindings.lock().rebind_result(&mut stored);
         let stored = setup.restored(stored);
-        for recorded in stored.elicitations {
-            let mut question = Elicitation { answer: None, ..recorded.clone() };
-            if let Some(handler) = &server.on_elicitation {
-                question.answer = handler(question.clone()).await?;
-            }
-            let what = format!(
-                "the answer to the question {:?} of {}",
-                text::brief(&question.message, 80),
-                call.name
-            );
-            let [old, new] =
-                [&recorded, &question].map(|asked| setup.hidden(json::value(&asked.answer)));
-            recorder.push(EventKind::Elicitation(question));
-            let differing = cassette.differing(&setup.rules.all(), vec![Pair::new(what, old, new)]);
-            if !differing.is_empty() {
-                self.leave::<()>(|| cassette.explain(&setup.rules.all(), &differing))?;
-            }
-        }
+        self.repeat_requests(server, &stored, context).await?;
         Ok(ToolOutput {
             source: Source::Cassette,
             unshown: stored.unshown,
@@ -196,14 +178,4 @@ impl Bindings {
             self.rebind(value, &stored.name);
         }
     }
-}
-
-fn elicitations_since(events: usize, server: &str, recorder: &Recorder) -> Vec<Elicitation> {
-    recorder.edit(|data| {
-        let asked = data.events.iter().skip(events).filter_map(|event| match &event.kind {
-            EventKind::Elicitation(asked) if asked.server == server => Some(asked.clone()),
-            _ => None,
-        });
-        asked.collect()
-    })
 }

@@ -17,9 +17,16 @@ pub(super) const FOLDER: &str = "tools";
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct ToolList {
-    /// By the server's name.
+    /// As the model is shown them, by the server's name.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) instructions: BTreeMap<String, String>,
+    /// The own instructions of each server that replay does not contact, unless the model is shown just those.
+    /// One that has no tools is here too, so that the list knows of it.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) withheld_instructions: BTreeMap<String, String>,
+    /// The description of each skill that loads on demand.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) skills: BTreeMap<String, String>,
     pub(crate) tools: Vec<ToolInfo>,
 }
 
@@ -52,7 +59,12 @@ pub(super) fn named_in(cassette: &str) -> impl Iterator<Item = &str> {
 
 impl ToolList {
     pub(super) fn is_empty(&self) -> bool {
-        self.tools.is_empty() && self.instructions.is_empty()
+        *self == Self::default()
+    }
+
+    pub(super) fn has_server(&self, name: &str) -> bool {
+        self.withheld_instructions.contains_key(name)
+            || self.tools.iter().any(|tool| tool.server_name == name)
     }
 
     pub(super) fn find(&self, name: &str) -> Option<&ToolInfo> {

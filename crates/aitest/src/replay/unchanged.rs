@@ -106,6 +106,7 @@ impl<'a> Overlay<'a> {
             )
         };
         owners(old) == owners(new)
+            && old.list.withheld_instructions == new.list.withheld_instructions
             && self
                 .compare(None, |c| c.differing(compared::offers(&old.list, &new.list)).is_empty())
     }
@@ -156,7 +157,8 @@ impl<'a> Overlay<'a> {
         self.bindings.rebind(&mut arguments, &old.name);
         self.compare(server, |comparison| comparison.differing(pairs).is_empty())
             && arguments.as_object() == Some(&new.arguments)
-            && (&old.elicitations, old.uncut.is_some()) == (&new.elicitations, new.uncut.is_some())
+            && (&old.elicitations, &old.samplings, old.uncut.is_some())
+                == (&new.elicitations, &new.samplings, new.uncut.is_some())
     }
 
     /// A diff of the calls that the models asked for, if those have changed.
@@ -190,6 +192,7 @@ impl<'a> Overlay<'a> {
         let is_same_version = self.old.wording_version == self.new.wording_version;
         if is_same_version
             && self.has_same_own_calls
+            && self.old.server_prompts.keys().eq(self.new.server_prompts.keys())
             && self.tracks.len() == self.old.runs.len()
             && self.tracks.iter().all(is_whole)
         {

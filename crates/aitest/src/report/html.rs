@@ -169,7 +169,9 @@ impl Shared {
                     json!({"type": "call", "call": shown})
                 }
                 // It comes just before the call that it answers.
-                EventKind::Subagent { run } => json!({"type": "subagent", "run": self.run(run)}),
+                EventKind::Subagent { run } => {
+                    json!({"type": if run.0.sampled { "sampling" } else { "subagent" }, "run": self.run(run)})
+                }
                 EventKind::Note { .. }
                 | EventKind::Elicitation(_)
                 | EventKind::Clarification { .. } => json::value(&event.kind),

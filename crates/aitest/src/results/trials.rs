@@ -217,8 +217,6 @@ impl Run {
 
     /// Whether a provider that was down, and not the agent, ended this run or one below it.
     pub(crate) fn met_outage(&self) -> bool {
-        self.with_subagents()
-            .iter()
-            .any(|run| run.outage().is_some_and(|failure| failure.transient))
+        self.with_nested().iter().any(|run| run.outage().is_some_and(|failure| failure.transient))
     }
 }

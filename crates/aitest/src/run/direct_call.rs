@@ -18,17 +18,24 @@ pub(crate) async fn call_directly(
 ) -> Result<ToolCall> {
     let tool = call.name.clone();
     let mut agent = Agent::new(Script::new().then(call)).max_turns(1).server(server);
+    let mut label = Vec::new();
     // These limit what a model is offered, and the test may need more.
     for server in &mut agent.servers {
         match server {
-            ServerKind::Mcp(server) => server.allowed_tools = None,
+            ServerKind::Mcp(server) => {
+                (server.allowed_tools, server.offers_app_tools) = (None, true);
+                // Its sampling needs a place in the cassette.
+                if server.handlers.sampling.as_ref().is_some_and(|model| !model.is_script()) {
+                    label = test.next_label();
+                }
+            }
             ServerKind::Cli(server) => server.allowed_tools = None,
             ServerKind::Custom(_) => {}
         }
     }
-    let agent = agent.checked(None)?;
+    let agent = agent.checked(test.settings.model.as_deref())?;
     let spec = RunSpec {
-        label: Vec::new(),
+        label,
         role: Role::DirectCall,
         timeout: test
             .settings

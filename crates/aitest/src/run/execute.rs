@@ -101,11 +101,8 @@ impl RunSpec {
             Some(_) => true,
             None => matches!(run.ended_as(), StopReason::Timeout | StopReason::Cancelled),
         };
-        if let Some(run) = run
-            .with_subagents()
-            .into_iter()
-            .filter(|run| !run.0.agent.is_scripted())
-            .find(unfinished)
+        if let Some(run) =
+            run.with_nested().into_iter().filter(|run| !run.0.agent.is_scripted()).find(unfinished)
         {
             test.cassette.invalidate(format!("a run ended as {}", run.ended_as()));
         }
@@ -180,6 +177,11 @@ impl RunSpec {
             LoopKind::Own(opening) => tokio::select! {
                 biased;
                 end = execution.run(recorder, opening.clone()) => end?,
+                end = tracker.out_of_time() => end,
+            },
+            LoopKind::FromServerPrompt(prompt) => tokio::select! {
+                biased;
+                end = Box::pin(execution.run_from(prompt, recorder)) => end?,
                 end = tracker.out_of_time() => end,
             },
             LoopKind::External(external) => external.run(&execution, context).await?,

@@ -1,15 +1,19 @@
-//! Runs our own loop for one agent of a run, and for each sub-agent that it calls.
+//! Runs our own loop for one agent of a run, for each sub-agent that it calls, and for its servers' sampling.
 
 use std::sync::atomic::{AtomicU32, Ordering};
 
 use serde_json::Value;
 
 use super::context::TestContext;
-use super::layers::{Layers, Subagents};
+use super::layers::{Layers, NestedRuns};
 use super::prepare::PreparedAgent;
 use super::spec::{Role, RunSpec};
 use crate::agent::{Agent, AgentLoop, BudgetTracker, Opening, SUBAGENT_CANNOT_ASK, Stop};
-use crate::record::{Call, Message, Recorder, Request, RunData, StopReason, ToolInfo, ToolOutput};
+use crate::model::AnyModel;
+use crate::record::{
+    Call, Message, Recorder, Request, Run, RunData, SamplingRequest, StopReason, ToolInfo,
+    ToolOutput,
+};
 use crate::replay::{RunLabel, TrackCursor};
 use crate::support::json;
 use crate::{BoxFuture, Error, Result};
@@ -28,7 +32,8 @@ impl PreparedAgent<'_> {
         let below =
             self.with_subagents().into_iter().skip(1).flat_map(|below| below.catalog.tools.iter());
         data.tools_of_subagents = below.map(|tool| tool.name.clone()).collect();
-        data.agent.tools_fingerprint = wording_fingerprint(&data.tools, test);
+        data.agent.tools_fingerprint =
+            wording_fingerprint(&data.tools, self.for_cassette.offer.instructions.values(), test);
         data.agent.revisions = self
             .connections
             .iter()
@@ -38,7 +43,11 @@ impl PreparedAgent<'_> {
 }
 
 /// Equal for tools that are described alike, in whatever folder and order.
-fn wording_fingerprint(tools: &[ToolInfo], test: &TestContext) -> String {
+fn wording_fingerprint<'a>(
+    tools: &[ToolInfo],
+    instructions: impl Iterator<Item = &'a String>,
+    test: &TestContext,
+) -> String {
     fn descriptions<'s>(schema: &'s Value, found: &mut Vec<&'s str>) {
         found.extend(schema["description"].as_str());
         let inner = schema.as_object().into_iter().flat_map(|fields| fields.values());
@@ -50,7 +59,7 @@ fn wording_fingerprint(tools: &[ToolInfo], test: &TestContext) -> String {
         words.sort_unstable();
         format!("{}\n{}\n{}", tool.name, tool.description, words.join("\n"))
     };
-    let mut all: Vec<String> = tools.iter().map(of_tool).collect();
+    let mut all: Vec<String> = tools.iter().map(of_tool).chain(instructions.cloned()).collect();
     all.sort_unstable();
     json::digest(&*test.placeholders.hide(&all.join("\n")))
 }
@@ -77,16 +86,10 @@ impl<'a> AgentExecution<'a> {
     }
 
     pub(crate) fn layers<'s>(&'s self, cursor: Option<TrackCursor<'s>>) -> Layers<'s> {
-        Layers {
-            test: self.test,
-            spec: self.spec,
-            prepared: self.prepared,
-            subagents: self,
-            cursor,
-        }
+        Layers { test: self.test, spec: self.spec, prepared: self.prepared, nested: self, cursor }
     }
 
-    /// The label of the next nested run: a sub-agent's, or a gateway conversation's.
+    /// The label of the next nested run.
     pub(crate) fn next_label(&self) -> RunLabel {
         [&self.label[..], &[self.delegations.fetch_add(1, Ordering::Relaxed) + 1]].concat()
     }
@@ -109,7 +112,8 @@ impl<'a> AgentExecution<'a> {
                     system_prompt = format!("{system_prompt}\n\n{extra}").trim_start().to_owned();
                 }
             }
-            recorder.edit(|data| data.agent.system_prompt = system_prompt.clone());
+            let whole_system_prompt = self.prepared.whole_system_prompt(&system_prompt);
+            recorder.edit(|data| data.agent.system_prompt = whole_system_prompt.clone());
             let mut request = Request {
                 system_prompt: system_prompt.into(),
                 tools: catalog.tools.clone(),
@@ -131,6 +135,8 @@ impl<'a> AgentExecution<'a> {
                 &opening,
                 &self.prepared.for_cassette,
             )?;
+            // A cassette keeps the additions with the tools, since they too are only an offer.
+            request.system_prompt = whole_system_prompt.into();
             let layers = self.layers(cursor);
             let (responder, dispatcher) = (&layers, &layers);
             AgentLoop {
@@ -146,6 +152,32 @@ impl<'a> AgentExecution<'a> {
             .run(opening)
             .await
         })
+    }
+
+    /// A nested run, so that cassettes, faults and limits apply to it.
+    async fn run_sampling(
+        &self,
+        model: &AnyModel,
+        request: SamplingRequest,
+        recorder: &Recorder,
+    ) -> Result<Run> {
+        let mut agent = Agent::new(model.clone().limited_to(request.max_tokens))
+            .name(format!("{} (sampling)", request.server))
+            .max_turns(1);
+        agent.system_prompt = request.system_prompt.clone();
+        let prepared = PreparedAgent::start(&agent, self.prepared.context).await?;
+        let (earlier, prompt) = Message::split_prompt(request.messages.clone());
+        let data = RunData {
+            history: earlier.into(),
+            sampled: true,
+            sampling_request: Some(request),
+            ..blank_run(self.test, &agent)
+        };
+        let child = recorder.start_child(data);
+        let execution =
+            AgentExecution::new(self.test, self.spec, self.tracker, &prepared, self.next_label());
+        let end = execution.run(&child, Opening::Prompt(Box::new(prompt))).await?;
+        Ok(recorder.end_child(&child, end.reason, end.error))
     }
 
     async fn delegate(&self, name: &str, call: &Call, recorder: &Recorder) -> Result<ToolOutput> {
@@ -175,8 +207,17 @@ impl<'a> AgentExecution<'a> {
     }
 }
 
-impl Subagents for AgentExecution<'_> {
-    fn call<'a>(
+impl NestedRuns for AgentExecution<'_> {
+    fn sample<'a>(
+        &'a self,
+        model: &'a AnyModel,
+        request: SamplingRequest,
+        recorder: &'a Recorder,
+    ) -> BoxFuture<'a, Result<Run>> {
+        Box::pin(self.run_sampling(model, request, recorder))
+    }
+
+    fn call_subagent<'a>(
         &'a self,
         name: &'a str,
         call: &'a Call,

@@ -8,25 +8,34 @@ use super::context::TestContext;
 use super::prepare::PreparedAgent;
 use super::spec::{FinishedCall, Role, RunSpec};
 use crate::agent::{Dispatcher, Target, ToolSourceKind};
-use crate::model::{ModelCall, Responder};
-use crate::record::{Attempt, Call, Message, Recorder, ToolOutput, ToolResult};
+use crate::model::{AnyModel, ModelCall, Responder};
+use crate::record::{
+    Attempt, Call, Message, Recorder, Run, SamplingRequest, ToolOutput, ToolResult, Wording,
+};
 use crate::replay::TrackCursor;
 use crate::settings::Mode;
-use crate::tools::CallContext;
+use crate::tools::{CallContext, RunServices};
 use crate::{BoxFuture, Result};
 
 pub(crate) struct Layers<'a> {
     pub(super) test: &'a TestContext,
     pub(super) spec: &'a RunSpec,
     pub(super) prepared: &'a PreparedAgent<'a>,
-    pub(super) subagents: &'a dyn Subagents,
+    pub(super) nested: &'a dyn NestedRuns,
     /// `None` unless the run is recorded or replayed.
     pub(super) cursor: Option<TrackCursor<'a>>,
 }
 
-/// Runs a sub-agent, which has layers of its own.
-pub(super) trait Subagents: Send + Sync {
-    fn call<'a>(
+/// Starts the runs within a run, which have layers of their own.
+pub(super) trait NestedRuns: Send + Sync {
+    fn sample<'a>(
+        &'a self,
+        model: &'a AnyModel,
+        request: SamplingRequest,
+        recorder: &'a Recorder,
+    ) -> BoxFuture<'a, Result<Run>>;
+
+    fn call_subagent<'a>(
         &'a self,
         name: &'a str,
         call: &'a Call,
@@ -69,6 +78,21 @@ impl Responder for Layers<'_> {
     }
 }
 
+impl RunServices for Layers<'_> {
+    fn wording(&self) -> Wording {
+        self.test.cassette.wording()
+    }
+
+    fn sample<'a>(
+        &'a self,
+        model: &'a AnyModel,
+        request: SamplingRequest,
+        recorder: &'a Recorder,
+    ) -> BoxFuture<'a, Result<Run>> {
+        self.nested.sample(model, request, recorder)
+    }
+}
+
 impl Dispatcher for Layers<'_> {
     fn dispatch<'a>(
         &'a self,
@@ -80,7 +104,7 @@ impl Dispatcher for Layers<'_> {
             match &self.cursor {
                 // A sub-agent has its own track in the cassette.
                 _ if target.server.kind == ToolSourceKind::Subagents => {
-                    self.subagents.call(target.tool.own_name(), call, context.recorder).await
+                    self.nested.call_subagent(target.tool.own_name(), call, context.recorder).await
                 }
                 Some(cursor) => cursor.call(target, call, context).await,
                 None => target

@@ -5,10 +5,13 @@ use std::sync::Arc;
 use super::context::RunContext;
 use super::execution::AgentExecution;
 use crate::agent::{Agent, Opening, Stop};
+use crate::tools::ServerPrompt;
 use crate::{BoxFuture, Error, Result};
 
 pub(super) enum LoopKind {
     Own(Opening),
+    /// Our loop, from a prompt that a server has yet to give.
+    FromServerPrompt(Box<ServerPrompt>),
     External(Arc<dyn ExternalLoop>),
 }
 
@@ -30,7 +33,7 @@ pub(crate) trait ExternalLoop: Send + Sync {
 impl LoopKind {
     pub(super) fn explain(&self, error: Error) -> Error {
         match self {
-            Self::Own(_) => error,
+            Self::Own(_) | Self::FromServerPrompt(_) => error,
             Self::External(external) => external.explain(error),
         }
     }

@@ -2,6 +2,7 @@
 //!
 //! `request` checks it, `execute` carries it out, and `layers` orders what its requests and calls pass through.
 
+mod built_in_servers;
 mod context;
 mod direct_call;
 mod execute;
@@ -9,9 +10,11 @@ mod execution;
 mod judging;
 mod layers;
 mod loop_kind;
+mod offer;
 mod prepare;
 mod request;
 mod resume;
+mod server_prompt;
 mod session;
 mod spec;
 mod user_prompt;

@@ -5,7 +5,6 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use futures::future::{join_all, try_join};
-use serde_json::json;
 
 use super::context::RunContext;
 use crate::agent::{Agent, ServerKind, ToolCatalog, ToolSource, ToolSourceKind};
@@ -13,18 +12,19 @@ use crate::model::{
     ModelKind, Provider, ProviderClient, Responder, ScriptPlayer, SuiteLedger, SuiteLimits,
     key_variables,
 };
-use crate::record::ToolInfo;
+use crate::record::Wording;
 use crate::replay::{AgentServers, RecordedServer};
 use crate::results::ServerUse;
 use crate::support::{duration, strings};
 use crate::tools::cli::Commands;
 use crate::tools::mcp::{Connection, McpToolbox, Pool};
 use crate::tools::process::ProcessEnvironment;
-use crate::tools::{Functions, McpServer, References, Replay, Scope, Tool};
+use crate::tools::{McpServer, Replay, Scope};
 use crate::{BoxFuture, Error, Result};
 
 pub(crate) struct PreparedAgent<'a> {
     pub(crate) agent: &'a Agent,
+    pub(super) context: RunContext<'a>,
     pub(crate) model: Box<dyn Responder>,
     pub(crate) servers: Vec<ToolSource>,
     pub(super) connections: HashMap<String, Arc<Connection>>,
@@ -43,7 +43,8 @@ impl<'a> PreparedAgent<'a> {
     pub(super) fn start(agent: &'a Agent, context: RunContext<'a>) -> BoxFuture<'a, Result<Self>> {
         Box::pin(async move {
             let model = context.model(agent).await?;
-            let names = server_names(agent)?;
+            let built_in = context.built_in_servers(agent)?;
+            let names = server_names(agent, &built_in)?;
             let served = agent.servers.iter().zip(&names).filter(|(server, _)| is_served(server));
             let mut for_cassette = AgentServers {
                 served: served.map(|(_, name)| name.clone()).collect(),
@@ -63,37 +64,46 @@ impl<'a> PreparedAgent<'a> {
             let (started, subagents) = try_join(futures::future::try_join_all(own), below).await?;
 
             let mut connections = HashMap::new();
-            let mut servers = Vec::new();
+            let (mut servers, mut instructions) = (Vec::new(), Vec::new());
             for started in started {
-                servers.push(match started {
-                    Started::Plain(server) => server,
+                let (server, own_instructions) = match started {
+                    Started::Plain(server) => (server, None),
                     Started::Connected(server, connection) => {
-                        for_cassette.instructions.extend(
-                            connection.instructions().map(|text| (server.name.clone(), text)),
-                        );
+                        let own_instructions = connection.instructions();
                         connections.insert(server.name.clone(), connection);
-                        server
+                        (server, own_instructions)
                     }
                     Started::Recorded(server, tools) => {
-                        for_cassette.instructions.extend(
-                            tools.instructions.clone().map(|text| (server.name.clone(), text)),
-                        );
+                        let own_instructions = tools.instructions.clone();
                         for_cassette.recorded.insert(server.name.clone(), tools);
-                        server
+                        (server, own_instructions)
                     }
-                });
+                };
+                servers.push(server);
+                instructions.push(own_instructions.unwrap_or_default());
             }
             let recorded = for_cassette.recorded.len();
             if context.test.cassette.is_replaying() {
                 context.test.log.lock().servers +=
                     ServerUse { live: servers.len() - recorded, recorded, start_ms: 0.0 };
             }
-            servers.extend(built_in_servers(agent));
+            servers.extend(built_in);
             let catalog = ToolCatalog::gather(agent, &servers).await?;
             connections.values().for_each(|connection: &Arc<Connection>| {
                 connection.hand_over_notes(context.recorder)
             });
-            Ok(Self { agent, model, servers, connections, for_cassette, catalog, subagents })
+            let mut prepared = Self {
+                agent,
+                context,
+                model,
+                servers,
+                connections,
+                for_cassette,
+                catalog,
+                subagents,
+            };
+            prepared.settle_offer(instructions);
+            Ok(prepared)
         })
     }
 
@@ -131,29 +141,27 @@ impl RunContext<'_> {
     }
 
     async fn start(self, agent: &Agent, server: &ServerKind, name: String) -> Result<Started> {
-        let (kind, allowed_tools, on_elicitation) = match server {
+        let (kind, allowed_tools, mcp) = match server {
             ServerKind::Mcp(server) => {
                 self.test.replay.rules.add_server(&name, &server.volatile, &server.unordered)?;
-                (ToolSourceKind::Mcp, server.allowed_tools.clone(), server.on_elicitation.clone())
+                (ToolSourceKind::Mcp, server.allowed_tools.clone(), Some(server))
             }
             ServerKind::Cli(server) => (ToolSourceKind::Cli, server.allowed_tools.clone(), None),
             ServerKind::Custom(_) => (ToolSourceKind::InProcess, None, None),
         };
+        let handlers = || mcp.map(|server| server.handlers.clone()).unwrap_or_default();
         let ready = |toolbox| ToolSource {
-            name: name.clone(),
-            kind,
-            toolbox,
             allowed_tools,
-            timeout: None,
+            has_resources: mcp.is_some_and(|server| server.resources),
+            hides_app_tools: mcp.is_some_and(|server| {
+                !server.offers_app_tools && self.test.cassette.wording_so_far() > Wording::V1
+            }),
+            ..ToolSource::named(name.clone(), kind, toolbox)
         };
         if is_served(server)
             && !agent.model.is_script()
-            && let Some(tools) = self.test.cassette.recorded_server(
-                &name,
-                &agent.label(),
-                self.label,
-                on_elicitation,
-            )?
+            && let Some(tools) =
+                self.test.cassette.recorded_server(&name, &agent.label(), self.label, handlers())?
         {
             return Ok(Started::Recorded(ready(tools.clone()), tools));
         }
@@ -167,16 +175,13 @@ impl RunContext<'_> {
             }
             ServerKind::Mcp(server) => {
                 let connection = self.connect(server).await?;
-                let attached = McpToolbox {
-                    connection: connection.clone(),
-                    on_elicitation: server.on_elicitation.clone(),
-                };
+                let attached = McpToolbox { connection: connection.clone(), handlers: handlers() };
                 Started::Connected(ready(Arc::new(attached)), connection)
             }
         })
     }
 
-    async fn connect(&self, server: &McpServer) -> Result<Arc<Connection>> {
+    pub(super) async fn connect(&self, server: &McpServer) -> Result<Arc<Connection>> {
         let test = self.test;
         let mut server = server.clone();
         let wider = match (server.scope, server.owner.clone()) {
@@ -220,11 +225,10 @@ fn is_served(server: &ServerKind) -> bool {
 }
 
 /// A name for each server. Those that were not given one are numbered where they would clash.
-fn server_names(agent: &Agent) -> Result<Vec<String>> {
+fn server_names(agent: &Agent, built_in: &[ToolSource]) -> Result<Vec<String>> {
     let given =
         |server: &ServerKind| !matches!(server, ServerKind::Mcp(server) if server.name.is_none());
-    let mut taken: Vec<String> =
-        built_in_servers(agent).into_iter().map(|server| server.name).collect();
+    let mut taken: Vec<String> = built_in.iter().map(|server| server.name.clone()).collect();
     for name in agent.servers.iter().filter(|server| given(server)).map(ServerKind::label) {
         if taken.contains(&name) {
             return Err(Error::config(format!(
@@ -243,39 +247,4 @@ fn server_names(agent: &Agent) -> Result<Vec<String>> {
         name
     };
     Ok(agent.servers.iter().map(name_of).collect())
-}
-
-fn built_in_servers(agent: &Agent) -> Vec<ToolSource> {
-    let functions = (!agent.tools.is_empty())
-        .then(|| ToolSource::new(ToolSourceKind::InProcess, Functions(agent.tools.clone())));
-    let skill = agent.skill.as_ref().filter(|skill| !skill.references.is_empty());
-    let references = skill
-        .map(|skill| ToolSource::new(ToolSourceKind::Skill, References(skill.references.clone())));
-    let subagents = (!agent.subagents.is_empty()).then(|| ToolSource {
-        name: "subagents".into(),
-        ..ToolSource::new(
-            ToolSourceKind::Subagents,
-            Functions(agent.subagents.iter().map(delegation).collect()),
-        )
-    });
-    [functions, references, subagents].into_iter().flatten().collect()
-}
-
-/// The tool that stands for a sub-agent. It is only listed: `AgentExecution` carries out the calls.
-fn delegation(agent: &Agent) -> Tool {
-    let name = agent.label();
-    let role = agent.system_prompt.as_deref().map(|prompt| {
-        format!(" Its instructions begin: {}", crate::support::text::brief(prompt, 200))
-    });
-    let task =
-        json!({"type": "string", "description": "The whole task; the agent sees nothing else"});
-    let schema = json!({"type": "object", "properties": {"task": task}, "required": ["task"]});
-    let description = format!(
-        "Hand a task to the agent {name:?} and get its answer.{}",
-        role.unwrap_or_default()
-    );
-    Tool {
-        info: ToolInfo::new(name, description, schema),
-        function: crate::support::callback(|_| Default::default()),
-    }
 }

@@ -117,8 +117,7 @@ impl ReadyRun {
         let loop_kind = match start {
             Start::Prompt(prompt) => {
                 history = with_every_call_answered(history);
-                let prompt = Message::user(prompt.expand(test, &agent, options.variables)?);
-                LoopKind::Own(Opening::Prompt(Box::new(prompt)))
+                prompt.into_loop(test, &agent, options.variables)?
             }
             Start::Resume { pending, approve, paused } => {
                 let calls = open_calls(&mut history, pending)?;

@@ -3,23 +3,41 @@
 use serde_json::{Value, json};
 
 use super::context::TestContext;
-use crate::agent::Agent;
+use super::loop_kind::LoopKind;
+use crate::agent::{Agent, Opening};
 use crate::prompt::{self, Prompt};
+use crate::record::Message;
 use crate::support::json::{self, Object};
 use crate::support::secret_names;
+use crate::tools::ServerPrompt;
 use crate::{Error, Result};
 
-/// What a user says: plain text, or a [`Prompt`] with a template.
+/// What a user says: plain text, a [`Prompt`] with a template, or a [`ServerPrompt`].
 #[derive(Clone, Debug)]
-pub struct UserPrompt {
+pub struct UserPrompt(PromptKind);
+
+#[derive(Clone, Debug)]
+enum PromptKind {
+    Own(Template),
+    Server(Box<ServerPrompt>),
+}
+
+#[derive(Clone, Debug)]
+struct Template {
     text: String,
     /// `None` for plain text, which is expanded only if the run has variables.
     defaults: Option<Object>,
 }
 
+impl From<ServerPrompt> for UserPrompt {
+    fn from(prompt: ServerPrompt) -> Self {
+        Self(PromptKind::Server(Box::new(prompt)))
+    }
+}
+
 impl From<String> for UserPrompt {
     fn from(text: String) -> Self {
-        Self { text, defaults: None }
+        Self(PromptKind::Own(Template { text, defaults: None }))
     }
 }
 
@@ -37,17 +55,38 @@ impl From<&String> for UserPrompt {
 
 impl From<&Prompt> for UserPrompt {
     fn from(prompt: &Prompt) -> Self {
-        Self { text: prompt.prompt.clone(), defaults: Some(prompt.variables.clone()) }
+        Self(PromptKind::Own(Template {
+            text: prompt.prompt.clone(),
+            defaults: Some(prompt.variables.clone()),
+        }))
     }
 }
 
 impl UserPrompt {
-    pub(super) fn expand(
+    pub(super) fn into_loop(
         self,
         test: &TestContext,
         agent: &Agent,
         variables: Option<Value>,
-    ) -> Result<String> {
+    ) -> Result<LoopKind> {
+        match self.0 {
+            PromptKind::Own(template) => {
+                let prompt = Message::user(template.expand(test, agent, variables)?);
+                Ok(LoopKind::Own(Opening::Prompt(Box::new(prompt))))
+            }
+            PromptKind::Server(_) if variables.is_some() => Err(Error::config(
+                "a server's prompt takes no variables; give its arguments to prompt(…)",
+            )),
+            PromptKind::Server(mut prompt) => {
+                prompt.server.check_for(test.settings.model.as_deref())?;
+                Ok(LoopKind::FromServerPrompt(prompt))
+            }
+        }
+    }
+}
+
+impl Template {
+    fn expand(self, test: &TestContext, agent: &Agent, variables: Option<Value>) -> Result<String> {
         let Self { text, defaults } = self;
         if text.trim().is_empty() {
             let advice = if defaults.is_some() {

@@ -156,7 +156,6 @@ pub(crate) fn merge(base: &mut Value, extra: &Object) {
 }
 
 /// `base` with these fields laid over it.
-#[cfg(feature = "gateway")]
 pub(crate) fn with(base: &Value, fields: Value) -> Value {
     let mut changed = base.clone();
     if let (Value::Object(changed), Value::Object(fields)) = (&mut changed, fields) {

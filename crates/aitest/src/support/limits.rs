@@ -10,8 +10,8 @@ pub(crate) const FRAME_BYTES: usize = 32 * MIB;
 pub(crate) const RESULT_CHARS: usize = 100_000;
 /// The arguments of one tool call.
 pub(crate) const ARGUMENT_BYTES: usize = MIB;
-/// Pages of one server's tool list.
-pub(crate) const TOOL_PAGES: usize = 1_000;
+/// Pages of one of a server's lists.
+pub(crate) const LIST_PAGES: usize = 1_000;
 pub(crate) const TOOL_LIST_TIME: std::time::Duration = std::time::Duration::from_secs(30);
 /// The end of a server's stderr that is kept.
 pub(crate) const STDERR_BYTES: usize = 64 * KIB;
@@ -30,6 +30,8 @@ pub(crate) const TEXT_FILE_BYTES: usize = MIB;
 pub(crate) const STORED_FILE_BYTES: usize = GIB;
 /// Reference files of one skill.
 pub(crate) const SKILL_REFERENCES: usize = 1_000;
+/// The text files of one skill that lie outside its references, together.
+pub(crate) const SKILL_FILES_BYTES: usize = 16 * MIB;
 /// One workspace file whose content a run keeps.
 pub(crate) const WORKSPACE_FILE_BYTES: usize = 8 * MIB;
 /// All workspace content that a run keeps.

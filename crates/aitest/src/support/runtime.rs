@@ -53,6 +53,8 @@ pub(crate) fn runtime() -> Result<&'static Runtime> {
             Builder::new_multi_thread()
                 .worker_threads(threads())
                 .thread_name("aitest")
+                // A debug build has large frames, and each level of sub-agents adds to them.
+                .thread_stack_size(8 * 1024 * 1024)
                 .enable_all()
                 .build()
         })

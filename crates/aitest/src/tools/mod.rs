@@ -1,10 +1,13 @@
 //! Where tools come from: MCP servers, command lines, functions, or the user's own [`Toolbox`].
 
 pub(crate) mod cli;
+mod command_result;
 mod function;
 pub(crate) mod mcp;
 pub(crate) mod process;
-mod skill;
+pub(crate) mod search;
+mod skill_references;
+pub(crate) mod skills;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -12,16 +15,17 @@ use std::time::Duration;
 use serde::Deserialize;
 use tokio::time::Instant;
 
-use crate::record::{Call, Recorder, ToolInfo, ToolOutput};
+use crate::model::AnyModel;
+use crate::record::{Call, Recorder, Run, SamplingRequest, ToolInfo, ToolOutput, Wording};
 use crate::{BoxFuture, Result};
 
 pub use cli::{CliServer, Shell};
 pub(crate) use function::Functions;
 pub use function::Tool;
-pub use mcp::{McpServer, Scope, Wait};
+pub use mcp::{Instructions, McpServer, OAuth, Scope, ServerPrompt, Wait};
 #[cfg(feature = "gateway")]
 pub(crate) use process::describe_exit;
-pub(crate) use skill::References;
+pub(crate) use skill_references::References;
 
 /// A source of tools of your own. Policies, faults and cassettes apply to it as to any server.
 pub trait Toolbox: Send + Sync + 'static {
@@ -78,6 +82,25 @@ pub struct CallContext<'a> {
     pub(crate) recorder: &'a Recorder,
     pub(crate) limit: Duration,
     pub(crate) deadline: Instant,
+    /// The tool that is called.
+    pub(crate) tool: &'a ToolInfo,
+    /// All of the agent's tools.
+    pub(crate) catalog: &'a [ToolInfo],
+    pub(crate) services: &'a dyn RunServices,
+}
+
+/// What a call may need from its run.
+pub(crate) trait RunServices: Send + Sync {
+    /// Ask only where the versions differ, since a refresh then has to keep the old one.
+    fn wording(&self) -> Wording;
+
+    /// Answers a server's request for sampling, in a run that is nested in that of `recorder`.
+    fn sample<'a>(
+        &'a self,
+        model: &'a AnyModel,
+        request: SamplingRequest,
+        recorder: &'a Recorder,
+    ) -> BoxFuture<'a, Result<Run>>;
 }
 
 impl CallContext<'_> {

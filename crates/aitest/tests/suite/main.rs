@@ -20,3 +20,4 @@ mod runs;
 mod support;
 mod tools;
 mod trials;
+mod whole_server;

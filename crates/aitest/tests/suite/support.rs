@@ -24,10 +24,15 @@ pub fn repository() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("../..")
 }
 
+pub fn published(name: &str, arguments: &[&str]) -> McpServer {
+    let program =
+        repository().join(format!("tests/counterparts/node_modules/.bin/mcp-server-{name}"));
+    assert!(program.exists(), "server-{name} is missing; scripts/test installs it");
+    McpServer::stdio([&[program.to_str().unwrap()], arguments].concat())
+}
+
 pub fn filesystem(folder: &str) -> McpServer {
-    let program = repository().join("tests/counterparts/node_modules/.bin/mcp-server-filesystem");
-    assert!(program.exists(), "server-filesystem is missing; scripts/test installs it");
-    McpServer::stdio([program.to_str().unwrap(), folder])
+    published("filesystem", &[folder])
 }
 
 /// The message that `check` panics with.

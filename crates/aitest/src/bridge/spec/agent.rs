@@ -36,6 +36,12 @@ pub(super) struct AgentSpec {
     tool_timeout: Option<Duration>,
     allowed_tools: Option<Vec<String>>,
     skill: Option<Skill>,
+    #[serde(default)]
+    skills: Vec<Skill>,
+    #[serde(default)]
+    skill_scripts: bool,
+    #[serde(default)]
+    tool_search: bool,
     policy: Option<PolicySpec>,
     clarification: Option<ClarificationSpec>,
 }
@@ -98,6 +104,9 @@ impl AgentSpec {
             tool_timeout: self.tool_timeout,
             allowed_tools: self.allowed_tools,
             skill: self.skill,
+            skills: self.skills,
+            skill_scripts: self.skill_scripts,
+            tool_search: self.tool_search,
             policy: self.policy.map(|policy| policy.build(mailbox)).unwrap_or_default(),
             clarification_detection: self.clarification.map(|detection| ClarificationDetection {
                 level: detection.level.unwrap_or_default(),

@@ -22,6 +22,8 @@ pub(in crate::bridge) enum Answer {
     Decision(Decision),
     /// From a handler of elicitations that accepts.
     Accepted(json::Object),
+    /// From such a handler otherwise: `accept` for a page, `decline` or `cancel`.
+    Action(String),
     /// From the code that was a gateway's agent: the exception that ended it.
     Raised(String),
     Nothing,
@@ -103,9 +105,19 @@ pub(super) fn decision(answer: Value) -> Result<Decision> {
 }
 
 pub(super) fn elicited(answer: Value) -> Result<Option<Value>> {
-    match answer {
-        Value::Null => Ok(None),
-        Value::Object(_) => Ok(Some(answer)),
-        _ => Err(Error::config("on_elicitation must return a dict to accept, or None to decline")),
+    if answer.is_object() || answer.is_null() || answer == "cancel" || answer == "decline" {
+        return Ok(Some(answer));
     }
+    Err(Error::config(
+        "on_elicitation must return a dict to accept, None to decline, or \"cancel\"",
+    ))
+}
+
+pub(super) fn page_opened(answer: Value) -> Result<Option<Value>> {
+    if answer.is_boolean() || answer == "accept" {
+        return Ok(Some(answer));
+    }
+    elicited(answer).map_err(|_| {
+        Error::config("on_url_elicitation must return \"accept\", None to decline, or \"cancel\"")
+    })
 }

@@ -11,7 +11,7 @@ use serde_json::Value;
 
 use super::agent::AgentSpec;
 use super::fault::FaultSpec;
-use super::server::CommandSpec;
+use super::server::{CommandSpec, McpSpec};
 use crate::agent::{Agent, Budget};
 use crate::bridge::handle::{Handles, Ref};
 use crate::bridge::job::{Finished, Work};
@@ -59,6 +59,11 @@ pub(in crate::bridge) struct RunSpec {
 enum StartSpec {
     Prompt(String),
     Template(Prompt),
+    ServerPrompt {
+        server: Box<McpSpec>,
+        name: String,
+        arguments: Value,
+    },
     /// Runs or denies the call that a paused run waits on. It joins that run's conversation.
     Resume {
         run: Ref,
@@ -176,6 +181,9 @@ impl StartSpec {
             }
             Self::Prompt(text) => Start::Prompt(text.into()),
             Self::Template(prompt) => Start::Prompt((&prompt).into()),
+            Self::ServerPrompt { server, name, arguments } => {
+                Start::Prompt(server.build(mailbox)?.prompt(name, arguments).into())
+            }
             Self::Attach { function } => {
                 let raised = |answer: Value| Ok(answer.as_str().map(str::to_owned));
                 let opened = mailbox.callback(function, Argument::Gateway, raised);

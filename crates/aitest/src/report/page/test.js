@@ -145,6 +145,11 @@ function callOutcome({ error, error_code: code, result, images }) {
   return result || (images.length ? counted(images.length, "image") : "no content");
 }
 
+function elicited({ answer, url, cancelled }) {
+  if (answer == null) return cancelled ? "cancelled" : "declined";
+  return url ? "accepted" : asJson(answer);
+}
+
 /** A function that draws it, for each step that has something to show. */
 function timeline(run) {
   const lastReply = run.timeline.findLast((step) => step.type === "model");
@@ -161,8 +166,9 @@ function timeline(run) {
     call: (step) => stepRow("tool", callStep(step.call)),
     pending: ({ call }) => stepRow("tool", h("div.row", h("code", brief(signature(call), 2000)), badge("waits for confirmation", "warn"))),
     subagent: (step) => stepRow("subagent", runCard(step.run, null, false)),
+    sampling: (step) => stepRow("sampling", runCard(step.run, null, false)),
     note: (step) => stepRow("note", h("div.muted", block(step.text, "prose"))),
-    elicitation: (step) => stepRow("question", block(`${step.server}: ${step.message}`, "prose"), block(step.answer == null ? "declined" : asJson(step.answer))),
+    elicitation: (step) => stepRow("question", block(`${step.server}: ${step.message}`, "prose"), step.url && block(step.url), block(elicited(step))),
     clarification: (step) => stepRow("judge", h("div", step.asked ? badge("asked instead of acting", "warn") : badge("asked no question")), block(step.reasoning, "prose")),
   };
   const isSilent = (step) => step.type === "model" && step.error == null && !step.text && !step.thinking && step.calls > 0;
@@ -175,6 +181,7 @@ function callStep(call) {
     "span.row",
     h("code.clip", brief(signature(call), 300)),
     call.schema_errors.length > 0 && badge("breaks the schema", "warn"),
+    call.output_errors.length > 0 && badge("breaks the output schema", "warn"),
     !call.executed && badge("not run"),
     sourceBadge(call.source),
     h("span.took.push", dotted(call.server, call.duration_ms != null && duration(call.duration_ms))),
@@ -188,6 +195,7 @@ function callStep(call) {
     failed && titled("Error", callOutcome(call)),
     titled("Result", repeats ? structured : call.result),
     !repeats && titled("Structured result", structured),
+    titled("Against the output schema", call.output_errors.join("\n")),
   ];
   const picture = (key) => (report.images[key] ? h("img.picture", { src: report.images[key], alt: `An image from ${call.name}` }) : note("An image that this page cannot hold. The JSON report has it."));
   return [

@@ -56,6 +56,45 @@ pub(crate) fn quote_plain_values(
     (mended.into_owned() + "\n", warnings)
 }
 
+/// Takes each one-line entry that is no YAML for plain text, as agents' hosts do: `argument-hint: [a] [b]`.
+///
+/// It is for a text that has failed to parse, and gives a warning for a name or a description.
+pub(crate) fn quote_unreadable_entries(
+    text: &str,
+    path: &Path,
+    lines_before: u64,
+) -> (String, Vec<String>) {
+    let text =
+        regex!(r"(?m)^\t+").replace_all(text, |tabs: &regex::Captures| "  ".repeat(tabs[0].len()));
+    let mut warnings = Vec::new();
+    let (mut line, mut counted) = (lines_before + 1, 0);
+    let entry = regex!(r"(?m)^([\w.-]+):[ \t]*(.*(?:\n(?:[ -].*)?$)*)");
+    let mended = entry.replace_all(&text, |found: &regex::Captures| {
+        let (key, value) = (&found[1], found[2].trim_end());
+        let is_readable = serde_saphyr::from_str::<serde::de::IgnoredAny>(&found[0]).is_ok();
+        // An open quote or bracket in these is a slip, whose meaning cannot be told.
+        let is_unclosed = regex!(r#"(?s)^("[^"]*|'[^']*|\[[^\]]*|\{[^}]*)$"#).is_match(value);
+        let is_shown = ["name", "description"].contains(&key);
+        if is_readable || (is_unclosed && is_shown) {
+            return found[0].to_owned();
+        }
+        let start = found.get_match().start();
+        line += text[std::mem::replace(&mut counted, start)..start].matches('\n').count() as u64;
+        warnings.extend(is_shown.then(|| {
+            format!(
+                "{}:{line}: the {key} is not valid YAML, and was read as text. Put it in quotes.",
+                path.display()
+            )
+        }));
+        format!(
+            "{key}: '{}'{}",
+            value.replace('\'', "''").replace('\n', "\n "),
+            &found[2][value.len()..]
+        )
+    });
+    (mended.into_owned(), warnings)
+}
+
 /// Quotes each number that would not print as it was written, such as `1.10` and `007`.
 pub(crate) fn quote_fragile_numbers(text: &str) -> String {
     let mut block_indent = None;

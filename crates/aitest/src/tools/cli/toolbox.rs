@@ -10,9 +10,9 @@ use super::line::Line;
 use super::shell::Shell;
 use crate::record::{Call, ErrorCode, ProgramOutput, ToolInfo, ToolOutput};
 use crate::support::json::{self, Object};
+use crate::support::limits;
 use crate::support::text::{self};
 use crate::support::words;
-use crate::support::{duration, limits};
 use crate::tools::process::{Launch, ProcessEnvironment, ProcessOwner};
 use crate::tools::{CallContext, Toolbox};
 use crate::{BoxFuture, Error, ErrorKind, Result};
@@ -228,32 +228,7 @@ impl Commands {
             Ok(launch) => launch,
             Err(problem) => return ToolOutput::refused(ErrorCode::InvalidArguments, problem),
         };
-        let (ProgramOutput { exit_code, stdout, stderr }, uncut) =
-            match self.execute(&launch, context.deadline).await {
-                Ok(finished) => finished,
-                Err(problem) => return ToolOutput::refused(ErrorCode::ToolError, problem),
-            };
-        let mut result = json!({"exit_code": exit_code, "stdout": stdout, "stderr": stderr});
-        let (error, error_summary) = match exit_code {
-            Some(0) => (None, None),
-            Some(code) => {
-                let said = Some(text::brief(&stderr, 300))
-                    .filter(|said| !said.is_empty())
-                    .map(|said| format!(": {said}"));
-                (
-                    Some(ErrorCode::ToolError),
-                    Some(format!("exit code {code}{}", said.unwrap_or_default())),
-                )
-            }
-            None => {
-                let summary =
-                    format!("{} timed out after {}", call.name, duration::show(context.limit));
-                result["error"] = json!(summary);
-                (Some(ErrorCode::Timeout), Some(summary))
-            }
-        };
-        let uncut = uncut.map(|whole| json::value(&whole).into());
-        ToolOutput { error, error_summary, uncut, ..ToolOutput::json(result) }
+        launch.answer(call, context, &self.owner).await
     }
 }
 

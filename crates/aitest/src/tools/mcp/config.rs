@@ -1,17 +1,21 @@
 //! The settings of an MCP server.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use super::handlers::RequestHandlers;
+use super::oauth::OAuth;
+use super::wait::{Strategy, Wait};
+use crate::model::AnyModel;
 use crate::record::Elicitation;
 use crate::support::secret_names;
 use crate::support::text::regex;
 use crate::support::words;
-use crate::support::{Callback, callback, json, next_identity, setters, strings};
+use crate::support::{callback, json, next_identity, setters, strings};
 use crate::tools::Replay;
 use crate::{Error, Result};
 
@@ -26,7 +30,8 @@ pub struct McpServer {
     pub(crate) command: Vec<String>,
     pub(crate) env: BTreeMap<String, String>,
     pub(crate) cwd: Option<PathBuf>,
-    pub(crate) transport: Transport,
+    /// Without one, it follows from the URL.
+    pub(crate) transport: Option<Transport>,
     pub(crate) url: Option<String>,
     pub(crate) headers: BTreeMap<String, String>,
     pub(crate) wait: Option<Wait>,
@@ -38,14 +43,54 @@ pub struct McpServer {
     pub(crate) scope: Option<Scope>,
     /// A scope that the front end names and closes itself.
     pub(crate) owner: Option<String>,
-    pub(crate) on_elicitation: Option<Callback<Elicitation, Option<Value>>>,
+    pub(crate) handlers: RequestHandlers,
+    pub(crate) roots: Option<Vec<String>>,
+    pub(crate) instructions: Instructions,
+    pub(crate) resources: bool,
+    pub(crate) auth: Option<OAuth>,
+    /// For a call that the test makes itself, which stands where the server's app would.
+    pub(crate) offers_app_tools: bool,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+/// What a model is shown of a server's instructions. It is made from `false` or from a text.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Instructions {
+    /// The server's own.
+    #[default]
+    Own,
+    /// This text in their place. An empty one leaves them out.
+    Replaced(String),
+}
+
+impl Instructions {
+    pub(crate) fn replacement(&self) -> Option<&String> {
+        if let Self::Replaced(text) = self { Some(text) } else { None }
+    }
+}
+
+impl From<bool> for Instructions {
+    fn from(are_shown: bool) -> Self {
+        if are_shown { Self::Own } else { "".into() }
+    }
+}
+
+impl From<&str> for Instructions {
+    fn from(text: &str) -> Self {
+        text.to_owned().into()
+    }
+}
+
+impl From<String> for Instructions {
+    fn from(text: String) -> Self {
+        Self::Replaced(text)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "kebab-case")]
 pub(crate) enum Transport {
-    #[default]
     Stdio,
     Sse,
     #[serde(alias = "http")]
@@ -74,24 +119,28 @@ impl McpServer {
         Self { identity: next_identity(), command: strings(command), ..Self::default() }
     }
 
+    /// A server at this address: of the SSE transport if its path ends in `/sse`, or else of streamable HTTP.
+    pub fn url(url: impl Into<String>) -> Self {
+        Self { identity: next_identity(), url: Some(url.into()), ..Self::default() }
+    }
+
     /// A server at a streamable HTTP address.
     pub fn http(url: impl Into<String>) -> Self {
-        Self {
-            identity: next_identity(),
-            transport: Transport::StreamableHttp,
-            url: Some(url.into()),
-            ..Self::default()
-        }
+        Self { transport: Some(Transport::StreamableHttp), ..Self::url(url) }
     }
 
     /// A server at an address of the older SSE transport.
     pub fn sse(url: impl Into<String>) -> Self {
-        Self { transport: Transport::Sse, ..Self::http(url) }
+        Self { transport: Some(Transport::Sse), ..Self::url(url) }
     }
 
-    /// Whether an address that comes without a transport is taken for one of the SSE transport.
-    pub(crate) fn looks_like_sse(url: &str) -> bool {
-        regex!(r"^[^?#]*/sse/?([?#]|$)").is_match(url)
+    /// `url` is the server's own, with or without its variables expanded.
+    pub(crate) fn transport_at(&self, url: Option<&str>) -> Transport {
+        self.transport.unwrap_or(match url {
+            None => Transport::Stdio,
+            Some(url) if regex!(r"^[^?#]*/sse/?([?#]|$)").is_match(url) => Transport::Sse,
+            Some(_) => Transport::StreamableHttp,
+        })
     }
 
     setters! {
@@ -107,6 +156,23 @@ impl McpServer {
         replay: Replay;
         /// How long it lives.
         scope: Scope;
+        /// Whether the model gets `list_resources` and `read_resource`.
+        resources: bool;
+        /// How to get a token for it.
+        auth: OAuth;
+    }
+
+    /// `false` leaves its instructions out, and a text takes their place.
+    #[must_use]
+    pub fn instructions(self, instructions: impl Into<Instructions>) -> Self {
+        Self { instructions: instructions.into(), ..self }
+    }
+
+    /// The folders or URIs that it may work in. Without this, roots are not offered.
+    #[must_use]
+    pub fn roots(self, roots: impl IntoIterator<Item = impl AsRef<Path>>) -> Self {
+        let roots = roots.into_iter().map(|root| root.as_ref().to_string_lossy().into_owned());
+        Self { roots: Some(roots.collect()), ..self }
     }
 
     /// A program to start before connecting to the URL, and to end with the server's scope.
@@ -149,13 +215,31 @@ impl McpServer {
         self
     }
 
-    /// Answers the server's questions to the user. `None` declines, as does having no handler.
+    /// The model that answers its requests for sampling. Without one, sampling is not offered.
+    #[must_use]
+    pub fn on_sampling(mut self, model: impl Into<AnyModel>) -> Self {
+        self.handlers.sampling = Some(model.into());
+        self
+    }
+
+    /// Answers the server's forms with an object, or with `"cancel"`. `None` declines, as does having no handler.
     #[must_use]
     pub fn on_elicitation(
-        self,
+        mut self,
         handler: impl Fn(&Elicitation) -> Option<Value> + Send + Sync + 'static,
     ) -> Self {
-        Self { on_elicitation: Some(callback(move |asked| handler(&asked))), ..self }
+        self.handlers.form = Some(callback(move |asked| handler(&asked)));
+        self
+    }
+
+    /// Answers its requests to open a page with `"accept"`, `"cancel"` or `None`. Without this, they are not offered.
+    #[must_use]
+    pub fn on_url_elicitation(
+        mut self,
+        handler: impl Fn(&Elicitation) -> Option<Value> + Send + Sync + 'static,
+    ) -> Self {
+        self.handlers.url = Some(callback(move |asked| handler(&asked)));
+        self
     }
 
     /// The given name, or one made from the command, without folders, versions or ports.
@@ -206,7 +290,10 @@ impl McpServer {
             self.cwd,
             self.transport,
             self.url,
-            self.headers
+            self.headers,
+            self.roots,
+            [self.handlers.sampling.is_some(), self.handlers.url.is_some()],
+            self.auth.as_ref().map(OAuth::settings),
         ]);
         format!("{} {}", self.identity, json::digest(setup.to_string()))
     }
@@ -215,20 +302,53 @@ impl McpServer {
         self.replay.map_or(self.command.is_empty(), |replay| replay == Replay::Recorded)
     }
 
+    pub(super) fn has_authorization_header(&self) -> bool {
+        self.headers.keys().any(|name| name.eq_ignore_ascii_case("authorization"))
+    }
+
+    /// Every setting in which `${VAR}` expands, but for `cwd`.
+    pub(crate) fn texts(&self) -> impl Iterator<Item = &String> {
+        self.command.iter().chain(self.env.values()).chain(&self.url).chain(self.headers.values())
+    }
+
+    /// The name in a `${input:NAME}` that nothing has filled.
+    pub(super) fn missing_input(&self) -> Option<String> {
+        let cwd = self.cwd.as_ref().and_then(|cwd| cwd.to_str());
+        let mut texts =
+            self.texts().map(String::as_str).chain(cwd).filter(|text| text.contains("${input:"));
+        texts.find_map(|text| {
+            Some(regex!(r"(?:^|[^$])\$\{input:([^}]*)\}").captures(text)?[1].to_owned())
+        })
+    }
+
+    /// Checks it, and fills in the suite's model for its sampling.
+    pub(crate) fn check_for(&mut self, suite_model: Option<&str>) -> Result<()> {
+        self.check()?;
+        self.handlers.sampling.as_mut().map_or(Ok(()), |model| model.check(suite_model))
+    }
+
     pub(crate) fn check(&self) -> Result<()> {
         secret_names::register_command(&self.command);
         let strategy = self.wait.as_ref().map(|wait| wait.strategy);
         let wait = self.wait.clone().unwrap_or_default();
-        let stdio = self.transport == Transport::Stdio;
+        let stdio = self.transport_at(self.url.as_deref()) == Transport::Stdio;
+        let auth_problem = self.auth.as_ref().and_then(OAuth::problem);
+        let input_problem = self.missing_input().map(|name| {
+            format!(
+                "needs the input {name:?}; give it to from_config, as in inputs={{{name:?}: …}}"
+            )
+        });
         let problem = match () {
             () if stdio && self.url.is_some() => {
                 "has a url, so its transport must be \"streamable-http\" or \"sse\""
             }
-            () if stdio && self.command.is_empty() => {
-                "needs a command, or else a url and a transport"
-            }
+            () if stdio && self.command.is_empty() => "needs a command, or else a url",
             () if stdio && !self.headers.is_empty() => {
                 "has headers, which stdio cannot carry; use env instead"
+            }
+            () if stdio && self.auth.is_some() => "has auth, which is for a url; use env instead",
+            () if self.auth.is_some() && self.has_authorization_header() => {
+                "has both auth and an Authorization header; keep one"
             }
             () if !stdio && self.url.is_none() => "needs a url for its transport",
             () if strategy == Some(Strategy::Log) && self.command.is_empty() => {
@@ -243,65 +363,11 @@ impl McpServer {
             () if strategy == Some(Strategy::Seconds) && wait.seconds.is_none() => {
                 "waits for seconds, but gives none"
             }
-            () => return Ok(()),
+            () => match auth_problem.or(input_problem.as_deref()) {
+                Some(problem) => problem,
+                None => return Ok(()),
+            },
         };
         Err(Error::config(format!("the MCP server {:?} {problem}", self.label())))
-    }
-}
-
-/// When a server counts as started. Each wait has a time limit, of 30 s unless you set one.
-#[derive(Clone, Debug, Default)]
-#[cfg_attr(test, derive(schemars::JsonSchema))]
-#[cfg_attr(feature = "bridge", derive(serde::Deserialize), serde(default, deny_unknown_fields))]
-pub struct Wait {
-    pub(super) strategy: Strategy,
-    pub(super) pattern: Option<String>,
-    pub(super) tools: Vec<String>,
-    #[cfg_attr(feature = "bridge", serde(deserialize_with = "crate::support::duration::optional"))]
-    #[cfg_attr(test, schemars(with = "Option<crate::support::duration::Written>"))]
-    pub(super) seconds: Option<Duration>,
-    #[cfg_attr(
-        feature = "bridge",
-        serde(rename = "timeout_ms", deserialize_with = "crate::support::duration::optional_ms")
-    )]
-    #[cfg_attr(test, schemars(with = "Option<f64>"))]
-    pub(super) timeout: Option<Duration>,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
-#[cfg_attr(test, derive(schemars::JsonSchema))]
-#[serde(rename_all = "snake_case")]
-pub(crate) enum Strategy {
-    #[default]
-    Ready,
-    Log,
-    Tools,
-    Seconds,
-}
-
-impl Wait {
-    /// Until it answers the protocol's greeting.
-    pub fn ready() -> Self {
-        Self::default()
-    }
-
-    /// Until its stderr also holds `pattern`, as plain text or as a regular expression.
-    pub fn for_log(pattern: impl Into<String>) -> Self {
-        Self { strategy: Strategy::Log, pattern: Some(pattern.into()), ..Self::default() }
-    }
-
-    /// Until it also lists these tools.
-    pub fn for_tools(tools: impl IntoIterator<Item = impl Into<String>>) -> Self {
-        Self { strategy: Strategy::Tools, tools: strings(tools), ..Self::default() }
-    }
-
-    /// For a fixed time, and then until it answers.
-    pub fn for_seconds(pause: Duration) -> Self {
-        Self { strategy: Strategy::Seconds, seconds: Some(pause), ..Self::default() }
-    }
-
-    setters! {
-        /// The time limit.
-        timeout: Duration;
     }
 }

@@ -5,20 +5,18 @@ use std::process::Stdio;
 use std::sync::Arc;
 use std::time::Duration;
 
-use parking_lot::Mutex;
-use reqwest::Url;
-use rmcp::model::ProtocolVersion;
 use rmcp::service::{ClientCacheConfig, ClientInitializeError, ClientLifecycleMode};
-use rmcp::transport::StreamableHttpClientTransport;
-use rmcp::transport::common::client_side_sse::FixedInterval;
-use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig;
 use tokio::time::{Instant, sleep, timeout};
 
-use super::client::Client;
-use super::config::{McpServer, Strategy, Transport, Wait};
-use super::connection::{Connection, ServerProcess, Service};
-use super::http::{ConnectionProblem, Remote};
-use super::{port, sse, stdio};
+use super::client::{Client, Service};
+use super::config::{McpServer, Transport};
+use super::connection::Connection;
+use super::handshake::{Endpoint, modern, no_common_revision};
+use super::http::{Cause, Remote};
+use super::oauth::Authorizer;
+use super::server_process::ServerProcess;
+use super::wait::{Strategy, Wait};
+use super::{port, stdio};
 use crate::support::{duration, http, text};
 use crate::tools::process::{Launch, ProcessEnvironment, ProcessOwner};
 use crate::{Error, ErrorKind, Result};
@@ -26,11 +24,14 @@ use crate::{Error, ErrorKind, Result};
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
 /// How long an unreachable URL is retried if the server has neither a `wait` nor a command.
 const CONNECT_RETRY_TIME: Duration = Duration::from_secs(2);
+const ROOTS_TIME: Duration = Duration::from_millis(250);
 const POLL: Duration = Duration::from_millis(50);
 
 struct Starting<'a> {
     server: &'a McpServer,
+    client: Client,
     wait: Wait,
+    limit: Duration,
     owner: &'a ProcessOwner,
     launch: Option<Launch>,
     server_process: ServerProcess,
@@ -47,34 +48,37 @@ pub(super) async fn connect(
     let mut launch = Launch::new(&name, &server.env, server.cwd.as_deref(), environment)?;
     launch.words =
         server.command.iter().map(|word| environment.expand(word, &name)).collect::<Result<_>>()?;
-    let server_process = ServerProcess {
-        on_stdio: server.transport == Transport::Stdio,
-        ..ServerProcess::default()
-    };
-    let remote = match &server.url {
-        None => None,
-        Some(url) => {
-            let url = http::parse_url(
-                &environment.expand(url, &name)?,
-                &format!("the url of the server {name:?}"),
-            )?;
-            let headers = http::headers(&server.headers, &format!("the server {name:?}"))?;
-            let (frame_reader, problem) =
-                (server_process.frame_reader.clone(), Arc::clone(&server_process.problem));
-            Some((Remote { client: http::client_for(&url)?, headers, frame_reader, problem }, url))
-        }
-    };
+    let server_process =
+        ServerProcess { on_stdio: server.url.is_none(), ..ServerProcess::default() };
+    let endpoint = server
+        .url
+        .as_ref()
+        .map(|url| endpoint(server, url, environment, &server_process))
+        .transpose()?;
     let wait = server.wait.clone().unwrap_or_default();
     let limit = duration::bounded(wait.timeout.unwrap_or(DEFAULT_TIMEOUT));
     let launch = Some(launch).filter(|launch| !launch.words.is_empty());
-    let endpoint =
-        if server.transport == Transport::Sse { "sent no endpoint event, or " } else { "" };
-    let waiting_for = format!("{endpoint}did not answer the MCP greeting");
-    let mut starting = Starting { server, wait, owner, launch, server_process, waiting_for };
+    let is_sse = endpoint.as_ref().is_some_and(|endpoint| endpoint.transport == Transport::Sse);
+    let waiting_for = format!(
+        "{}did not answer the MCP greeting",
+        if is_sse { "sent no endpoint event, or " } else { "" }
+    );
+    let client = Client::new(server, environment)?;
+    let mut starting =
+        Starting { server, client, wait, limit, owner, launch, server_process, waiting_for };
 
-    let problem = match timeout(limit + starting.pause(), starting.start(remote)).await {
-        Ok(Ok(service)) => return Ok(Connection::new(name, service, starting.server_process)),
+    let problem = match timeout(limit + starting.pause(), starting.start(endpoint.as_ref())).await {
+        Ok(Ok(service)) => {
+            return Ok(Connection::new(name, service, endpoint, starting.server_process));
+        }
         Ok(Err(problem)) => problem,
+        Err(_) if endpoint.is_some_and(|endpoint| endpoint.remote.authorizer.awaits_redirect()) => {
+            format!(
+                "its login did not come back within {}. on_authorize must open the page that it gets, and \
+             follow each redirect; if that is only slow, raise the timeout of the server's wait.",
+                duration::show(limit)
+            )
+        }
         Err(_) => format!(
             "it {} within {}. Check that it is an MCP server on this transport; if it is only slow, \
              raise the timeout of its wait.",
@@ -88,7 +92,7 @@ pub(super) async fn connect(
     }
     let stray = frame_reader
         .stray()
-        .filter(|_| server.transport == Transport::Stdio)
+        .filter(|_| server.url.is_none())
         .map(|line| format!("\nIts stdout began with: {line}"))
         .unwrap_or_default();
     let message = format!(
@@ -97,6 +101,29 @@ pub(super) async fn connect(
         stderr.quote()
     );
     Err(Error::new(ErrorKind::ServerStart, message))
+}
+
+fn endpoint(
+    server: &McpServer,
+    url: &str,
+    environment: &ProcessEnvironment,
+    process: &ServerProcess,
+) -> Result<Endpoint> {
+    let name = server.label();
+    let url = http::parse_url(
+        &environment.expand(url, &name)?,
+        &format!("the url of the server {name:?}"),
+    )?;
+    let auth = server.auth.as_ref().map(|auth| auth.expanded(&name)).transpose()?;
+    let remote = Remote {
+        client: http::client_for(&url)?,
+        headers: http::headers(&server.headers, &format!("the server {name:?}"))?,
+        cookies: Arc::default(),
+        authorizer: Authorizer::new(url.clone(), auth, server.has_authorization_header()).into(),
+        frame_reader: process.frame_reader.clone(),
+        problem: process.problem.clone(),
+    };
+    Ok(Endpoint { transport: server.transport_at(Some(url.as_str())), remote, url })
 }
 
 impl Starting<'_> {
@@ -109,12 +136,13 @@ impl Starting<'_> {
         )
     }
 
-    async fn start(&mut self, remote: Option<(Remote, Url)>) -> Result<Service, String> {
-        let service = match remote {
-            Some((remote, url)) => self.handshake_remote(&remote, &url).await?,
+    async fn start(&mut self, endpoint: Option<&Endpoint>) -> Result<Service, String> {
+        let service = match endpoint {
+            Some(endpoint) => self.handshake_remote(endpoint).await?,
             None => self.handshake_stdio().await?,
         };
         service.set_response_cache_config(ClientCacheConfig::disabled()).await;
+        self.let_roots_settle(&service).await;
         match self.wait.strategy {
             Strategy::Ready | Strategy::Seconds => {}
             Strategy::Log => {
@@ -125,7 +153,8 @@ impl Starting<'_> {
                 self.while_alive(self.server_process.stderr.matched.cancelled()).await?;
             }
             Strategy::Tools => loop {
-                let listed = self.server_process.list(&service).await?;
+                let listed =
+                    self.server_process.list(&service).await.map_err(|failure| failure.words)?;
                 let names = || listed.iter().map(|tool| &tool.name);
                 let missing: Vec<_> = self
                     .wait
@@ -145,6 +174,18 @@ impl Starting<'_> {
             },
         }
         Ok(service)
+    }
+
+    /// Many servers ask for the roots right after the greeting, and nothing tells when they have taken them in.
+    async fn let_roots_settle(&self, service: &Service) {
+        let may_ask =
+            service.peer_info().is_some_and(|info| info.protocol_version.has_initialize());
+        if self.server.roots.is_some()
+            && may_ask
+            && timeout(ROOTS_TIME, self.client.roots_were_read.cancelled()).await.is_ok()
+        {
+            sleep(ROOTS_TIME).await;
+        }
     }
 
     /// The result of `work`, unless the server's process ends first.
@@ -194,15 +235,19 @@ impl Starting<'_> {
     /// `initialize` comes first, against the specification's advice: many older servers exit or hang on the
     /// newer probe, while a newer server refuses `initialize` cleanly and can be started again.
     async fn handshake_stdio(&mut self) -> Result<Service, String> {
-        let modern =
-            ClientLifecycleMode::Discover { preferred_versions: vec![ProtocolVersion::LATEST] };
         let mut refusals = Vec::new();
-        for lifecycle in [ClientLifecycleMode::Initialize, modern] {
+        for lifecycle in [ClientLifecycleMode::Initialize, modern()] {
             let channels = self.spawn()?.ok_or("its pipes could not be opened")?;
             if refusals.is_empty() && !self.pause().is_zero() {
                 self.while_alive(sleep(self.pause())).await?;
             }
-            match Client::default().serve_with_lifecycle(channels, lifecycle).await {
+            let misaddressed = self.server_process.frame_reader.misaddressed_reply();
+            let greeted = tokio::select! {
+                biased;
+                greeted = self.client.clone().serve_with_lifecycle(channels, lifecycle) => greeted,
+                error = misaddressed => return Err(error.message.into_owned()),
+            };
+            match greeted {
                 Ok(service) => return Ok(service),
                 Err(ClientInitializeError::JsonRpcError(error)) => {
                     refusals.push(error.message.into_owned())
@@ -227,23 +272,24 @@ impl Starting<'_> {
         Err(format!("it refused the greeting: {}", text::brief(&refusals.join("; "), 600)))
     }
 
-    async fn handshake_remote(&mut self, remote: &Remote, url: &Url) -> Result<Service, String> {
-        let _reservation = if self.launch.is_some() { port::reserve(url).await? } else { None };
+    async fn handshake_remote(&mut self, endpoint: &Endpoint) -> Result<Service, String> {
+        let _reservation =
+            if self.launch.is_some() { port::reserve(&endpoint.url).await? } else { None };
         self.spawn()?;
         self.while_alive(sleep(self.pause())).await?;
         let is_starting = self.server.wait.is_some() || self.launch.is_some();
         let since = Instant::now();
         loop {
-            match self.while_alive(handshake_url(self.server.transport, remote, url)).await? {
+            match self.while_alive(endpoint.greet(&self.client, self.limit)).await? {
                 Ok(service) => return Ok(service),
                 Err(problem)
-                    if problem.unreachable
+                    if problem.cause == Cause::Unreachable
                         && (is_starting || since.elapsed() < CONNECT_RETRY_TIME) =>
                 {
                     self.waiting_for = format!("could not be reached ({})", problem.words);
                     sleep(POLL).await;
                 }
-                Err(problem) if problem.unreachable => {
+                Err(problem) if problem.cause == Cause::Unreachable => {
                     return Err(format!(
                         "{}. Check the URL, and that the server runs; if it is still starting, give it a wait.",
                         problem.words
@@ -253,60 +299,4 @@ impl Starting<'_> {
             }
         }
     }
-}
-
-async fn handshake_url(
-    transport: Transport,
-    remote: &Remote,
-    url: &Url,
-) -> Result<Service, ConnectionProblem> {
-    let greeted = if transport == Transport::Sse {
-        let channels = sse::open(remote.clone(), url).await?;
-        Client::default().serve_with_lifecycle(channels, ClientLifecycleMode::Initialize).await
-    } else {
-        let mut config = StreamableHttpClientTransportConfig::with_uri(url.as_str())
-            .reinit_on_expired_session(true);
-        // A stream that breaks is resumed once or twice, not for ever, so that a crash fails its call.
-        let mut resume = FixedInterval::default();
-        resume.max_times = Some(2);
-        resume.duration = POLL;
-        config.retry_config = Arc::new(resume);
-        let lifecycle = ClientLifecycleMode::Auto {
-            preferred_versions: vec![ProtocolVersion::LATEST],
-            legacy_version: None,
-        };
-        Client::default()
-            .serve_with_lifecycle(
-                StreamableHttpClientTransport::with_client(remote.clone(), config),
-                lifecycle,
-            )
-            .await
-    };
-    greeted.map_err(|error| last_problem(&remote.problem, error))
-}
-
-fn last_problem(
-    seen: &Mutex<Option<ConnectionProblem>>,
-    error: ClientInitializeError,
-) -> ConnectionProblem {
-    let words = match error {
-        ClientInitializeError::LegacyFallbackFailed { fallback, .. } => {
-            return last_problem(seen, *fallback);
-        }
-        ClientInitializeError::JsonRpcError(error) => error.message.into_owned(),
-        ClientInitializeError::NoCompatibleProtocolVersion {
-            client_supported,
-            server_supported,
-        } => no_common_revision(&client_supported, &server_supported),
-        other => other.to_string(),
-    };
-    seen.lock()
-        .take()
-        .unwrap_or(ConnectionProblem { words: text::brief(&words, 600), unreachable: false })
-}
-
-fn no_common_revision(ours: &[ProtocolVersion], theirs: &[ProtocolVersion]) -> String {
-    let [ours, theirs] =
-        [ours, theirs].map(|revisions| text::list(revisions.iter().map(ToString::to_string)));
-    format!("it speaks revision {theirs}, and aitest speaks {ours}. Upgrade the older of the two.")
 }

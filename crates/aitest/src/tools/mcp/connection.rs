@@ -1,246 +1,174 @@
-//! The connection to a running MCP server, and the toolbox that calls it.
+//! The connection to a running MCP server.
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use rmcp::model::{CallToolRequestParams, ErrorCode as RpcCode, ProtocolVersion};
-use rmcp::service::RunningService;
-use rmcp::{RoleClient, ServiceError};
-use serde_json::Value;
-use tokio::time::timeout;
+use rmcp::ServiceError;
+use rmcp::model::ProtocolVersion;
 
-use super::client::Client;
-use super::content;
-use super::frames::FrameReader;
-use super::http::ConnectionProblem;
-use super::stderr::Stderr;
-use crate::record::{Call, Elicitation, ErrorCode, EventKind, Recorder, ToolInfo, ToolOutput};
-use crate::support::{Callback, duration, limits, text};
-use crate::tools::process::{self, Child};
-use crate::tools::{CallContext, Toolbox};
-use crate::{BoxFuture, Error, ErrorKind, Result};
-
-pub(super) type Service = RunningService<RoleClient, Client>;
-
-/// The server's process, if we started one, and the diagnostics from its stderr and its transport.
-#[derive(Default)]
-pub(super) struct ServerProcess {
-    pub(super) child: Option<Child>,
-    pub(super) on_stdio: bool,
-    pub(super) stderr: Stderr,
-    pub(super) frame_reader: Arc<FrameReader>,
-    pub(super) problem: Arc<Mutex<Option<ConnectionProblem>>>,
-}
-
-impl ServerProcess {
-    /// What became of a server that no longer answers, as the end of a sentence.
-    pub(super) async fn exit_description(&self) -> String {
-        let problem = self.problem.lock().take();
-        if let Some(child) = &self.child
-            && let Ok(Some(status)) = timeout(Duration::from_millis(500), child.exited()).await
-        {
-            self.stderr.settle().await;
-            return process::describe_exit(process::exit_code(status));
-        }
-        problem.map_or_else(
-            || "closed the connection".into(),
-            |problem| format!("failed: {}", problem.words),
-        )
-    }
-
-    pub(super) async fn list(&self, service: &Service) -> Result<Vec<ToolInfo>, String> {
-        self.frame_reader.tools_changed.store(false, Ordering::Relaxed);
-        let offers_tools = service.peer_info().is_none_or(|info| info.capabilities.tools.is_some());
-        match timeout(
-            limits::TOOL_LIST_TIME,
-            service.list_all_tools_with_max_pages(limits::TOOL_PAGES),
-        )
-        .await
-        {
-            Ok(Ok(tools)) => {
-                let listed = std::mem::take(&mut *self.frame_reader.listed.lock());
-                for name in listed.iter().filter(|name| {
-                    !self.on_stdio && tools.items.iter().all(|tool| tool.name != **name)
-                }) {
-                    self.frame_reader.note(format!(
-                        "listed the tool {name:?} with an invalid x-mcp-header, so it was left out"
-                    ));
-                }
-                Ok(tools.items.into_iter().map(content::tool_info).collect())
-            }
-            Ok(Err(ServiceError::McpError(error)))
-                if error.code == RpcCode::METHOD_NOT_FOUND && !offers_tools =>
-            {
-                Ok(Vec::new())
-            }
-            Ok(Err(ServiceError::McpError(error))) => {
-                Err(format!("it refused to list its tools: {}", text::brief(&error.message, 600)))
-            }
-            Ok(Err(ServiceError::TransportClosed | ServiceError::TransportSend(_))) => {
-                Err(format!("asked for its tools, it {}", self.exit_description().await))
-            }
-            Ok(Err(error)) => Err(format!("its tool list cannot be read: {error}")),
-            Err(_) => Err(format!(
-                "it did not list its tools within {}",
-                duration::show(limits::TOOL_LIST_TIME)
-            )),
-        }
-    }
-}
+use super::client::{ELICIT, ServerRequest, Service};
+use super::config::McpServer;
+use super::handlers::{self, RequestHandlers};
+use super::handshake::Endpoint;
+use super::server_process::ServerProcess;
+use super::{http, sampling};
+use crate::record::{ErrorCode, EventKind, Recorder, ToolInfo, ToolOutput};
+use crate::support::limits;
+use crate::tools::RunServices;
+use crate::{Error, ErrorKind, Result};
 
 pub(crate) struct Connection {
-    name: String,
-    service: Service,
-    server_process: ServerProcess,
+    pub(super) name: String,
+    /// Replaced when a session is lost.
+    service: Mutex<Arc<Service>>,
+    renewing: tokio::sync::Mutex<()>,
+    /// `None` on stdio.
+    endpoint: Option<Endpoint>,
+    pub(super) process: ServerProcess,
+}
+
+/// The run that a request is made for, and that answers the server's own requests meanwhile.
+#[derive(Clone, Copy)]
+pub(crate) struct Caller<'a> {
+    /// What the run calls the server.
+    pub(crate) server: &'a str,
+    pub(crate) handlers: &'a RequestHandlers,
+    pub(crate) recorder: &'a Recorder,
+    pub(crate) services: &'a dyn RunServices,
 }
 
 impl Connection {
-    pub(super) fn new(name: String, service: Service, server_process: ServerProcess) -> Self {
-        Self { name, service, server_process }
+    pub(super) fn new(
+        name: String,
+        service: Service,
+        endpoint: Option<Endpoint>,
+        process: ServerProcess,
+    ) -> Self {
+        Self {
+            name,
+            service: Mutex::new(service.into()),
+            renewing: Default::default(),
+            endpoint,
+            process,
+        }
+    }
+
+    pub(super) fn service(&self) -> Arc<Service> {
+        self.service.lock().clone()
     }
 
     pub(crate) fn revision(&self) -> String {
-        self.service.peer_info().map(|info| info.protocol_version.to_string()).unwrap_or_default()
+        self.service().peer_info().map(|info| info.protocol_version.to_string()).unwrap_or_default()
     }
 
     pub(crate) fn instructions(&self) -> Option<String> {
-        self.service.peer_info()?.instructions.clone()
+        self.service().peer_info()?.instructions.clone()
     }
 
     pub(super) fn is_alive(&self) -> bool {
-        !self.service.is_transport_closed()
-            && !self.service.is_closed()
-            && self.server_process.child.as_ref().is_none_or(|child| child.status().is_none())
+        let service = self.service();
+        !service.is_transport_closed()
+            && !service.is_closed()
+            && self.process.child.as_ref().is_none_or(|child| child.status().is_none())
     }
 
-    pub(super) async fn exit_description(&self) -> String {
-        self.server_process.exit_description().await
-    }
-
-    /// Ends the server at once, as a crash would. A remote one only loses its connection.
-    pub(crate) async fn crash(&self) -> ToolOutput {
-        if let Some(child) = &self.server_process.child {
-            child.crash().await;
+    /// A front end's function can be called only during the run that it came with.
+    pub(super) fn take_callbacks_of(&self, server: &McpServer) {
+        if let Some((endpoint, auth)) = self.endpoint.as_ref().zip(server.auth.as_ref()) {
+            endpoint.remote.authorizer.take_callback_of(auth);
         }
-        self.service.cancellation_token().cancel();
-        self.gone().await
     }
 
-    /// Closes the server's input or session, and gives it a moment to end by itself.
-    pub(super) async fn close(self: Arc<Self>) {
-        self.service.cancellation_token().cancel();
-        if let Some(child) =
-            self.server_process.child.as_ref().filter(|_| self.server_process.on_stdio)
+    pub(crate) async fn tools(&self) -> Result<Vec<ToolInfo>> {
+        let service = self.service();
+        let mut listed = self.process.list(&service).await;
+        // Servers have many ways to say that they no longer know a session.
+        if listed.as_ref().is_err_and(|failure| failure.new_session_may_help)
+            && self.renew_session(&service).await
         {
-            child.let_exit().await;
-        } else if let Some(mut this) = Arc::into_inner(self) {
-            let _ = this.service.close_with_timeout(Duration::from_secs(1)).await;
+            listed = self.process.list(&self.service()).await;
         }
+        listed.map_err(|failure| self.unusable(&failure.words))
     }
 
-    /// Moves what the connection has noticed into the run's record.
-    pub(crate) fn hand_over_notes(&self, recorder: &Recorder) {
-        for note in self.server_process.frame_reader.take_notes() {
-            recorder.note(format!("the server {:?} {note}", self.name));
+    /// Whether there is now another session than `lost`.
+    pub(super) async fn renew_session(&self, lost: &Arc<Service>) -> bool {
+        let Some(endpoint) = &self.endpoint else { return false };
+        let _alone = self.renewing.lock().await;
+        if !Arc::ptr_eq(lost, &self.service()) {
+            return true;
         }
+        let limit = limits::TOOL_LIST_TIME;
+        let Ok(Ok(fresh)) =
+            tokio::time::timeout(limit, endpoint.greet(lost.service(), limit)).await
+        else {
+            return false;
+        };
+        lost.cancellation_token().cancel();
+        *self.service.lock() = fresh.into();
+        self.process.frame_reader.note(http::SESSION_LOST.into());
+        true
     }
 
-    async fn gone(&self) -> ToolOutput {
-        let exit_description = self.server_process.exit_description().await;
-        ToolOutput::failed(
-            ErrorCode::ServerExited,
-            format!(
-                "the server {:?} {exit_description}{}",
-                self.name,
-                self.server_process.stderr.quote()
-            ),
+    fn unusable(&self, problem: &str) -> Error {
+        let (name, stderr) = (&self.name, self.process.stderr.quote());
+        Error::new(
+            ErrorKind::ServerStart,
+            format!("the server {name:?} cannot be used: {problem}{stderr}"),
         )
     }
-}
 
-/// A connection as one agent uses it.
-pub(crate) struct McpToolbox {
-    pub(crate) connection: Arc<Connection>,
-    pub(crate) on_elicitation: Option<Callback<Elicitation, Option<Value>>>,
-}
-
-impl McpToolbox {
-    async fn call_tool(&self, call: &Call, recorder: &Recorder) -> Result<ToolOutput> {
-        let connection = &self.connection;
-        if !connection.is_alive() {
-            return Ok(ToolOutput { not_run: true, ..connection.gone().await });
-        }
-        let mut questions = connection.service.service().questions();
-        let request =
-            CallToolRequestParams::new(call.name.clone()).with_arguments(call.arguments.clone());
-        // Dropping this future is what tells the server that the call is cancelled.
-        let mut answer = std::pin::pin!(connection.service.call_tool(request));
+    /// Awaits `request`, and answers what the server asks meanwhile.
+    pub(super) async fn attend<T>(
+        &self,
+        caller: Caller<'_>,
+        request: impl Future<Output = Result<T, ServiceError>>,
+    ) -> Result<Result<T, ServiceError>> {
+        let mut asked = self.service().service().requests();
+        let mut misaddressed = std::pin::pin!(self.process.frame_reader.misaddressed_reply());
+        // Dropping this future is what tells the server that the request is cancelled.
+        let mut request = std::pin::pin!(request);
         let answer = loop {
             tokio::select! {
-                answer = &mut answer => break answer,
-                Some((question, reply)) = questions.recv() => {
-                    let mut question = Elicitation { server: connection.name.clone(), ..question };
-                    if let Some(handler) = &self.on_elicitation {
-                        question.answer = handler(question.clone()).await?;
-                    }
-                    let _ = reply.send(question.answer.clone());
-                    recorder.push(EventKind::Elicitation(question));
-                }
+                biased;
+                answer = &mut request => break answer,
+                Some(asked) = asked.recv() => self.respond(asked, caller).await?,
+                error = &mut misaddressed => break Err(ServiceError::McpError(error)),
             }
         };
-        connection.hand_over_notes(recorder);
-        Ok(match answer {
-            Ok(result) => content::tool_output(result),
-            Err(ServiceError::McpError(error)) => {
-                ToolOutput { value: error.data, ..ToolOutput::error(error.message) }
+        self.hand_over_notes(caller.recorder);
+        match answer {
+            Err(ServiceError::McpError(error)) if http::is_rejection(&error) => {
+                Err(self.unusable(&error.message))
             }
-            Err(
-                ServiceError::TransportClosed
-                | ServiceError::TransportSend(_)
-                | ServiceError::Cancelled { .. },
-            ) => connection.gone().await,
-            Err(error) => {
-                ToolOutput::error(format!("the server's reply is not a tool result: {error}"))
-            }
-        })
-    }
-}
-
-impl Toolbox for McpToolbox {
-    fn name(&self) -> String {
-        self.connection.name.clone()
+            answer => Ok(answer),
+        }
     }
 
-    fn list(&self) -> BoxFuture<'_, Result<Vec<ToolInfo>>> {
-        let Connection { name, service, server_process } = &*self.connection;
-        Box::pin(async move {
-            server_process.list(service).await.map_err(|problem| {
-                Error::new(
-                    ErrorKind::ServerStart,
-                    format!(
-                        "the server {name:?} cannot be used: {problem}{}",
-                        server_process.stderr.quote()
-                    ),
-                )
-            })
-        })
-    }
-
-    fn call<'a>(
-        &'a self,
-        call: &'a Call,
-        context: CallContext<'a>,
-    ) -> BoxFuture<'a, Result<ToolOutput>> {
-        Box::pin(self.call_tool(call, context.recorder))
+    async fn respond(&self, asked: ServerRequest, caller: Caller<'_>) -> Result<()> {
+        let Caller { server, handlers, recorder, services } = caller;
+        let reply = if asked.method == ELICIT {
+            let answered =
+                handlers.answer(handlers::question(server, &asked.params), services).await?;
+            let reply = handlers::reply(&answered);
+            recorder.push(EventKind::Elicitation(answered));
+            Ok(reply)
+        } else {
+            let run = handlers
+                .sample(sampling::request(server, &asked.params), recorder, services)
+                .await?;
+            sampling::reply(run.as_ref())
+        };
+        let _ = asked.reply.send(reply);
+        Ok(())
     }
 
     /// A `list_changed` notification can arrive late, or need a subscription. So a server
     /// that says its list can change is asked every time, which keeps runs repeatable.
-    fn may_have_changed(&self) -> bool {
-        let Connection { service, server_process, .. } = &*self.connection;
-        let can_change = service.peer_info().is_some_and(|info| {
+    pub(super) fn tools_may_have_changed(&self) -> bool {
+        let can_change = self.service().peer_info().is_some_and(|info| {
             info.protocol_version == ProtocolVersion::V_2026_07_28
                 || info
                     .capabilities
@@ -248,9 +176,45 @@ impl Toolbox for McpToolbox {
                     .as_ref()
                     .is_some_and(|tools| tools.list_changed == Some(true))
         });
+        let frame_reader = &self.process.frame_reader;
         // A server that is stuck in a call would not answer.
-        self.connection.is_alive()
-            && !server_process.frame_reader.last_call_is_open()
-            && (can_change || server_process.frame_reader.tools_changed.load(Ordering::Relaxed))
+        self.is_alive()
+            && !frame_reader.last_call_is_open()
+            && (can_change || frame_reader.tools_changed.load(Ordering::Relaxed))
+    }
+
+    /// Ends the server at once, as a crash would. A remote one only loses its connection.
+    pub(crate) async fn crash(&self) -> ToolOutput {
+        if let Some(child) = &self.process.child {
+            child.crash().await;
+        }
+        self.service().cancellation_token().cancel();
+        self.gone().await
+    }
+
+    /// Closes the server's input or session, and gives it a moment to end by itself.
+    pub(super) async fn close(self: Arc<Self>) {
+        self.service().cancellation_token().cancel();
+        if let Some(child) = self.process.child.as_ref().filter(|_| self.process.on_stdio) {
+            child.let_exit().await;
+        } else if let Some(this) = Arc::into_inner(self)
+            && let Some(mut service) = Arc::into_inner(this.service.into_inner())
+        {
+            let _ = service.close_with_timeout(Duration::from_secs(1)).await;
+        }
+    }
+
+    /// Moves what the connection has noticed into the run's record.
+    pub(crate) fn hand_over_notes(&self, recorder: &Recorder) {
+        for note in self.process.frame_reader.take_notes() {
+            recorder.note(format!("the server {:?} {note}", self.name));
+        }
+    }
+
+    pub(super) async fn gone(&self) -> ToolOutput {
+        let (name, exit_description) = (&self.name, self.process.exit_description().await);
+        let message =
+            format!("the server {name:?} {exit_description}{}", self.process.stderr.quote());
+        ToolOutput::failed(ErrorCode::ServerExited, message)
     }
 }

@@ -1,7 +1,8 @@
 //! Parses and repairs a server's messages before rmcp does, so that one bad item does not fail the rest.
 
 use serde::Deserialize;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicI64, Ordering};
+use std::time::Duration;
 
 use parking_lot::Mutex;
 use rmcp::model::{
@@ -9,10 +10,18 @@ use rmcp::model::{
     RequestId, ServerJsonRpcMessage, ServerResult, Tool, ToolAnnotations,
 };
 use serde_json::{Value, json};
+use tokio::sync::watch;
 
 use crate::support::json::{self, text};
 use crate::support::limits;
 use crate::support::text::{brief, regex};
+
+/// In a tool's `_meta`, since rmcp drops `execution`.
+pub(super) const NEEDS_TASK: &str = "aitest/needsTask";
+/// Holds the result of a custom request, which rmcp would take for one of its own kinds and cut down to that.
+pub(super) const WHOLE_RESULT: &str = "aitest/result";
+/// How long a request is still awaited after a reply with an unknown id.
+const TIME_FOR_THE_REAL_REPLY: Duration = Duration::from_secs(2);
 
 /// Parses a connection's incoming frames, and tracks its pending requests, notes and stray output.
 #[derive(Default)]
@@ -21,10 +30,26 @@ pub(super) struct FrameReader {
     stray: Mutex<Option<String>>,
     /// Requests without an answer. A reply that cannot be read has to fail one of them.
     pending: Mutex<Vec<RequestId>>,
+    /// Those of them that are custom requests.
+    custom: Mutex<Vec<RequestId>>,
+    /// rmcp counts its requests from 0.
+    highest_id: AtomicI64,
+    /// The id of the latest reply to a request that we never sent.
+    unknown_id: watch::Sender<Value>,
     last_call: Mutex<Option<RequestId>>,
     /// The names in the server's own lists, before rmcp has left any out.
     pub(super) listed: Mutex<Vec<String>>,
     pub(super) tools_changed: AtomicBool,
+}
+
+/// Watches for replies whose id we never sent, from the moment that it is made.
+pub(super) struct UnknownIds(watch::Receiver<Value>);
+
+impl UnknownIds {
+    pub(super) fn problem(&self) -> Option<String> {
+        let id = self.0.borrow();
+        id.has_changed().then(|| format!("the server {}", misaddressed(&id)))
+    }
 }
 
 impl FrameReader {
@@ -53,10 +78,51 @@ impl FrameReader {
             }
             pending.push(request.id.clone());
             drop(pending);
-            if matches!(request.request, ClientRequest::CallToolRequest(_)) {
-                *self.last_call.lock() = Some(request.id.clone());
+            if let RequestId::Number(number) = request.id {
+                self.highest_id.fetch_max(number, Ordering::Relaxed);
+            }
+            match request.request {
+                ClientRequest::CallToolRequest(_) => {
+                    *self.last_call.lock() = Some(request.id.clone())
+                }
+                ClientRequest::CustomRequest(_) => self.custom.lock().push(request.id.clone()),
+                _ => {}
             }
         }
+    }
+
+    /// For a new session, whose ids start again.
+    pub(super) fn forget_requests(&self) {
+        self.pending.lock().clear();
+        self.custom.lock().clear();
+        *self.last_call.lock() = None;
+    }
+
+    /// Ends soon after the next reply whose id we never sent, with what to say of it.
+    pub(super) fn misaddressed_reply(&self) -> impl Future<Output = ErrorData> + use<> {
+        let mut ids = self.unknown_ids();
+        async move {
+            let _ = ids.0.changed().await;
+            let problem = format!("the server {}", misaddressed(&ids.0.borrow()));
+            tokio::time::sleep(TIME_FOR_THE_REAL_REPLY).await;
+            ErrorData::internal_error(problem, None)
+        }
+    }
+
+    pub(super) fn unknown_ids(&self) -> UnknownIds {
+        UnknownIds(self.unknown_id.subscribe())
+    }
+
+    /// The request that a reply is for. Some servers give a number back as text.
+    fn answered(&self, id: &Value) -> Option<RequestId> {
+        let number = id.as_i64().or_else(|| id.as_str()?.parse().ok());
+        let sent =
+            number.filter(|number| (0..=self.highest_id.load(Ordering::Relaxed)).contains(number));
+        if sent.is_none() {
+            self.note(misaddressed(id));
+            self.unknown_id.send_replace(id.clone());
+        }
+        sent.map(RequestId::Number)
     }
 
     pub(super) fn last_call_is_open(&self) -> bool {
@@ -161,10 +227,19 @@ impl FrameReader {
         if message["method"] == "notifications/tools/list_changed" {
             self.tools_changed.store(true, Ordering::Relaxed);
         }
-        let answers = json::read::<RequestId>(message["id"].clone())
-            .ok()
-            .filter(|_| message["method"].is_null());
-        self.pending.lock().retain(|open| Some(open) != answers.as_ref());
+        let is_reply = message["method"].is_null()
+            && (message.get("result").is_some()
+                || message.get("error").is_some()
+                || !message["id"].is_null());
+        let answers = if is_reply { Some(self.answered(&message["id"])?) } else { None };
+        if let Some(id) = &answers {
+            message["id"] = json::value(id);
+            self.pending.lock().retain(|open| open != id);
+            let is_custom = self.custom.lock().extract_if(.., |open| open == id).count() > 0;
+            if let Some(result) = message.get_mut("result").filter(|_| is_custom) {
+                *result = json!({WHOLE_RESULT: result.take()});
+            }
+        }
         if let Some(Value::Array(tools)) = message.pointer_mut("/result/tools") {
             tools.retain_mut(|tool| self.mend_tool(tool));
             self.listed.lock().extend(tools.iter().map(|tool| text(&tool["name"]).to_owned()));
@@ -182,6 +257,12 @@ impl FrameReader {
     }
 
     fn mend_tool(&self, tool: &mut Value) -> bool {
+        if tool["execution"]["taskSupport"] == "required" {
+            tool["_meta"] = json::with(
+                &json::into_object(tool["_meta"].take()).into(),
+                json!({NEEDS_TASK: true}),
+            );
+        }
         if Tool::deserialize(&*tool).is_ok() {
             return true;
         }
@@ -200,6 +281,7 @@ impl FrameReader {
             "name": name,
             "description": text(&tool["description"]),
             "inputSchema": schema,
+            "_meta": tool["_meta"].as_object(),
         });
         self.note(format!(
             "listed the tool {name:?} with missing or invalid fields, which were repaired"
@@ -221,6 +303,13 @@ impl FrameReader {
             });
         }
     }
+}
+
+pub(super) fn misaddressed(id: &Value) -> String {
+    format!(
+        "sent a reply with the id {}, which no request had; a reply must repeat its request's id",
+        brief(&id.to_string(), 80)
+    )
 }
 
 /// rmcp would try some twenty kinds of result in turn, so the two that every run gets are read here.
@@ -258,6 +347,7 @@ mod tests {
     fn awaiting_7_and_8() -> FrameReader {
         let frame_reader = FrameReader::default();
         *frame_reader.pending.lock() = vec![RequestId::Number(7), RequestId::Number(8)];
+        frame_reader.highest_id.store(8, Ordering::Relaxed);
         frame_reader
     }
 

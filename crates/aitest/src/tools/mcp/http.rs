@@ -6,15 +6,20 @@ use std::sync::Arc;
 use futures::stream::BoxStream;
 use futures::{StreamExt, TryStreamExt};
 use parking_lot::Mutex;
-use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
+use reqwest::cookie::{CookieStore, Jar};
+use reqwest::header::{COOKIE, HeaderMap, HeaderName, HeaderValue, SET_COOKIE};
 use reqwest::{Client, Method, RequestBuilder, Response};
-use rmcp::model::{ClientJsonRpcMessage, ClientRequest, ErrorData, ServerJsonRpcMessage};
+use rmcp::model::{
+    ClientJsonRpcMessage, ClientRequest, ErrorCode, ErrorData, RequestId, ServerJsonRpcMessage,
+};
 use rmcp::transport::streamable_http_client::{
     StreamableHttpClient, StreamableHttpError, StreamableHttpPostResponse,
 };
 use sse_stream::{Error as SseError, Sse, SseStream};
 
 use super::frames::{self, FrameReader};
+use super::oauth::{Authorizer, Challenge, Renewals};
+use crate::support::text::regex;
 use crate::support::{http, json, limits};
 
 const SESSION: &str = "mcp-session-id";
@@ -22,10 +27,24 @@ const SESSION: &str = "mcp-session-id";
 type Extra = HashMap<HeaderName, HeaderValue>;
 type HttpFailure = StreamableHttpError<std::io::Error>;
 
+pub(super) const SESSION_LOST: &str =
+    "ended its session, so a new one was started; state kept in the old session is lost";
+/// Our own codes, which take a rejection through rmcp to the request that met it.
+pub(super) const TOKEN_REJECTED: ErrorCode = ErrorCode(-39_401);
+const HEADER_REJECTED: ErrorCode = ErrorCode(-39_402);
+pub(super) const SESSION_NOT_FOUND: ErrorCode = ErrorCode(-39_404);
+
+pub(super) fn is_rejection(error: &ErrorData) -> bool {
+    [TOKEN_REJECTED, HEADER_REJECTED].contains(&error.code)
+}
+
 #[derive(Clone)]
 pub(super) struct Remote {
     pub(super) client: &'static Client,
     pub(super) headers: HeaderMap,
+    /// A load balancer keeps a session on one machine by its cookie.
+    pub(super) cookies: Arc<Jar>,
+    pub(super) authorizer: Arc<Authorizer>,
     pub(super) frame_reader: Arc<FrameReader>,
     /// The latest failure in our own words, kept here because rmcp wraps errors in several layers.
     pub(super) problem: Arc<Mutex<Option<ConnectionProblem>>>,
@@ -34,8 +53,42 @@ pub(super) struct Remote {
 #[derive(Clone)]
 pub(super) struct ConnectionProblem {
     pub(super) words: String,
+    pub(super) cause: Cause,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Cause {
     /// Nothing listens at the address or behind its proxy, perhaps only for the moment.
-    pub(super) unreachable: bool,
+    Unreachable,
+    /// OAuth gave no token that the server takes.
+    TokenRejected,
+    /// The server wants other credentials, and OAuth is not in use.
+    HeaderRejected,
+    /// A 401 that names no scheme, to a request without credentials. Some servers say so of a session.
+    Unauthorized,
+    /// The request was not carried out, so it can go to a new session.
+    SessionLost,
+    Other,
+}
+
+impl ConnectionProblem {
+    pub(super) fn other(words: impl Into<String>) -> Self {
+        Self { words: words.into(), cause: Cause::Other }
+    }
+
+    fn of_token(words: String) -> Self {
+        Self { words, cause: Cause::TokenRejected }
+    }
+
+    pub(super) fn into_reply(self, request: RequestId) -> ServerJsonRpcMessage {
+        let code = match self.cause {
+            Cause::TokenRejected => TOKEN_REJECTED,
+            Cause::HeaderRejected => HEADER_REJECTED,
+            Cause::SessionLost => SESSION_NOT_FOUND,
+            Cause::Unreachable | Cause::Unauthorized | Cause::Other => ErrorCode::INTERNAL_ERROR,
+        };
+        ServerJsonRpcMessage::error(ErrorData::new(code, self.words, None), Some(request))
+    }
 }
 
 impl Remote {
@@ -43,15 +96,81 @@ impl Remote {
         self.client.request(method, url).headers(self.headers.clone())
     }
 
+    /// Sends the request again with a new token for as long as that may help.
     pub(super) async fn send(
         &self,
         request: RequestBuilder,
     ) -> Result<Response, ConnectionProblem> {
-        request.send().await.map_err(|error| {
-            let unreachable = error.is_connect();
-            let what = if unreachable { "cannot connect" } else { "the connection failed" };
-            ConnectionProblem { words: format!("{what}: {}", http::describe(error)), unreachable }
-        })
+        let mut renewals = Renewals::default();
+        loop {
+            let token = self.authorizer.token().await.map_err(ConnectionProblem::of_token)?;
+            let copy = request
+                .try_clone()
+                .ok_or_else(|| ConnectionProblem::other("the request is not valid"))?;
+            let response = self.send_once(copy, token.as_deref()).await?;
+            let Some(challenge) = Challenge::of(&response, token.is_some()) else {
+                return Ok(response);
+            };
+            let renewed =
+                Box::pin(self.authorizer.renew(&challenge, token.as_deref(), &mut renewals)).await;
+            if !renewed.map_err(ConnectionProblem::of_token)? {
+                let advice = self.authorizer.advice(&challenge).await;
+                let (cause, advice) = match self.authorizer.is_in_use().await {
+                    true => (Cause::TokenRejected, advice),
+                    false if self.authorizer.has_header || challenge.names_scheme() => {
+                        (Cause::HeaderRejected, advice)
+                    }
+                    false => (
+                        Cause::Unauthorized,
+                        format!("{advice}; or else its session may have expired"),
+                    ),
+                };
+                return Err(ConnectionProblem {
+                    words: answered(response, &advice).await.0,
+                    cause,
+                });
+            }
+        }
+    }
+
+    /// For a request that no run waits for, and that must therefore start no login.
+    async fn send_in_background(
+        &self,
+        request: RequestBuilder,
+    ) -> Result<Response, ConnectionProblem> {
+        self.send_once(request, self.authorizer.token().await.ok().flatten().as_deref()).await
+    }
+
+    async fn send_once(
+        &self,
+        request: RequestBuilder,
+        token: Option<&str>,
+    ) -> Result<Response, ConnectionProblem> {
+        let sent = async {
+            let mut request =
+                token.into_iter().fold(request, RequestBuilder::bearer_auth).build()?;
+            if let Some(kept) = self.cookies.cookies(request.url()) {
+                let all = request
+                    .headers()
+                    .get(COOKIE)
+                    .into_iter()
+                    .chain([&kept])
+                    .map(HeaderValue::as_bytes);
+                let joined = HeaderValue::from_bytes(&Vec::from_iter(all).join(&b"; "[..]));
+                request.headers_mut().insert(COOKIE, joined.unwrap_or(kept));
+            }
+            self.client.execute(request).await
+        };
+        let response = sent.await.map_err(|error| {
+            let (what, cause) = match error.is_connect() {
+                true => ("cannot connect", Cause::Unreachable),
+                false => ("the connection failed", Cause::Other),
+            };
+            ConnectionProblem { words: format!("{what}: {}", http::describe(error)), cause }
+        })?;
+        self.cookies
+            .set_cookies(&mut response.headers().get_all(SET_COOKIE).iter(), response.url());
+        Ok(response)
     }
 
     fn in_session(
@@ -74,7 +193,7 @@ impl Remote {
     fn events(
         &self,
         response: Response,
-        request: Option<rmcp::model::RequestId>,
+        request: Option<RequestId>,
     ) -> BoxStream<'static, Result<Sse, SseError>> {
         let frame_reader = self.frame_reader.clone();
         let mended = events(response).flat_map(move |event| {
@@ -140,15 +259,35 @@ pub(super) fn is_event_stream(response: &Response) -> bool {
         .is_some_and(|kind| kind.to_lowercase().starts_with("text/event-stream"))
 }
 
+pub(super) fn with_message(
+    post: RequestBuilder,
+    message: &impl serde::Serialize,
+) -> RequestBuilder {
+    post.header("accept", "application/json, text/event-stream")
+        .header("content-type", "application/json")
+        .body(json::write(message))
+}
+
+/// The body, or the first event of a stream that holds a reply.
+pub(super) async fn first_reply(response: Response) -> Option<String> {
+    if !is_event_stream(&response) {
+        return http::read_body(response).await.ok();
+    }
+    let is_reply =
+        |data: &String| json::parse(data).is_ok_and(|message| message["method"].is_null());
+    let mut replies = events(response).filter_map(|event| {
+        std::future::ready(event.ok().and_then(|event| event.data).filter(is_reply))
+    });
+    replies.next().await
+}
+
 /// Says what an unexpected status means, and gives the body too.
 pub(super) async fn refusal(response: Response, in_session: bool) -> (ConnectionProblem, String) {
-    let (status, url, redirect) =
-        (response.status(), response.url().clone(), http::redirect_advice(&response));
-    let body = http::read_body(response).await.unwrap_or_default();
-    let advice = redirect.unwrap_or_else(|| {
-        match status.as_u16() {
-            400 | 401 if in_session => "the session may have expired",
-            401 | 403 => "check the Authorization header in the server's headers",
+    let status = response.status().as_u16();
+    let advice = http::redirect_advice(&response).unwrap_or_else(|| {
+        match status {
+            400 | 404 if in_session => "the session may have expired",
+            403 => "check the Authorization header in the server's headers",
             200 | 404 | 405 => {
                 "check the path, and whether the transport is \"streamable-http\" or \"sse\""
             }
@@ -156,12 +295,23 @@ pub(super) async fn refusal(response: Response, in_session: bool) -> (Connection
         }
         .to_owned()
     });
+    let (words, body) = answered(response, &advice).await;
+    let cause = match status {
+        404 if in_session => Cause::SessionLost,
+        502..=504 => Cause::Unreachable,
+        _ => Cause::Other,
+    };
+    (ConnectionProblem { words, cause }, body)
+}
+
+/// The status and the words of a response with `advice` after them, and its body.
+async fn answered(response: Response, advice: &str) -> (String, String) {
+    let (status, url) = (response.status().as_u16(), response.url().clone());
+    let body = http::read_body(response).await.unwrap_or_default();
     let said = Some(http::page_text(&body))
         .filter(|said| !said.is_empty())
         .map(|said| format!(" ({said})"));
-    let words =
-        format!("{url} answered HTTP {}{}; {advice}", status.as_u16(), said.unwrap_or_default());
-    (ConnectionProblem { words, unreachable: matches!(status.as_u16(), 502..=504) }, body)
+    (format!("{url} answered HTTP {status}{}; {advice}", said.unwrap_or_default()), body)
 }
 
 impl StreamableHttpClient for Remote {
@@ -177,20 +327,39 @@ impl StreamableHttpClient for Remote {
     ) -> Result<StreamableHttpPostResponse, HttpFailure> {
         self.frame_reader.sending(&message);
         let post = self.in_session(Method::POST, &url, session.as_deref(), extra);
-        let post = post
-            .header("accept", "application/json, text/event-stream")
-            .header("content-type", "application/json")
-            .body(json::write(&message));
-        let response = self.send(post).await.map_err(|problem| self.report(problem))?;
+        let request = match &message {
+            ClientJsonRpcMessage::Request(request) => Some(request),
+            _ => None,
+        };
+        let response = match (self.send(with_message(post, &message)).await, request) {
+            (Ok(response), _) => response,
+            (Err(problem), Some(request))
+                if matches!(
+                    problem.cause,
+                    Cause::TokenRejected | Cause::HeaderRejected | Cause::Unauthorized
+                ) =>
+            {
+                *self.problem.lock() = Some(problem.clone());
+                return Ok(StreamableHttpPostResponse::Json(
+                    problem.into_reply(request.id.clone()),
+                    None,
+                ));
+            }
+            (Err(problem), _) => return Err(self.report(problem)),
+        };
         let status = response.status();
         let new_session = http::header(response.headers(), SESSION).map(str::to_owned);
         let answer = |message| Ok(StreamableHttpPostResponse::Json(message, new_session.clone()));
+        let session_expired = || {
+            self.frame_reader.note(SESSION_LOST.into());
+            let words =
+                format!("{url} answered HTTP {}, and ended the new session too", status.as_u16());
+            *self.problem.lock() = Some(ConnectionProblem::other(words));
+            Err(StreamableHttpError::SessionExpired)
+        };
 
         if status == 404 && session.is_some() {
-            self.frame_reader.note("ended its session, so a new one was started; state kept in the old session is lost".into());
-            let words = format!("{url} answered HTTP 404, and ended the new session too");
-            *self.problem.lock() = Some(ConnectionProblem { words, unreachable: false });
-            return Err(StreamableHttpError::SessionExpired);
+            return session_expired();
         }
         let ClientJsonRpcMessage::Request(request) = message else {
             return match status.is_success() {
@@ -199,11 +368,15 @@ impl StreamableHttpClient for Remote {
             };
         };
         let probing = matches!(request.request, ClientRequest::DiscoverRequest(_));
-        if status == 202 && probing {
-            return answer(ServerJsonRpcMessage::error(
-                ErrorData::invalid_request("the probe got no answer", None),
-                Some(request.id),
-            ));
+        if status.is_success() && probing {
+            let reply = first_reply(response).await.filter(|reply| reply.contains("\"jsonrpc\""));
+            let reply =
+                reply.and_then(|reply| self.frame_reader.read(&reply, Some(&request.id)).pop());
+            return answer(
+                reply.unwrap_or_else(|| {
+                    frames::failure(request.id, "the probe got no answer".into())
+                }),
+            );
         }
         if status == 202 {
             return Ok(StreamableHttpPostResponse::Accepted);
@@ -218,35 +391,53 @@ impl StreamableHttpClient for Remote {
             return answer(match http::read_body(response).await {
                 Ok(body) => {
                     self.frame_reader.read(&body, Some(&request.id)).pop().unwrap_or_else(|| {
-                        frames::failure(
-                            request.id,
-                            format!(
+                        let problem = match json::parse(&body)
+                            .ok()
+                            .filter(|reply| reply["jsonrpc"].is_string())
+                        {
+                            Some(reply) => {
+                                format!("the server {}", frames::misaddressed(&reply["id"]))
+                            }
+                            None => format!(
                                 "{url} did not answer in MCP; check the path: {}",
                                 http::page_text(&body)
                             ),
-                        )
+                        };
+                        frames::failure(request.id, problem)
                     })
                 }
                 Err(http::BodyError::Broken(words)) => {
-                    return Err(self.report(ConnectionProblem { words, unreachable: false }));
+                    return Err(self.report(ConnectionProblem::other(words)));
                 }
                 Err(too_large) => frames::failure(request.id, too_large.to_string()),
             });
         }
         let (problem, body) = refusal(response, session.is_some()).await;
+        // The request was not carried out, so it can go to a new session.
+        if session.is_some() && matches!(status.as_u16(), 400 | 410) && regex!(r"(?i)session.?id|session (not found|expired)|(invalid|unknown) session|not initiali[sz]ed").is_match(&body) {
+            return session_expired();
+        }
         let error = json::parse(&body)
             .ok()
             .and_then(|body| json::read::<ErrorData>(body["error"].clone()).ok());
         let error = match (status.as_u16(), error) {
             (400, Some(error)) if session.is_none() => error,
-            // A server from before 2026-07-28 refuses the probe. This answer makes rmcp use `initialize`.
-            (400 | 404..=406 | 415 | 422 | 500 | 501, _) if probing => {
-                ErrorData::invalid_request(problem.words, None)
+            // Revision 2026-07-28 gives this status to a method that the server lacks.
+            (404, Some(error))
+                if error.code == ErrorCode::METHOD_NOT_FOUND
+                    && matches!(request.request, ClientRequest::CustomRequest(_)) =>
+            {
+                error
             }
-            _ if matches!(request.request, ClientRequest::CallToolRequest(_)) => {
-                ErrorData::internal_error(problem.words, None)
+            _ if probing
+                || matches!(
+                    request.request,
+                    ClientRequest::InitializeRequest(_) | ClientRequest::ListToolsRequest(_)
+                ) =>
+            {
+                return Err(self.report(problem));
             }
-            _ => return Err(self.report(problem)),
+            _ => ErrorData::internal_error(problem.words, None),
         };
         answer(ServerJsonRpcMessage::error(error, Some(request.id)))
     }
@@ -259,7 +450,9 @@ impl StreamableHttpClient for Remote {
         extra: Extra,
     ) -> Result<(), HttpFailure> {
         // A server may refuse this, and there is nothing more to do about it.
-        let _ = self.send(self.in_session(Method::DELETE, &url, Some(&session), extra)).await;
+        let _ = self
+            .send_in_background(self.in_session(Method::DELETE, &url, Some(&session), extra))
+            .await;
         Ok(())
     }
 
@@ -275,7 +468,7 @@ impl StreamableHttpClient for Remote {
             .in_session(Method::GET, &url, session.as_deref(), extra)
             .header("accept", "text/event-stream");
         let get = last_event.into_iter().fold(get, |get, id| get.header("last-event-id", id));
-        match self.send(get).await.map_err(|problem| self.report(problem))? {
+        match self.send_in_background(get).await.map_err(|problem| self.report(problem))? {
             response if response.status().is_success() && is_event_stream(&response) => {
                 Ok(self.events(response, None))
             }

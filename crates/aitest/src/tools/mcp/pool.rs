@@ -48,16 +48,23 @@ impl Pool {
         let slot = self.servers.lock().entry(server.key()).or_default().clone();
         let mut slot = slot.lock().await;
         if let Some(running) = slot.as_ref().filter(|running| running.is_alive()) {
+            running.take_callbacks_of(server);
             return Ok(running.clone());
         }
         if let Some(dead) = slot.take() {
-            let exit_description = dead.exit_description().await;
+            let exit_description = dead.process.exit_description().await;
+            // If only its stream has broken, it still holds its port.
+            if let Some(child) = &dead.process.child {
+                child.crash().await;
+            }
             recorder.note(format!(
                 "the server {:?} had crashed (it {exit_description}), and was restarted without its state",
                 server.label()
             ));
         }
-        Ok(slot.insert(Arc::new(connect(server, environment, &self.owner).await?)).clone())
+        Ok(slot
+            .insert(Arc::new(Box::pin(connect(server, environment, &self.owner)).await?))
+            .clone())
     }
 
     /// Returns when every process of the scope is gone.

@@ -5,13 +5,12 @@ use futures::{SinkExt, StreamExt};
 use reqwest::{Method, Url};
 use rmcp::model::ClientJsonRpcMessage;
 
-use super::frames;
 use super::http::{ConnectionProblem, Remote, TOO_LARGE, events, is_event_stream, refusal};
 use super::stdio::Channels;
 use crate::support::json;
 
 pub(super) async fn open(remote: Remote, url: &Url) -> Result<Channels, ConnectionProblem> {
-    let problem = |words| ConnectionProblem { words, unreachable: false };
+    let problem = |words: String| ConnectionProblem::other(words);
     let response = remote
         .send(remote.request(Method::GET, url.as_str()).header("accept", "text/event-stream"))
         .await?;
@@ -75,7 +74,7 @@ pub(super) async fn open(remote: Remote, url: &Url) -> Result<Channels, Connecti
                 Err(problem) => problem,
             };
             if let ClientJsonRpcMessage::Request(request) = message {
-                let _ = failures.send(frames::failure(request.id, problem.words)).await;
+                let _ = failures.send(problem.into_reply(request.id)).await;
             }
         }
     };

@@ -35,7 +35,9 @@ impl Toolbox for References {
                 json!({"type": "object", "properties": {"filename": filename}, "required": ["filename"]}),
             ),
         ];
-        Box::pin(async { Ok(tools.map(|tool| ToolInfo { read_only: true, ..tool }).into()) })
+        Box::pin(async {
+            Ok(tools.map(|tool| ToolInfo { read_only: true, built_in: true, ..tool }).into())
+        })
     }
 
     fn call<'a>(&'a self, call: &'a Call, _: CallContext<'a>) -> BoxFuture<'a, Result<ToolOutput>> {
