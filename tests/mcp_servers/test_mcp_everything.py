@@ -6,7 +6,7 @@ import re
 import pytest
 
 from pytest_aitest import Agent, ConfigError, Fault, MCPServer, Reply, Script, call, expect
-from support.mcp_servers.harness import PROGRAMS, TRANSPORTS, address, free_port, names
+from support.mcp_servers.harness import PROGRAMS, TRANSPORTS, address, free_port, names, transcript
 
 ARCHITECTURE = "demo://resource/static/document/architecture.md"
 
@@ -127,7 +127,7 @@ def test_sampling_is_counted_and_shown_but_is_no_subagent(play, everything):
     assert re.search(r"helpful test server\. / .*a haiku", result.all_tool_calls[0].result)
     assert result.token_usage["completion"] >= 12
     assert (result.subagent_invocations, len(result.agent_path)) == ([], 1)
-    assert "everything (sampling)" in result.transcript()
+    assert "everything (sampling)" in transcript(result)
     with pytest.raises(AssertionError, match="3"):
         expect(result).within(model_calls=2)
 
@@ -142,7 +142,7 @@ def test_a_page_to_open_goes_to_its_own_handler(play, everything, page, answer, 
 
     (asked,) = result.elicitations
     assert (asked.url, asked.answer, asked.cancelled) == (url, answer, answer is None)
-    assert f"<{url}> → {word}" in result.transcript()
+    assert f"<{url}> → {word}" in transcript(result)
 
 
 def test_a_call_that_needs_a_page_first_is_made_again(play, everything):
@@ -189,7 +189,7 @@ def test_a_run_starts_from_a_prompt(aitest_run, everything):
     result = aitest_run(Agent(Script(["Sunny."])), everything.prompt("args-prompt", city="Oslo"))
 
     assert result.turns[0].content == "What's weather in Oslo?"
-    assert 'args-prompt {"city":"Oslo"}' in result.transcript()
+    assert 'args-prompt {"city":"Oslo"}' in transcript(result)
 
 
 @pytest.mark.parametrize(
@@ -203,3 +203,12 @@ def test_a_run_starts_from_a_prompt(aitest_run, everything):
 def test_a_wrong_prompt_is_named(aitest_run, everything, name, arguments, words):
     with pytest.raises(ConfigError, match=words):
         aitest_run(Agent(Script(["?"])), everything.prompt(name, **arguments))
+
+
+def test_trials_on_one_server_each_get_their_own_requests(aitest_run, everything):
+    steps = [call("trigger-sampling-request", prompt="Rhyme"), call("trigger-elicitation-request")]
+    agent = Agent(Script([*steps, "Done."]), mcp_servers=[everything])
+
+    results = aitest_run.trials(agent, "Go", n=4).results
+
+    assert [(len(r.elicitations), r.token_usage["completion"]) for r in results] == [(1, 12)] * 4

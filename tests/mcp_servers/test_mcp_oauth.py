@@ -10,7 +10,17 @@ from urllib.request import urlopen
 
 import pytest
 
-from pytest_aitest import ConfigError, MCPServer, OAuth, ServerStartError, Wait, call, expect
+from pytest_aitest import (
+    Agent,
+    ConfigError,
+    MCPServer,
+    OAuth,
+    Script,
+    ServerStartError,
+    Wait,
+    call,
+    expect,
+)
 from support.mcp_servers.harness import PROGRAMS, address, free_port
 from support.vendors import Call, LightChat
 
@@ -205,3 +215,19 @@ def test_a_login_serves_later_runs_and_is_renewed_in_its_file(play, vault, login
     file.write_text("{")
     with pytest.raises(ServerStartError, match=r"cannot be read.*aitest login"):
         play(vault.server())
+
+
+def test_trials_take_turns_on_a_fixed_port(aitest_run, vault):
+    server = vault.server(OAuth(on_authorize=browse, redirect_port=free_port()))
+
+    trials = aitest_run.trials(Agent(Script([WHOAMI, "."]), mcp_servers=[server]), "Go", n=3)
+
+    assert trials.pass_rate == 1
+
+
+def test_a_step_up_that_outlasts_its_call_is_no_failure_of_the_tool(play, vault):
+    pages = iter([browse, lambda url: None])
+    server = vault.server(OAuth(on_authorize=lambda url: next(pages)(url)))
+
+    with pytest.raises(ServerStartError, match="raise tool_timeout"):
+        play(server, call("erase"), tool_timeout=2)

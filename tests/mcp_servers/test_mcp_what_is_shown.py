@@ -4,7 +4,7 @@ import pytest
 
 from mcp_servers.programs.puppet import described, text
 from pytest_aitest import Agent, ConfigError, Fault, MCPServer, Policy, Script, call, expect
-from support.mcp_servers.harness import names
+from support.mcp_servers.harness import names, transcript
 
 TOTAL = {"type": "object", "properties": {"total": {"type": "number"}}, "required": ["total"]}
 
@@ -56,7 +56,7 @@ def test_a_result_is_held_to_its_output_schema(play, puppet, answer, error):
     with pytest.raises(AssertionError) as failure:
         expect(result).valid_calls()
     assert f"result: {error}" in str(failure.value)
-    assert f"output schema: {error}" in result.transcript()
+    assert f"output schema: {error}" in transcript(result)
 
 
 @pytest.mark.parametrize(
@@ -116,7 +116,7 @@ def test_the_earlier_messages_of_a_prompt_come_before_its_last(aitest_run, puppe
     sent = [(message.role, message.content) for message in script.requests[0].messages]
     assert sent == [("user", "A bug:\nit hangs"), ("assistant", "Where?"), ("user", "Here")]
     assert started.received("prompts/get")[0]["params"]["arguments"] == {"id": "7"}
-    assert "it hangs" in result.transcript()
+    assert "it hangs" in transcript(result)
 
 
 def test_a_prompt_shares_its_server_with_the_agent(aitest_run, puppet):

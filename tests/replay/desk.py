@@ -25,7 +25,7 @@ RESULTS = {
     "memo": {
         "content": [
             {"type": "resource", "resource": {"uri": "memo://1", "text": "Grüße 🙂"}},
-            {"type": "resource_link", "uri": "memo://2", "name": "next"},
+            {"type": "resource_link", "uri": "memo://2", "name": "next", "size": 4},
         ]
     },
     "count": {"content": [text("Three pens")], "structuredContent": {"pens": 3}},

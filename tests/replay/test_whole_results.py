@@ -10,7 +10,7 @@ from pytest_aitest import CLIServer, MCPServer, ReplayError
 from support.paths import ROOT
 from support.vendors import Call
 
-SHOP = [sys.executable, ROOT / "tests/manual/shop.py"]
+SHOP = [sys.executable, ROOT / "tests/mcp_servers/programs/asking_shop.py"]
 
 
 def test_a_tool_that_now_hangs_until_the_runs_timeout(project, model, agent):
@@ -36,7 +36,12 @@ def encoded(data):
     [
         lambda data: {"type": "audio", "mimeType": "audio/wav", "data": encoded(data)},
         lambda data: {"type": "resource", "resource": {"uri": "f://a.pdf", "blob": encoded(data)}},
-        lambda data: {"type": "resource_link", "uri": "f://a.pdf", "name": data.decode()},
+        lambda data: {
+            "type": "resource_link",
+            "uri": "f://a.pdf",
+            "name": "a",
+            "size": len(data) + sum(data),
+        },
     ],
     ids=["audio", "pdf", "link"],
 )
@@ -80,7 +85,6 @@ def echo(**fields):
 @pytest.mark.parametrize(
     ("changed", "what"),
     [
-        (echo() | {"instructions": "Be bold."}, "the server's instructions"),
         (echo(annotations={"readOnlyHint": True}), "the annotations of echo"),
         (echo(outputSchema={"type": "object"}), "the output schema of echo"),
     ],

@@ -24,6 +24,8 @@ def test_changed_instructions_are_drift(project, model, agent, puppet):
     with pytest.raises(ReplayError, match="the server's instructions"):
         project.ask("replay", changed)
     assert project.ask("replay", changed, flags=WARN).drifted
+    model.queue("Hello")
+    assert project.ask("refresh", changed).source == "live"
 
 
 @pytest.mark.parametrize("given", [True, False, "Use feet."])
@@ -126,3 +128,13 @@ def test_a_search_and_a_skill_replay_and_notice_a_new_wording(
         project.ask("replay", clerk(about="Roasts"))
     with pytest.raises(ReplayError, match="the tool description of hang"):
         project.ask("replay", clerk(unfound="Sleeps."))
+
+
+@pytest.mark.parametrize("now", [{"roots": ["file:///b"]}, {}, {"on_sampling": Script([])}])
+def test_a_recorded_server_is_held_to_what_it_was_given(project, model, agent, puppet, now):
+    model.queue("Hi")
+    project.ask("record", agent(mcp_servers=[puppet(SERVED | {"roots": ["file:///a"]})]))
+
+    assert project.ask("replay", agent(mcp_servers=[gone(roots=["file:///a"])]))
+    with pytest.raises(ReplayError, match="what a recorded server is given"):
+        project.ask("replay", agent(mcp_servers=[gone(**now)]))

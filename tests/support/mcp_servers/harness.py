@@ -5,7 +5,9 @@ import socket
 import sys
 from pathlib import Path
 
-from pytest_aitest import Agent, MCPServer, Script
+import pytest
+
+from pytest_aitest import Agent, MCPServer, Script, expect
 from support.paths import TESTS
 
 PROGRAMS = TESTS / "mcp_servers/programs"
@@ -48,6 +50,13 @@ class StdioPuppet:
 
     def received(self, method):
         return [message for message in self.logged("message") if message.get("method") == method]
+
+
+def transcript(result):
+    """As a failed check shows it."""
+    with pytest.raises(AssertionError) as failure:
+        expect(result).stopped("refused")
+    return str(failure.value)
 
 
 def names(tools):

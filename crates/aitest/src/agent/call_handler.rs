@@ -1,5 +1,6 @@
 //! Handles one tool call: allow-list, argument validation, policy, recording, then dispatch.
 
+use futures::future::OptionFuture;
 use tokio::time::Instant;
 
 use super::catalog::{Target, ToolCatalog, ToolSource, ToolSourceKind};
@@ -100,6 +101,8 @@ impl CallHandler<'_> {
             Some(Decision::Allow) | None => {}
         }
 
+        let _turn =
+            OptionFuture::from(target.server.call_lock.as_ref().map(|lock| lock.lock())).await;
         self.recorder.push(EventKind::ToolStarted { id: call.id.clone() });
         let limit = target.time_limit(self.agent);
         let context = CallContext {

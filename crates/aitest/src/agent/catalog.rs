@@ -23,6 +23,8 @@ pub(crate) struct ToolSource {
     /// Whether the tools that read an MCP server's resources are added.
     pub(crate) has_resources: bool,
     pub(crate) hides_app_tools: bool,
+    /// Held during each call. The wait for it is no part of the call's time.
+    pub(crate) call_lock: Option<Arc<tokio::sync::Mutex<()>>>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -50,6 +52,7 @@ impl ToolSource {
             timeout: None,
             has_resources: false,
             hides_app_tools: false,
+            call_lock: None,
         }
     }
 

@@ -138,9 +138,9 @@ impl Check {
                 Self::Stopped(_) => evidence.last.note_ending_seen(false),
                 Self::NoErrors => run.note_ending_seen(true),
                 Self::ToolFailed(tool) => {
-                    let named = run.with_subagents().into_iter().skip(1);
+                    let named = run.with_nested().into_iter().skip(1);
                     named
-                        .filter(|below| below.agent_name() == tool)
+                        .filter(|below| below.agent_name() == tool || below.0.sampled)
                         .for_each(|below| below.note_ending_seen(true));
                 }
                 _ => {}

@@ -81,9 +81,12 @@ fn unseen_outage(run: &Run) -> Option<String> {
     // An agent with its own loop may do without a request on the side, such as that for a title.
     let is_outage = run.outage().is_some_and(|failure| failure.transient || !run.0.inferred);
     ((is_outage || is_unanswered) && !run.0.ending_seen.get()).then(|| {
+        let advice = match run.0.sampled {
+            true => "Check no_errors() first. If the failure is expected, check tool_failed(…) or errors.",
+            false => "Check succeeded() first. If the failure is expected, check stopped(…) or stop_reason.",
+        };
         format!(
-            "the model of {} failed, and the test passed without asking how the run ended ({}): {}\n\
-             Check succeeded() first. If the failure is expected, check stopped(…) or stop_reason.",
+            "the model of {} failed, and the test passed without asking how the run ended ({}): {}\n{advice}",
             run.agent_name(),
             run.ended_as(),
             text::brief(run.failure().unwrap_or_default(), 400),

@@ -142,6 +142,9 @@ pub(super) fn offers(recorded: &ToolList, live: &ToolList) -> Vec<Pair> {
         .join("\n")
     });
     pairs.push(Pair { weight: Weight::Offer, ..Pair::new("the list of skills", old, new) });
+    let [old, new] = [recorded, live]
+        .map(|list| Vec::from_iter(list.given.values().map(|given| given.join("\n"))).join("\n"));
+    pairs.push(Pair::new("what a recorded server is given", old, new));
     pairs
 }
 

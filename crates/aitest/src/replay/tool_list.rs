@@ -24,6 +24,9 @@ pub(crate) struct ToolList {
     /// One that has no tools is here too, so that the list knows of it.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) withheld_instructions: BTreeMap<String, String>,
+    /// The roots and capabilities that each such server was given, on which its results may depend.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) given: BTreeMap<String, Vec<String>>,
     /// The description of each skill that loads on demand.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) skills: BTreeMap<String, String>,

@@ -32,6 +32,11 @@ impl PreparedAgent<'_> {
             if self.for_cassette.served.contains(name) && (shown != own || has_no_tools) {
                 offer.withheld_instructions.insert(name.clone(), own.clone());
             }
+            if let Some(given) = Some(server.given())
+                .filter(|given| !given.is_empty() && self.for_cassette.served.contains(name))
+            {
+                offer.given.insert(name.clone(), given);
+            }
             if !shown.is_empty() {
                 offer
                     .instructions

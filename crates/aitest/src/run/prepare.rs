@@ -18,7 +18,7 @@ use crate::results::ServerUse;
 use crate::support::{duration, strings};
 use crate::tools::cli::Commands;
 use crate::tools::mcp::{Connection, McpToolbox, Pool};
-use crate::tools::process::ProcessEnvironment;
+use crate::tools::process::{ProcessEnvironment, WORKSPACE};
 use crate::tools::{McpServer, Replay, Scope};
 use crate::{BoxFuture, Error, Result};
 
@@ -163,6 +163,15 @@ impl RunContext<'_> {
             && let Some(tools) =
                 self.test.cassette.recorded_server(&name, &agent.label(), self.label, handlers())?
         {
+            // Its results may name the workspace.
+            if mcp.is_some_and(|server| {
+                server
+                    .texts()
+                    .chain(server.roots.iter().flatten())
+                    .any(|text| text.contains(WORKSPACE))
+            }) {
+                self.test.workspace()?;
+            }
             return Ok(Started::Recorded(ready(tools.clone()), tools));
         }
         Ok(match server {
@@ -176,7 +185,11 @@ impl RunContext<'_> {
             ServerKind::Mcp(server) => {
                 let connection = self.connect(server).await?;
                 let attached = McpToolbox { connection: connection.clone(), handlers: handlers() };
-                Started::Connected(ready(Arc::new(attached)), connection)
+                let call_lock = connection.call_lock(&server.handlers);
+                Started::Connected(
+                    ToolSource { call_lock, ..ready(Arc::new(attached)) },
+                    connection,
+                )
             }
         })
     }

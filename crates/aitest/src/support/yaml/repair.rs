@@ -75,7 +75,8 @@ pub(crate) fn quote_unreadable_entries(
         // An open quote or bracket in these is a slip, whose meaning cannot be told.
         let is_unclosed = regex!(r#"(?s)^("[^"]*|'[^']*|\[[^\]]*|\{[^}]*)$"#).is_match(value);
         let is_shown = ["name", "description"].contains(&key);
-        if is_readable || (is_unclosed && is_shown) {
+        if is_readable || (is_unclosed && is_shown) || ["version", "license", "tags"].contains(&key)
+        {
             return found[0].to_owned();
         }
         let start = found.get_match().start();

@@ -40,9 +40,15 @@ pub(super) struct Client {
     pub(super) capabilities: Value,
     roots: Vec<Value>,
     pub(super) roots_were_read: CancellationToken,
-    /// One for each call under way. The protocol does not say which call a request belongs to, so the
-    /// latest takes it.
-    callers: Arc<Mutex<Vec<mpsc::UnboundedSender<ServerRequest>>>>,
+    /// One for each call under way, with the number of requests that it has taken.
+    callers: Arc<Mutex<Vec<(RequestSender, u32)>>>,
+}
+
+type RequestSender = mpsc::UnboundedSender<ServerRequest>;
+
+tokio::task_local! {
+    /// On revision 2026-07-28 a request comes in its call's result, and is answered within that call's future.
+    static CALLER: RequestSender;
 }
 
 impl Client {
@@ -67,13 +73,25 @@ impl Client {
         })
     }
 
-    /// The requests that arrive while the receiver lives.
-    pub(super) fn requests(&self) -> mpsc::UnboundedReceiver<ServerRequest> {
+    /// `call`, and the requests that the server makes for it while the receiver lives.
+    pub(super) fn with_requests<F: Future>(
+        &self,
+        call: F,
+    ) -> (impl Future<Output = F::Output> + use<F>, mpsc::UnboundedReceiver<ServerRequest>) {
         let (sender, receiver) = mpsc::unbounded_channel();
         let mut callers = self.callers.lock();
-        callers.retain(|caller| !caller.is_closed());
-        callers.push(sender);
-        receiver
+        callers.retain(|(caller, _)| !caller.is_closed());
+        callers.push((sender.clone(), 0));
+        (CALLER.scope(sender, call), receiver)
+    }
+
+    /// Earlier revisions do not say which call a request is for: the latest of those that have had fewest.
+    fn likeliest_caller(&self) -> Option<RequestSender> {
+        let mut callers = self.callers.lock();
+        let open = callers.iter_mut().rev().filter(|(caller, _)| !caller.is_closed());
+        let (caller, taken) = open.min_by_key(|(_, taken)| *taken)?;
+        *taken += 1;
+        Some(caller.clone())
     }
 
     pub(super) async fn respond(&self, method: &str, params: Value) -> Result<Value, ErrorData> {
@@ -86,7 +104,7 @@ impl Client {
             _ => return Err(ErrorData::invalid_request(format!("{method} is not offered"), None)),
         }
         let (reply, answer) = oneshot::channel();
-        let caller = self.callers.lock().iter().rfind(|caller| !caller.is_closed()).cloned();
+        let caller = CALLER.try_with(Clone::clone).ok().or_else(|| self.likeliest_caller());
         drop(
             caller
                 .map(|caller| caller.send(ServerRequest { method: method.into(), params, reply })),

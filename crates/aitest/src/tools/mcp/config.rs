@@ -298,6 +298,14 @@ impl McpServer {
         format!("{} {}", self.identity, json::digest(setup.to_string()))
     }
 
+    /// What it is offered beyond forms, in words.
+    pub(crate) fn given(&self) -> Vec<String> {
+        let roots = self.roots.as_ref().map(|roots| format!("roots: {}", roots.join(", ")));
+        let sampling = self.handlers.sampling.as_ref().map(|_| "sampling".into());
+        let pages = self.handlers.url.as_ref().map(|_| "URL elicitation".into());
+        [roots, sampling, pages].into_iter().flatten().collect()
+    }
+
     pub(crate) fn replays_recorded(&self) -> bool {
         self.replay.map_or(self.command.is_empty(), |replay| replay == Replay::Recorded)
     }

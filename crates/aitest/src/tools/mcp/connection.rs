@@ -24,6 +24,7 @@ pub(crate) struct Connection {
     /// Replaced when a session is lost.
     service: Mutex<Arc<Service>>,
     renewing: tokio::sync::Mutex<()>,
+    call_lock: Arc<tokio::sync::Mutex<()>>,
     /// `None` on stdio.
     endpoint: Option<Endpoint>,
     pub(super) process: ServerProcess,
@@ -50,6 +51,7 @@ impl Connection {
             name,
             service: Mutex::new(service.into()),
             renewing: Default::default(),
+            call_lock: Arc::default(),
             endpoint,
             process,
         }
@@ -65,6 +67,28 @@ impl Connection {
 
     pub(crate) fn instructions(&self) -> Option<String> {
         self.service().peer_info()?.instructions.clone()
+    }
+
+    /// For calls to take turns, where only that tells whose sampling a request is.
+    pub(crate) fn call_lock(
+        &self,
+        handlers: &RequestHandlers,
+    ) -> Option<Arc<tokio::sync::Mutex<()>>> {
+        let is_ambiguous = || {
+            self.service().peer_info().is_some_and(|info| info.protocol_version.has_initialize())
+        };
+        (handlers.sampling.is_some() && is_ambiguous()).then(|| self.call_lock.clone())
+    }
+
+    /// Ends at `deadline` if a login is under way then, since that is no failure of the tool.
+    pub(super) async fn late_login(&self, deadline: tokio::time::Instant) -> Error {
+        if let Some(endpoint) = &self.endpoint {
+            tokio::time::sleep_until(deadline).await;
+            if endpoint.remote.authorizer.is_busy() {
+                return self.unusable("a call had to wait for a new token, which did not come in time; raise tool_timeout, or ask for all scopes at the start");
+            }
+        }
+        std::future::pending().await
     }
 
     pub(super) fn is_alive(&self) -> bool {
@@ -126,7 +150,7 @@ impl Connection {
         caller: Caller<'_>,
         request: impl Future<Output = Result<T, ServiceError>>,
     ) -> Result<Result<T, ServiceError>> {
-        let mut asked = self.service().service().requests();
+        let (request, mut asked) = self.service().service().with_requests(request);
         let mut misaddressed = std::pin::pin!(self.process.frame_reader.misaddressed_reply());
         // Dropping this future is what tells the server that the request is cancelled.
         let mut request = std::pin::pin!(request);

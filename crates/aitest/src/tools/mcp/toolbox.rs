@@ -138,7 +138,13 @@ impl Toolbox for McpToolbox {
         call: &'a Call,
         context: CallContext<'a>,
     ) -> BoxFuture<'a, Result<ToolOutput>> {
-        Box::pin(self.call_tool(call, context))
+        Box::pin(async move {
+            tokio::select! {
+                biased;
+                output = self.call_tool(call, context) => output,
+                error = self.connection.late_login(context.deadline) => Err(error),
+            }
+        })
     }
 
     fn may_have_changed(&self) -> bool {

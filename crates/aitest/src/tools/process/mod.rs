@@ -18,7 +18,6 @@ use tokio_util::task::TaskTracker;
 
 use crate::support::runtime;
 
-#[cfg(feature = "gateway")]
 pub(crate) use launch::WORKSPACE;
 pub(crate) use launch::{Launch, ProcessEnvironment};
 

@@ -3,15 +3,18 @@
 use std::net::Ipv4Addr;
 
 use futures::StreamExt;
+use futures::future::OptionFuture;
 use futures::stream::FuturesUnordered;
 use reqwest::Url;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::{TcpListener, TcpStream};
+use tokio::sync::{Mutex, MutexGuard};
 
 const LONGEST_HEAD: u64 = 64 * 1024;
 
 pub(super) struct RedirectListener {
     listener: TcpListener,
+    _fixed_port: Option<MutexGuard<'static, ()>>,
     pub(super) uri: String,
 }
 
@@ -24,11 +27,15 @@ impl RedirectListener {
         let failed = |error| {
             format!("cannot listen for the redirect: {error}; free its port, or choose another")
         };
+        // Trials log in at the same time.
+        static FIXED_PORT: Mutex<()> = Mutex::const_new(());
+        let _fixed_port = OptionFuture::from(port.map(|_| FIXED_PORT.lock())).await;
         let listener =
             TcpListener::bind((Ipv4Addr::LOCALHOST, port.unwrap_or(0))).await.map_err(failed)?;
         Ok(Self {
             uri: format!("http://{}/callback", listener.local_addr().map_err(failed)?),
             listener,
+            _fixed_port,
         })
     }
 
