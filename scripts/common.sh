@@ -98,6 +98,22 @@ use_chromium() {
   have_chromium || die "the tests of the HTML report need chromium or google-chrome on PATH"
 }
 
+# use_debian PROGRAM PACKAGE: installs PACKAGE unless PROGRAM is on PATH.
+use_debian() {
+  if ! have "$1" && update_apt; then
+    say "installing $2 from Debian's packages"
+    apt-get install -qq --no-install-recommends "$2"
+  fi
+  have "$1" || die "this needs $1, of the package $2, on PATH"
+}
+
+# on_loopback_only COMMAND...: runs it in a network of its own. Needs ip, and root or user namespaces.
+on_loopback_only() {
+  local namespace=(unshare --net)
+  [[ $EUID == 0 ]] || namespace+=(--map-root-user)
+  "${namespace[@]}" sh -c 'ip link set lo up && exec "$@"' - "$@"
+}
+
 # conda_forge DIR PACKAGE: installs PACKAGE in DIR/bin, with the download cache beside DIR.
 conda_forge() {
   micromamba create --yes --quiet --root-prefix "$(dirname "$1")/mamba" --prefix "$1" \

@@ -47,8 +47,9 @@ from .core import (
     load_system_prompts,
 )
 from .core._controls import Budget, Policy
+from .core._host import Host
 from .core._oauth import OAuth
-from .core._records import Elicitation
+from .core._records import Elicitation, HostInfo
 from .core._script import Reply, Script, ScriptRequest, call
 from .core._servers import ServerPrompt
 
@@ -71,6 +72,8 @@ __all__ = [
     "Expectation",
     "Fault",
     "Gateway",
+    "Host",
+    "HostInfo",
     "ImageContent",
     "InstructionSuggestion",
     "Judge",

@@ -7,7 +7,7 @@ import traceback
 from collections.abc import Iterator
 from concurrent import futures
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass, field
 from types import TracebackType
 from typing import TYPE_CHECKING, Any, NoReturn
 
@@ -32,7 +32,7 @@ class Gateway:
     """Where your own agent finds its model and its tools, until the `with` block ends.
 
     `env` has the same addresses as environment variables, and `mcp_config` is an `mcpServers`
-    object with one stdio server that offers every tool.
+    object with one stdio server that offers every tool. `mcp_urls` has each server by itself.
     """
 
     openai_base_url: str
@@ -41,6 +41,9 @@ class Gateway:
     mcp_url: str
     env: dict[str, str]
     mcp_config: dict[str, Any]
+    _: KW_ONLY
+    gemini_base_url: str = ""
+    mcp_urls: dict[str, str] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         self._result: AgentResult | None = None

@@ -51,8 +51,9 @@ _EXPORTS = {
         "load_system_prompts",
     ],
     ".core._controls": ["Budget", "Policy"],
+    ".core._host": ["Host"],
     ".core._oauth": ["OAuth"],
-    ".core._records": ["Elicitation"],
+    ".core._records": ["Elicitation", "HostInfo"],
     ".core._script": ["Reply", "Script", "ScriptRequest", "call"],
     ".core._servers": ["ServerPrompt"],
 }

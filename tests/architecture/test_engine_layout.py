@@ -21,6 +21,7 @@ ORDER = [
     ["replay", "fault"],
     ["run"],
     ["gateway"],
+    ["host"],
     ["lab"],
     ["report"],
     ["harness", "bridge", "opaque"],

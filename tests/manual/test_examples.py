@@ -100,7 +100,8 @@ def passed_tests(junit):
 def test_every_python_block_runs(suite, ports, monkeypatch):
     for variable, value in QUIET.items():
         monkeypatch.setenv(variable, value)
-    folders = {f"{name.replace('-', '_')}_md": page for name, page in PAGES.items()}
+    # tests/hosts runs the page that starts coding agents.
+    folders = {f"{name.replace('-', '_')}_md": PAGES[name] for name in PAGES if name != "hosts"}
     for folder, page in folders.items():
         save(page, suite.path / folder, ports)
     # A name may be undefined on a path that a passing test does not take, or a test be redefined.

@@ -29,6 +29,8 @@ mod fault;
 #[cfg(feature = "gateway")]
 mod gateway;
 mod harness;
+#[cfg(feature = "gateway")]
+mod host;
 mod judge;
 mod lab;
 #[cfg(feature = "cli")]
@@ -48,7 +50,7 @@ mod support;
 mod tools;
 mod wire;
 
-pub use agent::{Agent, AnyServer, Budget, ClarificationDetection, Policy};
+pub use agent::{Agent, AnyServer, Budget, ClarificationDetection, Host, Policy};
 pub use aitest_macros::test;
 pub use check::{Expect, ExpectedCall, Limits, Matcher};
 pub use fault::Fault;
@@ -66,9 +68,9 @@ pub use prompt::{
     Prompt, Skill, SkillMetadata, load_prompt, load_prompts, load_skill, load_system_prompts,
 };
 pub use record::{
-    Assertion, Call, ClarificationLevel, Decision, Elicitation, ErrorCode, Image, Message,
-    RateLimitStats, Reply, Request, Run, Source, StopReason, ToolCall, ToolInfo, ToolOutput,
-    ToolResult, Turn, Usage, call,
+    Assertion, Call, ClarificationLevel, Decision, Elicitation, ErrorCode, HostInfo, Image,
+    Message, RateLimitStats, Reply, Request, Run, Source, StopReason, ToolCall, ToolInfo,
+    ToolOutput, ToolResult, Turn, Usage, call,
 };
 pub use run::UserPrompt;
 /// Arguments and results are JSON, so these two come along.
@@ -104,6 +106,9 @@ mod manual {
     #[cfg(feature = "gateway")]
     #[doc = include_str!("../../../docs/gateway.md")]
     mod gateway {}
+    #[cfg(feature = "gateway")]
+    #[doc = include_str!("../../../docs/hosts.md")]
+    mod hosts {}
     #[doc = include_str!("../../../docs/judges.md")]
     mod judges {}
     #[doc = include_str!("../../../docs/prompts.md")]

@@ -21,6 +21,7 @@ from ..core._agent import (
     default_name,
 )
 from ..core._controls import Policy
+from ..core._host import Host
 from ..core._oauth import OAuth
 from ..core._provider import Model, UnsetApi, as_provider
 from ..core._records import Elicitation
@@ -94,6 +95,7 @@ class Specs:
             "skills": list(map(set_fields_of, as_skills(agent.skills))),
             "skill_scripts": agent.skill_scripts,
             "tool_search": agent.tool_search,
+            "host": _host(agent.host),
             "policy": self._policy(agent.policy),
             "clarification": self._clarification(agent.clarification_detection),
         }
@@ -196,6 +198,18 @@ def _cli_server(server: CLIServer) -> Json:
     if isinstance(command, os.PathLike):
         command = shlex.quote(os.fspath(command))
     return {"cli": set_fields(fields_of(server) | {"command": command, "env": texts(server.env)})}
+
+
+def _host(given: Host | str | None) -> Json | None:
+    if given is None:
+        return None
+    require(given, (Host, str), "Agent.host")
+    host = Host(given) if isinstance(given, str) else given
+    return fields_of(host) | {
+        "command": None if host.command is None else command(host.command, "Host.command"),
+        "args": [_text(word) for word in list_of(host.args, (object,), "Host.args")],
+        "env": texts(host.env),
+    }
 
 
 def _wait(wait: object) -> Json | None:

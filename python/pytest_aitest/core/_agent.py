@@ -13,6 +13,7 @@ from .._errors import ConfigError
 from .._guards import Fixed, other_spellings
 from .._reprs import describe
 from ._controls import Decide, Policy
+from ._host import Host
 from ._provider import Duration, Model, Provider, as_provider
 from ._script import Script
 from ._servers import CLIServer, MCPServer, StrPath
@@ -67,7 +68,7 @@ class Agent:
 
     `skill` is always in the system prompt, while the model loads each of `skills` on demand, and
     with `skill_scripts` may run their scripts. `tool_search` holds each tool's definition back
-    until the model has searched for it.
+    until the model has searched for it. `host` has a coding agent run the loop.
     `servers` takes both kinds of server in one list, and `settings` takes `max_iterations`,
     `tool_timeout` and `verbose`. Both only fill in the other fields.
     """
@@ -93,6 +94,7 @@ class Agent:
     skills: Sequence[Skill | StrPath] = field(default_factory=list)
     skill_scripts: bool = False
     tool_search: bool = False
+    host: Host | str | None = None
     servers: InitVar[Sequence[MCPServer | CLIServer] | None] = None
     settings: InitVar[Mapping[str, Any] | None] = None
     # `dataclasses.replace` passes this back, so a copy with another model gets another name.
@@ -135,7 +137,8 @@ def default_name(agent: Agent) -> str:
     """For `Agent.name`, since describing an agent must not load the engine, which names runs."""
     model = (as_provider(agent.provider).model or "default").rpartition("/")[2]
     skill = agent.skill.name if isinstance(agent.skill, Skill) else None
-    return " + ".join(filter(None, [model, agent.system_prompt_name, skill]))
+    host = agent.host.name if isinstance(agent.host, Host) else agent.host
+    return " + ".join(map(str, filter(None, [model, host, agent.system_prompt_name, skill])))
 
 
 def as_skill(skill: Skill | StrPath | Mapping[str, StrPath] | None) -> Skill | None:

@@ -51,6 +51,7 @@ class ToolCall:
     `result` is the text that the model saw and `value` is the structured content. `executed` says
     whether the tool really ran. `schema_errors` says how the arguments break the tool's schema,
     and `output_errors` how the result breaks its output schema.
+    `shown` is the text that a host gave its model in place of `result`, if it gave another.
     `image_content` is the first of `images`. `source` is where the outcome came from: "inferred"
     is a tool inside an attached agent, known only from what that agent told the model.
     """
@@ -70,6 +71,7 @@ class ToolCall:
     error_code: ErrorCode | None = None
     schema_errors: list[str] = field(default_factory=list)
     output_errors: list[str] = field(default_factory=list)
+    shown: str | None = None
     raw_arguments: str | None = None
     images: list[ImageContent] = field(default_factory=list)
     source: Literal["live", "script", "cassette", "fault", "inferred"] = "live"
@@ -140,6 +142,14 @@ class SkillInfo:
 
     def __repr__(self) -> str:
         return describe(self, name=self.name, reference_names=self.reference_names)
+
+
+@dataclass(frozen=True)
+class HostInfo:
+    """The coding agent that ran a run's loop."""
+
+    name: str
+    version: str
 
 
 @dataclass

@@ -18,6 +18,7 @@ from ._records import (
     Assertion,
     ClarificationStats,
     Elicitation,
+    HostInfo,
     ImageContent,
     Message,
     SkillInfo,
@@ -95,6 +96,7 @@ class AgentResult:
     subagent_invocations: list[SubagentInvocation] = field(default_factory=list)
     agent_path: list[str] = field(default_factory=list)
     skills_used: list[str] = field(default_factory=list)
+    host: HostInfo | None = None
     files_changed: list[str] = field(default_factory=list)
     elicitations: list[Elicitation] = field(default_factory=list)
     rate_limit_stats: dict[str, float] = field(default_factory=dict)

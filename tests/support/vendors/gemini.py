@@ -104,7 +104,7 @@ class Gemini(ModelMock):
         usage = reply.usage
         response = types.GenerateContentResponse(
             response_id=self.new_id("response"),
-            model_version=reply.model or re.fullmatch(_ROUTE, request.path)["model"],
+            model_version=reply.model or re.search(r"models/([^/]+):", request.path)[1],
             candidates=[types.Candidate(content=content, finish_reason=reply.finish, index=0)],
             usage_metadata=types.GenerateContentResponseUsageMetadata(
                 prompt_token_count=usage.prompt,

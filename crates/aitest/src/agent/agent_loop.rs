@@ -97,7 +97,7 @@ impl AgentLoop<'_> {
             return;
         }
         if let Some(before) =
-            request.searchable.replace(tools.clone()).filter(|before| before != tools)
+            request.catalog.replace(tools.clone()).filter(|before| before != tools)
         {
             request.system_prompt = request
                 .system_prompt

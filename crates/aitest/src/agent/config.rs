@@ -6,10 +6,11 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
+use super::host::Host;
 use super::policy::Policy;
 use crate::model::AnyModel;
 use crate::prompt::Skill;
-use crate::record::{AgentInfo, ClarificationLevel};
+use crate::record::{AgentInfo, ClarificationLevel, HostInfo};
 use crate::support::{json, limits, setters, strings};
 use crate::tools::{CliServer, Instructions, McpServer, Tool, Toolbox};
 use crate::{Error, Result};
@@ -32,6 +33,7 @@ pub struct Agent {
     pub(crate) skills: Vec<Skill>,
     pub(crate) skill_scripts: bool,
     pub(crate) tool_search: bool,
+    pub(crate) host: Option<Host>,
     pub(crate) policy: Policy,
     pub(crate) clarification_detection: Option<ClarificationDetection>,
 }
@@ -113,6 +115,7 @@ impl Agent {
             skills: Vec::new(),
             skill_scripts: false,
             tool_search: false,
+            host: None,
             policy: Policy::default(),
             clarification_detection: None,
         }
@@ -141,6 +144,13 @@ impl Agent {
         policy: Policy;
         /// Turns clarification detection on.
         clarification_detection: ClarificationDetection;
+    }
+
+    /// Has a coding agent run the loop.
+    #[cfg(feature = "gateway")]
+    #[must_use]
+    pub fn host(self, host: impl Into<Host>) -> Self {
+        Self { host: Some(host.into()), ..self }
     }
 
     /// Adds a server.
@@ -201,6 +211,9 @@ impl Agent {
             () if depth > limits::SUBAGENT_DEPTH => {
                 format!("is past the limit of {} levels of sub-agents", limits::SUBAGENT_DEPTH)
             }
+            () if depth > 0 && self.host.is_some() => {
+                "is a sub-agent, and cannot have a host".to_owned()
+            }
             () if depth > 0 && self.policy.confirms() => SUBAGENT_CANNOT_ASK.to_owned(),
             () if self.skill_scripts && self.skills.is_empty() => {
                 "has skill_scripts, which is for skills that load on demand; give it skills"
@@ -231,7 +244,8 @@ impl Agent {
         self.name.clone().filter(|name| !name.is_empty()).unwrap_or_else(|| {
             let model = self.model.name();
             let skill = self.skill.as_ref().map(|skill| skill.metadata.name.as_str());
-            let parts = [model.rsplit('/').next(), self.system_prompt_name.as_deref(), skill];
+            let host = self.host.as_ref().map(|host| &*host.name);
+            let parts = [model.rsplit('/').next(), host, self.system_prompt_name.as_deref(), skill];
             let parts = parts.into_iter().flatten().filter(|part| !part.is_empty());
             parts.collect::<Vec<_>>().join(" + ")
         })
@@ -249,8 +263,11 @@ impl Agent {
             }
             _ => None,
         });
-        let parts: Vec<Value> =
-            skills.chain(servers).chain(self.tool_search.then(|| "tool_search".into())).collect();
+        let parts: Vec<Value> = skills
+            .chain(servers)
+            .chain(self.tool_search.then(|| "tool_search".into()))
+            .chain(self.host.as_ref().map(|host| json!([host.name, host.args, host.own_tools])))
+            .collect();
         (!parts.is_empty()).then(|| parts.into())
     }
 
@@ -283,7 +300,13 @@ impl Agent {
             name: self.label(),
             model: self.model.name(),
             fingerprint: json::digest(setup.to_string()),
+            given_prompt: self.host.as_ref().map(|_| system_prompt.clone()),
             system_prompt,
+            skills: self.skills.iter().map(|skill| skill.metadata.name.clone()).collect(),
+            host: self
+                .host
+                .as_ref()
+                .map(|host| HostInfo { name: host.name.clone(), version: String::new() }),
             system_prompt_name: self.system_prompt_name.clone(),
             skill: self.skill.as_ref().map(Skill::info),
             ..AgentInfo::default()

@@ -5,6 +5,7 @@ mod budget;
 mod call_handler;
 mod catalog;
 mod config;
+mod host;
 mod policy;
 mod stop;
 
@@ -17,5 +18,6 @@ pub(crate) use call_handler::Dispatcher;
 pub(crate) use catalog::{Target, ToolCatalog, ToolSource, ToolSourceKind};
 pub use config::{Agent, AnyServer, ClarificationDetection};
 pub(crate) use config::{SUBAGENT_CANNOT_ASK, ServerKind};
+pub use host::Host;
 pub use policy::Policy;
 pub(crate) use stop::Stop;

@@ -16,6 +16,7 @@ const OWNERS: &[(&str, &[&str])] = &[
     ("CLIServer", &["cli"]),
     ("ClarificationDetection", &["clarification"]),
     ("Fault", &["faults"]),
+    ("Host", &["host"]),
     ("InstructionSuggestion", &["suggestion_text"]),
     ("MCPServer", &["mcp"]),
     ("MCPServer.prompt", &["server_prompt"]),

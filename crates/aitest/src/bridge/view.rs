@@ -7,8 +7,8 @@ use super::handle::{Handles, Ref};
 use super::readings::Reading;
 use crate::record::summary::{self, CallView, TurnView};
 use crate::record::{
-    Assertion, Elicitation, Message, ProgramOutput, RateLimitStats, Request, Run, SkillInfo,
-    Source, StopReason, ToolInfo,
+    Assertion, Elicitation, HostInfo, Message, ProgramOutput, RateLimitStats, Request, Run,
+    SkillInfo, Source, StopReason, ToolInfo,
 };
 
 #[derive(Serialize)]
@@ -38,6 +38,7 @@ pub(super) struct RunView<'a> {
     subagent_invocations: Vec<SubagentInvocation<'a>>,
     agent_path: Vec<&'a str>,
     skills_used: Vec<&'a str>,
+    host: Option<&'a HostInfo>,
     files_changed: &'a [String],
     elicitations: Vec<&'a Elicitation>,
     rate_limit_stats: RateLimitStats,
@@ -116,6 +117,7 @@ pub(super) fn of_run<'a>(run: &'a Run, handles: &mut Handles) -> RunView<'a> {
         subagent_invocations: invocations.collect(),
         agent_path: run.agent_path(),
         skills_used: run.skills_used(),
+        host: run.host(),
         files_changed: run.files_changed(),
         elicitations: run.elicitations(),
         rate_limit_stats: run.rate_limit_stats(),

@@ -55,6 +55,18 @@ impl<'a> Evidence<'a> {
         Ok(Self { runs, last, calls, has_subagents })
     }
 
+    /// Without the calls that only find or carry other calls, unless their tool is among `named`.
+    pub(super) fn without_routing(mut self, named: &[&str]) -> Self {
+        let routing: Vec<String> = self
+            .offered()
+            .into_iter()
+            .filter(|tool| tool.routes_calls && !named.contains(&&*tool.name))
+            .map(|tool| tool.name.clone())
+            .collect();
+        self.calls.retain(|attempted| !routing.contains(&attempted.call.name));
+        self
+    }
+
     pub(super) fn calls_to<'s>(&'s self, tool: &'s str) -> impl Iterator<Item = &'s Attempted<'a>> {
         self.calls.iter().filter(move |attempted| attempted.call.name == tool)
     }

@@ -45,7 +45,7 @@ impl Check {
     ///
     /// `subagents` says whether their calls count; `None` is no, from a test that has not said so.
     pub(crate) fn expect(&self, runs: &[Run], subagents: Option<bool>) -> Result<Option<String>> {
-        let evidence = Evidence::of(runs, subagents == Some(true))?;
+        let evidence = self.evidence(runs, subagents == Some(true))?;
         let verdict = evidence.last.watch(self.decide(&evidence, true))?;
         if verdict.finding.is_none() && self.is_negative() {
             self.note_reliance_on_absence(&evidence, &verdict, subagents.is_none());
@@ -71,7 +71,7 @@ impl Check {
 
     /// Runs the check as a predicate. The explanation is kept, to be shown if the test fails.
     pub(crate) fn ask(&self, run: &Run) -> Result<bool> {
-        let evidence = Evidence::of(std::slice::from_ref(run), false)?;
+        let evidence = self.evidence(std::slice::from_ref(run), false)?;
         let verdict = run.watch(self.decide(&evidence, false))?;
         // A predicate that is false is most likely under `assert not`.
         if verdict.finding.is_none() == self.is_negative() {
@@ -79,6 +79,17 @@ impl Check {
         }
         run.explain(verdict.explained(if verdict.finding.is_none() { "true:" } else { "false:" }));
         Ok(verdict.finding.is_none())
+    }
+
+    /// A check on the whole list of calls holds alike whether or not the tools had to be searched for.
+    fn evidence<'a>(&self, runs: &'a [Run], subagents: bool) -> Result<Evidence<'a>> {
+        let evidence = Evidence::of(runs, subagents)?;
+        Ok(match self {
+            Self::CalledExactly(_) | Self::CalledOnly(_) | Self::MatchesSnapshot => {
+                evidence.without_routing(&self.tools())
+            }
+            _ => evidence,
+        })
     }
 
     fn decide(&self, evidence: &Evidence, names_must_exist: bool) -> Result<CheckResult> {
@@ -177,7 +188,7 @@ impl Check {
         if !look_below || matches!(self, Self::MatchesSnapshot) {
             return;
         }
-        let wider = Evidence::of(evidence.runs, true).ok();
+        let wider = self.evidence(evidence.runs, true).ok();
         let wider = wider.filter(|wider| wider.calls.len() > evidence.calls.len());
         let other = wider.and_then(|wider| self.evaluate(&wider).ok());
         if other.is_some_and(|other| other.finding.is_none() != verdict.finding.is_none()) {

@@ -4,7 +4,7 @@ use super::calls::lines;
 use super::evidence::{Attempted, Evidence};
 use super::matcher::Matcher;
 use super::result::CheckResult;
-use crate::record::{READ_RESOURCE, Run};
+use crate::record::{Run, reads_resources};
 use crate::support::text::{self, brief};
 use crate::{Error, Result};
 
@@ -24,10 +24,9 @@ fn attempts(evidence: &Evidence, tried: &[&Attempted]) -> String {
 }
 
 pub(super) fn read_resource(evidence: &Evidence, uri: &Matcher) -> Result<CheckResult> {
-    if !evidence
-        .offered()
-        .iter()
-        .any(|tool| READ_RESOURCE.iter().any(|name| tool.name.ends_with(name)))
+    // A host's own tool for it may be one that no search has found.
+    if evidence.last.host().is_none()
+        && !evidence.offered().iter().any(|tool| reads_resources(&tool.name))
     {
         return Err(Error::config(
             "the agent has no tool that reads resources; give its server resources=True",

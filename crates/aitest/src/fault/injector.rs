@@ -65,6 +65,15 @@ impl FaultInjector {
         Ok(())
     }
 
+    /// Whether a fault may give a result of this tool that its server did not.
+    #[cfg(feature = "gateway")]
+    pub(crate) fn replaces_results_of(&self, tool: &ToolInfo) -> bool {
+        self.0.iter().any(|(fault, _)| {
+            matches!(fault.effect, Effect::Returns(_) | Effect::Rewrite(_))
+                && tool.answers_to(&fault.target)
+        })
+    }
+
     pub(crate) fn unfired(&self) -> impl Iterator<Item = &Fault> {
         self.0
             .iter()

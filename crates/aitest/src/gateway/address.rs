@@ -9,17 +9,21 @@ use serde_json::{Value, json};
 use super::listener::GatewayListener;
 use super::program;
 use super::proxy::STDIO_VARIABLE;
+use crate::agent::ToolSource;
 use crate::run::RunContext;
 use crate::support::env;
+use crate::support::url::percent_encode;
 use crate::{Error, Result};
 
 #[derive(Clone, Serialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 pub(crate) struct GatewayAddress {
-    pub(super) openai_base_url: String,
-    pub(super) anthropic_base_url: String,
-    pub(super) api_key: String,
+    pub(crate) openai_base_url: String,
+    pub(crate) anthropic_base_url: String,
+    pub(crate) gemini_base_url: String,
+    pub(crate) api_key: String,
     pub(super) mcp_url: String,
+    pub(crate) mcp_urls: BTreeMap<String, String>,
     pub(super) env: BTreeMap<String, String>,
     pub(super) mcp_config: Value,
 }
@@ -28,11 +32,18 @@ impl GatewayAddress {
     /// Also gives the file that holds `mcp_config`, which is removed when it is dropped.
     pub(super) fn of(
         listener: &GatewayListener,
+        servers: &[ToolSource],
         context: RunContext<'_>,
     ) -> Result<(Self, tempfile::TempPath)> {
         let (origin, api_key) = (format!("http://{}", listener.http), listener.token.0.to_string());
         let (openai_base_url, mcp_url) =
             (format!("{origin}/v1"), format!("{origin}/{api_key}/mcp"));
+        let mcp_urls = servers
+            .iter()
+            .map(|server| {
+                (server.name.clone(), format!("{mcp_url}/{}", percent_encode(&server.name)))
+            })
+            .collect();
         let mut words = program::own_command(context)?;
         words.push("proxy".into());
         let relay = json!({STDIO_VARIABLE: format!("{}:{api_key}", listener.stdio.port())});
@@ -73,7 +84,16 @@ impl GatewayAddress {
             );
         }
         Ok((
-            Self { openai_base_url, anthropic_base_url: origin, api_key, mcp_url, env, mcp_config },
+            Self {
+                openai_base_url,
+                gemini_base_url: origin.clone(),
+                anthropic_base_url: origin,
+                api_key,
+                mcp_url,
+                mcp_urls,
+                env,
+                mcp_config,
+            },
             file,
         ))
     }

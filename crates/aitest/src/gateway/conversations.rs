@@ -3,13 +3,18 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use super::tracked::{CallStatus, ConversationPhase, OpenCall, TrackedConversation};
+use serde_json::json;
+
+use super::tools::shown_as;
+use super::tracked::{
+    AnsweredCall, CallStatus, ConversationPhase, OpenCall, ServerResult, TrackedConversation,
+};
 use crate::agent::Stop;
 use crate::record::{
     AgentInfo, Attempt, Call, Message, Recorder, Reply, Request, RunData, ToolInfo, ToolResult,
 };
 use crate::support::json;
-use crate::wire::IncomingRequest;
+use crate::wire::{IncomingRequest, ServedFormat};
 
 pub(crate) struct Conversations<'a> {
     /// The run's own recorder. Each conversation is its child until the end shows which one is the agent's own.
@@ -19,6 +24,7 @@ pub(crate) struct Conversations<'a> {
     responses: HashMap<String, Request>,
     /// Until the agent has come to the proxy, a tool with the name of a proxied one may be its own.
     pub(crate) uses_proxy: bool,
+    prompt_of_host: Option<&'a str>,
 }
 
 /// A request, placed in its conversation.
@@ -29,12 +35,20 @@ pub(crate) struct ConversationStep {
     pub(crate) replies: u32,
     /// What the agent has said since the last reply, results in the order of their calls.
     pub(crate) new_messages: Vec<Message>,
-    pub(crate) inferred: Vec<(Call, ToolResult)>,
+    pub(super) answered: Vec<AnsweredCall>,
+    /// The tools of the request, as the record knows them.
+    pub(super) tools: Vec<ToolInfo>,
 }
 
 impl<'a> Conversations<'a> {
-    pub(crate) fn new(root: &'a Recorder) -> Self {
-        Self { root, threads: Vec::new(), responses: HashMap::new(), uses_proxy: false }
+    pub(crate) fn new(root: &'a Recorder, prompt_of_host: Option<&'a str>) -> Self {
+        Self {
+            root,
+            threads: Vec::new(),
+            responses: HashMap::new(),
+            uses_proxy: false,
+            prompt_of_host,
+        }
     }
 
     /// The response that `incoming` goes on from, if it is none of ours.
@@ -60,7 +74,7 @@ impl<'a> Conversations<'a> {
             Some((thread.match_strength(request)?, thread.last_active, place))
         });
         let found = candidates.max().map(|(.., place)| place);
-        let inferred = match found {
+        let answered = match found {
             Some(place) => self.threads[place].go_on(incoming, proxied),
             None => {
                 let own = self.root.edit(|data| data.agent.clone());
@@ -73,19 +87,26 @@ impl<'a> Conversations<'a> {
                     ..AgentInfo::default()
                 };
                 let recorder = self.root.start_child(RunData { agent, ..RunData::default() });
-                self.threads.push(TrackedConversation::open(incoming, proxied, recorder));
+                self.threads.push(TrackedConversation::open(
+                    incoming,
+                    proxied,
+                    recorder,
+                    self.prompt_of_host,
+                ));
                 Vec::new()
             }
         };
         let thread = found.unwrap_or(self.threads.len() - 1);
-        let TrackedConversation { recorder, replies, new_messages, .. } = &self.threads[thread];
+        let TrackedConversation { recorder, replies, new_messages, tools, .. } =
+            &self.threads[thread];
         ConversationStep {
             thread,
             opens: found.is_none(),
             recorder: recorder.clone(),
             replies: *replies,
             new_messages: new_messages.clone(),
-            inferred,
+            answered,
+            tools: tools.clone(),
         }
     }
 
@@ -95,12 +116,34 @@ impl<'a> Conversations<'a> {
     }
 
     /// `None` for a request whose answer the agent did not wait for.
-    pub(crate) fn record(&mut self, thread: usize, attempt: Option<Attempt>) {
-        let thread = &mut self.threads[thread];
+    pub(crate) fn record(
+        &mut self,
+        thread: usize,
+        attempt: Option<Attempt>,
+        incoming: &IncomingRequest,
+    ) {
+        let (number, thread) = (thread + 1, &mut self.threads[thread]);
         match attempt {
-            Some(attempt) => thread.record(attempt, self.uses_proxy),
+            Some(mut attempt) => {
+                // Gemini sends none, and a replay would give these.
+                if let (ServedFormat::Gemini, Some(reply)) =
+                    (incoming.raw.format, &mut attempt.reply)
+                {
+                    thread.give_ids(reply, number);
+                }
+                thread.record(attempt, incoming, self.uses_proxy);
+            }
             None => thread.phase = ConversationPhase::Unanswered(None),
         }
+    }
+
+    pub(super) fn open_calls(&mut self, thread: usize) -> &mut [OpenCall] {
+        &mut self.threads[thread].calls
+    }
+
+    /// For a reply that the gateway has put before a script's own.
+    pub(super) fn uncount_reply(&mut self, thread: usize) {
+        self.threads[thread].replies -= 1;
     }
 
     pub(crate) fn keep_response(&mut self, id: String, request: &Request, reply: &Reply) {
@@ -126,12 +169,17 @@ impl<'a> Conversations<'a> {
             },
         );
         let candidates = open.filter(|(.., open)| {
-            open.progress == CallStatus::Asked && open.call.name == proxied.name
+            open.progress == CallStatus::Asked
+                && (open.call.name == proxied.name || open.carries_calls)
         });
         // An agent may fill in defaults or drop nulls on the way.
         let (place, recorder, open) = candidates.min_by_key(|(.., open)| {
-            !json::same(&open.call.arguments.clone().into(), &arguments)
+            (open.carries_calls, !json::same(&open.call.arguments.clone().into(), &arguments))
         })?;
+        if open.carries_calls {
+            open.carried += 1;
+            return Some((place, recorder.clone(), format!("{}/{}", open.call.id, open.carried)));
+        }
         open.progress = CallStatus::Claimed;
         Some((place, recorder.clone(), open.call.id.clone()))
     }
@@ -146,10 +194,18 @@ impl<'a> Conversations<'a> {
         (any(CallStatus::Claimed), any(CallStatus::Asked))
     }
 
-    pub(crate) fn finish_call(&mut self, thread: usize, id: &str, injected: bool) {
-        let thread = &mut self.threads[thread];
-        if let Some(open) = thread.calls.iter_mut().find(|open| open.call.id == id) {
-            open.progress = CallStatus::Finished { injected };
+    pub(super) fn finish_call(&mut self, thread: usize, finished: ServerResult) {
+        let (thread, id) = (&mut self.threads[thread], &finished.result.call_id);
+        let carrier = id.rsplit_once('/').map(|(carrier, _)| carrier);
+        if let Some(open) = thread
+            .calls
+            .iter_mut()
+            .find(|open| open.call.id == *id || carrier == Some(&open.call.id))
+        {
+            if !open.carries_calls {
+                open.progress = CallStatus::Finished { injected: finished.result.injected };
+            }
+            open.results.push(finished);
         }
         thread.touch();
     }
@@ -200,7 +256,19 @@ impl<'a> Conversations<'a> {
         let tools = tools_of(own);
         self.root.edit(|data| {
             // A tool that only another conversation had is that one's, so that a check on it here is refused.
-            data.tools.retain(|proxied| !offered.contains(proxied));
+            data.tools.retain(|proxied| {
+                !offered.iter().any(|tool| tool.original.as_deref().unwrap_or(tool) == proxied)
+            });
+            // Of the rest, a host has shown at most the names, and only if it has a way to find them.
+            if self.prompt_of_host.is_some() {
+                let has_search = tools.iter().any(|tool| tool.routes_calls);
+                data.tools = data
+                    .tools
+                    .iter()
+                    .filter(|_| has_search)
+                    .map(|tool| shown_as(tool, "", json!({})))
+                    .collect();
+            }
             data.tools.splice(..0, tools);
             data.history = history;
             data.agent.system_prompt = agent.system_prompt;

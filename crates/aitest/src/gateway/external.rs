@@ -1,15 +1,13 @@
-//! Runs an agent that has its own loop, with the gateway as its model endpoint and its MCP server.
+//! An agent that has its own loop: code of the test, or a program.
 
 use tokio_util::sync::CancellationToken;
 
 use super::address::GatewayAddress;
-use super::listener::GatewayListener;
-use super::program::{self, Program};
-use super::session::{CANNOT_PAUSE, GatewaySession};
+use super::program::Program;
+use super::serve::{GatewayUser, serve};
+use super::session::CANNOT_PAUSE;
 use crate::agent::{Agent, Stop};
-use crate::model::ModelKind;
-use crate::record::{Recorder, StopReason};
-use crate::run::{AgentExecution, ExternalLoop, RunContext};
+use crate::run::{AgentExecution, ExternalLoop, RunContext, TestContext};
 use crate::support::Callback;
 use crate::{BoxFuture, Error, Result};
 
@@ -21,11 +19,11 @@ pub(crate) enum ExternalAgent {
 }
 
 impl ExternalLoop for ExternalAgent {
-    fn check(&self, agent: &Agent) -> Result<()> {
+    fn check(&self, agent: &Agent, _: &TestContext) -> Result<()> {
         match self {
             _ if agent.policy.confirms() => Err(Error::config(CANNOT_PAUSE)),
             _ if agent.tool_search || !agent.skills.is_empty() => Err(Error::config(
-                "tool_search and skills need aitest's own loop, which shows them in its system prompt; leave them out",
+                "tool_search and skills need a host or aitest's own loop; leave them out",
             )),
             Self::Program(program) => program.check(),
             Self::Attached(_) => Ok(()),
@@ -46,13 +44,13 @@ impl ExternalLoop for ExternalAgent {
         &'a self,
         execution: &'a AgentExecution<'a>,
         context: RunContext<'a>,
+        _: Option<String>,
     ) -> BoxFuture<'a, Result<Stop>> {
-        Box::pin(serve(execution, self, context))
+        Box::pin(serve(execution, context, self, None))
     }
 }
 
-impl ExternalAgent {
-    /// Lets the agent work. Gives how it failed, if it did. A program is ended when `stopped`.
+impl GatewayUser for ExternalAgent {
     async fn work(
         &self,
         address: GatewayAddress,
@@ -66,91 +64,5 @@ impl ExternalAgent {
             }
             Self::Program(program) => program.run(&address.env, agent, context, stopped).await,
         }
-    }
-}
-
-async fn serve(
-    execution: &AgentExecution<'_>,
-    external: &ExternalAgent,
-    context: RunContext<'_>,
-) -> Result<Stop> {
-    let (agent, recorder) = (execution.prepared.agent, context.recorder);
-    note_unused_settings(agent, recorder);
-    let session = GatewaySession::open(execution, context).await?;
-    let model = agent.model.name();
-    let (listener, requests) =
-        GatewayListener::open(model.split_once('/').map_or(&*model, |(_, name)| name).into())
-            .await?;
-    let (address, _config_file) = GatewayAddress::of(&listener, context)?;
-
-    let mut running = Box::pin(external.work(address, agent, context, &session.closing));
-    let mut ended = None;
-    let stopped = session.serve(requests, async { ended = Some((&mut running).await) }).await;
-    let cut_short = match &stopped {
-        Ok(stop) => stop.clone(),
-        Err(error) => Some(Stop::new(StopReason::Cancelled, error.to_string())),
-    };
-    listener.refuse(
-        cut_short
-            .as_ref()
-            .and_then(|stop| stop.error.clone())
-            .unwrap_or_else(|| "the agent is done".into()),
-    );
-    let (end, was_used) = session.settle(cut_short.as_ref());
-    let failure = match ended {
-        Some(ended) => ended,
-        None => running.await,
-    };
-    listener.close().await;
-
-    if let Some(stop) = stopped? {
-        return Ok(stop);
-    }
-    let failure = failure?;
-    if !was_used && (failure.is_none() || matches!(external, ExternalAgent::Program(_))) {
-        return Err(unused(recorder, failure));
-    }
-    if end.is_none() {
-        recorder.note("no model request reached the gateway");
-    }
-    let end = end.unwrap_or_else(Stop::done);
-    let error = if end.reason == StopReason::Done { failure.or(end.error) } else { end.error };
-    if error.is_none() {
-        session.require_all_replayed()?;
-    }
-    Ok(Stop { error, reason: end.reason })
-}
-
-fn unused(recorder: &Recorder, failure: Option<String>) -> Error {
-    let notes =
-        recorder.preview().notes().iter().map(|note| format!("\n{note}")).collect::<String>();
-    let program = recorder.edit(|data| data.program.as_ref().map(program::describe));
-    let where_it_runs = match program {
-        Some(_) if failure.is_some() => {
-            " It starts in the workspace, so name its own files by their full paths."
-        }
-        _ => "",
-    };
-    let ending = program.or(failure).map(|ending| format!("\n{ending}")).unwrap_or_default();
-    Error::config(format!(
-        "no request reached the gateway, so nothing was tested.{notes}{ending}\nPoint the agent at its \
-         openai_base_url or anthropic_base_url with its api_key; a program finds them in OPENAI_BASE_URL \
-         and ANTHROPIC_BASE_URL.{where_it_runs}"
-    ))
-}
-
-fn note_unused_settings(agent: &Agent, recorder: &Recorder) {
-    let has_parameters = matches!(&agent.model.0, ModelKind::Provider(provider)
-        if ["temperature", "max_tokens", "extra_body"].iter().any(|name| provider.parameters().get(name).is_some()));
-    let unused = [
-        (
-            !recorder.edit(|data| std::mem::take(&mut data.agent.system_prompt)).is_empty(),
-            "the Agent's system_prompt and skill text",
-        ),
-        (has_parameters, "the Provider's temperature, max_tokens and extra_body"),
-    ];
-    for (_, settings) in unused.iter().filter(|(given, _)| *given) {
-        recorder
-            .note(format!("{settings} are not applied, since the agent writes its own requests"));
     }
 }

@@ -38,6 +38,11 @@ impl Gateway {
         &self.address.anthropic_base_url
     }
 
+    /// The base URL for a client of Gemini's generateContent interface.
+    pub fn gemini_base_url(&self) -> &str {
+        &self.address.gemini_base_url
+    }
+
     /// The token of this run, which stands in for the provider's key.
     pub fn api_key(&self) -> &str {
         &self.address.api_key
@@ -46,6 +51,11 @@ impl Gateway {
     /// The MCP proxy over streamable HTTP. The URL holds the token.
     pub fn mcp_url(&self) -> &str {
         &self.address.mcp_url
+    }
+
+    /// The same for each server by itself, under its own name.
+    pub fn mcp_urls(&self) -> &BTreeMap<String, String> {
+        &self.address.mcp_urls
     }
 
     /// The variables that point a program at the gateway.

@@ -1,5 +1,6 @@
 //! The sockets, the token and the routes.
 
+use std::collections::HashMap;
 use std::net::{Ipv4Addr, SocketAddr};
 use std::sync::Arc;
 use std::time::Duration;
@@ -16,10 +17,12 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 use tokio_util::task::TaskTracker;
 
 use super::proxy;
-use super::proxy::{HttpProxy, Proxy};
+use super::proxy::{HttpProxy, ProxiedServer, Proxy};
 use super::request::{GatewayRequest, RequestSender};
 use super::token::Token;
-use crate::record::Failure;
+use crate::record::{Failure, Wording};
+use crate::support::text::regex;
+use crate::support::url::percent_encode;
 use crate::support::{http, limits, text};
 use crate::wire::{IncomingRequest, RawRequest, ResponsePart, ServedFormat, server};
 use crate::{Error, Result};
@@ -42,6 +45,8 @@ impl GatewayListener {
     /// `model` is the name that `/v1/models` lists.
     pub(crate) async fn open(
         model: String,
+        servers: Vec<ProxiedServer>,
+        wording: Wording,
     ) -> Result<(Self, mpsc::UnboundedReceiver<GatewayRequest>)> {
         let bind = async || {
             let bound = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await;
@@ -60,13 +65,26 @@ impl GatewayListener {
             ending: ending.clone().drop_guard(),
             tasks: TaskTracker::new(),
         };
-        let (token, proxy) = (listener.token.clone(), Proxy(sender.clone()));
-        listener.tasks.spawn(proxy.clone().serve_relays(stdio, token.clone(), ending.clone()));
+        let token = listener.token.clone();
+        let proxies: Vec<Proxy> = servers
+            .into_iter()
+            .map(|server| Proxy { sender: sender.clone(), server: server.into() })
+            .collect();
+        if let Some(of_all) = proxies.iter().find(|proxy| proxy.server.name.is_none()) {
+            listener.tasks.spawn(of_all.clone().serve_relays(stdio, token.clone(), ending.clone()));
+        }
+        let proxies = proxies
+            .into_iter()
+            .map(|proxy| {
+                (proxy.server.name.as_deref().map(percent_encode), proxy.over_http(&ending))
+            })
+            .collect();
         let site = Arc::new(ListenerState {
             sender,
             token,
             model,
-            proxy: proxy.over_http(&ending),
+            wording,
+            proxies,
             ending: ending.clone(),
         });
         let router = axum::Router::new().fallback(async move |request| site.route(request).await);
@@ -92,7 +110,9 @@ struct ListenerState {
     sender: RequestSender,
     token: Token,
     model: String,
-    proxy: HttpProxy,
+    wording: Wording,
+    /// By the last part of the address.
+    proxies: HashMap<Option<String>, HttpProxy>,
     ending: CancellationToken,
 }
 
@@ -105,9 +125,11 @@ impl ListenerState {
         let path = path.trim_end_matches('/');
         let anthropic =
             path.contains("/messages") || request.headers().contains_key("anthropic-version");
+        let gemini = gemini_address(path);
         let format = match path {
             "/v1/chat/completions" => ServedFormat::Chat,
             "/v1/responses" => ServedFormat::Responses,
+            _ if gemini.is_some() || path.starts_with("/v1beta/") => ServedFormat::Gemini,
             _ if anthropic => ServedFormat::Anthropic,
             _ => ServedFormat::Chat,
         };
@@ -115,42 +137,58 @@ impl ListenerState {
             let parts = crate::wire::server::refusal(format, &Failure::refusal(status, message));
             respond(futures::stream::iter(parts)).await.unwrap_or_default()
         };
-        let mcp_token = path.strip_suffix("/mcp").map(|start| start.trim_start_matches('/'));
-        if !self.token.is_among(request.headers())
-            && !mcp_token.is_some_and(|given| self.token.is(given))
-        {
-            self.discard(request.into_body());
-            return refuse((
-                401,
-                "the request lacks this run's token; use the gateway's api_key".into(),
-            ))
-            .await;
+        let mcp = regex!(r"^(?:/([^/]+))?/mcp(?:/([^/]+))?$").captures(path);
+        let part = |index| Some(mcp.as_ref()?.get(index)?.as_str());
+        let proxy = self.proxies.get(&part(2).map(str::to_owned)).filter(|_| mcp.is_some());
+        let has_token = self.token.is_among(request.headers())
+            || part(1).is_some_and(|given| self.token.is(given));
+        if let Some(proxy) = proxy.filter(|_| has_token) {
+            return proxy::handle(proxy, request).await;
         }
-        let answer = match (&method, path) {
-            _ if mcp_token.is_some() => return proxy::handle(&self.proxy, request).await,
-            (&Method::POST, "/v1/chat/completions" | "/v1/responses" | "/v1/messages") => {
-                match self.read(format, request).await {
-                    Ok(incoming) => match self.ask(incoming).await {
-                        Some(response) => Ok(response),
-                        None => return refuse((400, self.sender.why_closed().await)).await,
-                    },
-                    Err(refusal) => Err(refusal),
-                }
+        let operation = gemini.map(|(_, operation)| operation);
+        let answer = match (&method, operation.unwrap_or(path)) {
+            _ if !has_token => {
+                self.discard(request.into_body());
+                Err((401, "the request lacks this run's token; use the gateway's api_key".into()))
             }
+            (&Method::POST, "countTokens") => self.read(format, request).await.map(|incoming| {
+                axum::Json(json!({"totalTokens": incoming.request.estimated_tokens()}))
+                    .into_response()
+            }),
+            (&Method::POST, "streamGenerateContent")
+                if !request.uri().query().is_some_and(|query| query.contains("alt=sse")) =>
+            {
+                self.discard(request.into_body());
+                Err((400, "the gateway streams only as server-sent events; add ?alt=sse".into()))
+            }
+            (
+                &Method::POST,
+                "/v1/chat/completions"
+                | "/v1/responses"
+                | "/v1/messages"
+                | "generateContent"
+                | "streamGenerateContent",
+            ) => match self.read(format, request).await {
+                Ok(incoming) => match self.ask(incoming).await {
+                    Some(response) => Ok(response),
+                    None => return refuse((400, self.sender.why_closed().await)).await,
+                },
+                Err(refusal) => Err(refusal),
+            },
             (&Method::POST, "/v1/messages/count_tokens") => {
                 self.read(format, request).await.map(|incoming| {
                     axum::Json(json!({"input_tokens": incoming.request.estimated_tokens()}))
                         .into_response()
                 })
             }
-            (&Method::GET, "/v1/models") => {
+            (&Method::GET, "/v1/models" | "/v1beta/models") => {
                 Ok(axum::Json(server::models(format, &self.model)).into_response())
             }
             _ => {
                 self.discard(request.into_body());
                 Err((
                     404,
-                    "the gateway serves POST /v1/chat/completions, /v1/responses and /v1/messages"
+                    "the gateway serves POST /v1/chat/completions, /v1/responses and /v1/messages, and /v1beta/models/MODEL:generateContent"
                         .into(),
                 ))
             }
@@ -158,7 +196,10 @@ impl ListenerState {
         match answer {
             Ok(response) => response,
             Err((status, message)) => {
-                let asked = text::brief(&format!("{method} {path}"), 100);
+                let asked = text::brief(
+                    &format!("{method} {}", path.replace(&*self.token.0, "TOKEN")),
+                    100,
+                );
                 self.sender.send(GatewayRequest::Refused(format!(
                     "{asked} was refused with {status}: {message}"
                 )));
@@ -188,11 +229,22 @@ impl ListenerState {
                     let headers =
                         headers.map(|(name, value)| (name.clone(), value.clone())).collect();
                     let beta = head.uri.query() == Some("beta=true");
-                    return IncomingRequest::read(
-                        RawRequest { format, body, headers, beta, wants_alternatives: false },
-                        !counting,
-                    )
-                    .map_err(|problem| (400, problem));
+                    let addressed = gemini_address(head.uri.path().trim_end_matches('/')).map(
+                        |(model, operation)| (model.to_owned(), operation.starts_with("stream")),
+                    );
+                    let user_agent =
+                        http::header(&head.headers, "user-agent").unwrap_or_default().to_owned();
+                    let raw = RawRequest {
+                        format,
+                        body,
+                        headers,
+                        beta,
+                        wants_alternatives: false,
+                        addressed,
+                        user_agent,
+                    };
+                    return IncomingRequest::read(raw, !counting, self.wording)
+                        .map_err(|problem| (400, problem));
                 }
                 _ => return Err((400, "the body broke off".into())),
             }
@@ -219,6 +271,12 @@ impl ListenerState {
         let reading = body.into_data_stream().all(|chunk| std::future::ready(chunk.is_ok()));
         tokio::spawn(self.ending.clone().run_until_cancelled_owned(reading));
     }
+}
+
+/// The model and the operation.
+fn gemini_address(path: &str) -> Option<(&str, &str)> {
+    let found = regex!(r"^/v1(?:beta|alpha)?/models/([\w.-]+):(\w+)$").captures(path)?;
+    Some((found.get(1)?.as_str(), found.get(2)?.as_str()))
 }
 
 async fn respond(

@@ -1,6 +1,5 @@
 //! Takes an agent's model request through the run's limits and layers, and records the reply.
 
-use crate::agent::Dispatcher;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
@@ -10,7 +9,8 @@ use tokio_util::sync::CancellationToken;
 
 use super::conversations::ConversationStep;
 use super::session::{GatewaySession, StopOrContinue};
-use crate::agent::Stop;
+use super::tracked::CallStatus;
+use crate::agent::{Dispatcher, Stop};
 use crate::model::{ModelCall, ModelKind, PendingResponse, Responder, ResponseSink, Upstream};
 use crate::record::{Attempt, Failure, Source};
 use crate::run::AgentExecution;
@@ -37,8 +37,13 @@ impl GatewaySession<'_> {
         if incoming.previous.is_some() {
             self.execution.test.cassette.note_skipped_state();
         }
+        if let Some(reply) = self.reply_on_the_side(&incoming) {
+            incoming.answer(&reply).0.into_iter().for_each(|part| drop(sink.send(part)));
+            return Ok(None);
+        }
         let proxied = self.catalog.lock().tools.clone();
-        let step = self.conversations.lock().receive(&mut incoming, &proxied);
+        let mut step = self.conversations.lock().receive(&mut incoming, &proxied);
+        self.follow_host(&mut step, &mut incoming);
         if step.opens {
             self.open_conversation(&step, &incoming).await?;
         }
@@ -46,7 +51,13 @@ impl GatewaySession<'_> {
             return Ok(Some(stop));
         }
         let started = Instant::now();
-        let (mut attempt, rest) = self.attempt(&step, &incoming, &sink).await?;
+        let held = self.held_replies.lock().remove(&step.thread);
+        let has_searched = held.is_some();
+        let (mut attempt, rest) = match held {
+            Some(attempt) => (attempt, PendingResponse::default()),
+            None => self.attempt(&step, &incoming, &sink).await?,
+        };
+        let is_search = self.route_scripted(&step, &incoming, &mut attempt, has_searched)?;
         attempt.duration_ms = (duration::to_ms(started.elapsed()) - attempt.throttled_ms).max(0.0);
         self.execution.tracker.count(&attempt);
         // What the agent makes of an injected 401 is the subject of the test.
@@ -54,6 +65,9 @@ impl GatewaySession<'_> {
         let fatal = fatal.and_then(|failure| Some(Error::new(failure.fatal?, &failure.message)));
         for part in self.conclude(&step, &incoming, attempt, rest) {
             let _ = sink.send(part);
+        }
+        if is_search {
+            self.conversations.lock().uncount_reply(step.thread);
         }
         self.progress.notify_waiters();
         fatal.map_or(Ok(None), Err)
@@ -75,16 +89,17 @@ impl GatewaySession<'_> {
                 step.recorder.edit(|data| data.agent.model = asked);
             }
         }
-        if let Some(cursor) = test.cassette.conversation_cursor(
-            &self.execution.next_label(),
-            prepared.agent,
-            incoming,
-        )? {
+        let label = self.execution.next_label();
+        let cursor = match self.host {
+            Some(host) => self.host_cursor(host, &label, incoming)?,
+            None => test.cassette.conversation_cursor(&label, prepared.agent, incoming)?,
+        };
+        if let Some(cursor) = cursor {
             self.cursors.lock().insert(step.thread, Arc::new(cursor));
         }
         if let (Some(started), 0) = (&spec.observer.started, step.thread) {
             let prompt = incoming.request.messages().next_back().map_or("", |last| last.content());
-            started(prompt.to_owned()).await?;
+            started(self.host.map_or(prompt, |host| host.prompt).to_owned()).await?;
         }
         Ok(())
     }
@@ -92,9 +107,13 @@ impl GatewaySession<'_> {
     async fn admit(&self, step: &ConversationStep) -> StopOrContinue {
         let (agent, tracker) = (self.execution.prepared.agent, self.execution.tracker);
         let mut over_budget = None;
-        for (call, result) in &step.inferred {
-            self.layers.finished(call, result).await?;
-            over_budget = over_budget.or(tracker.before_call()?);
+        for answered in
+            step.answered.iter().filter(|answered| answered.open.progress == CallStatus::Asked)
+        {
+            self.layers.finished(&answered.open.call, &answered.shown).await?;
+            if !answered.routes_calls {
+                over_budget = over_budget.or(tracker.before_call()?);
+            }
         }
         let out_of_turns = (step.replies >= agent.max_turns).then(|| Stop::out_of_turns(agent));
         Ok(over_budget.or(tracker.before_request()?).or(out_of_turns))
@@ -158,7 +177,18 @@ impl GatewaySession<'_> {
         {
             conversations.keep_response(id, &incoming.request, reply);
         }
-        conversations.record(step.thread, (!rest.abandoned).then_some(attempt));
+        if attempt.reply.is_some() {
+            self.compared.lock().remove(&step.thread);
+        }
+        conversations.record(step.thread, (!rest.abandoned).then_some(attempt), incoming);
+        if let Some(host) = self.host {
+            for open in
+                conversations.open_calls(step.thread).iter_mut().filter(|open| !open.proxied)
+            {
+                open.skill =
+                    host.skill_used_by(&open.call).map(|skill| skill.metadata.name.clone());
+            }
+        }
         if rest.abandoned {
             step.recorder.note("a request was given up before the model had answered it");
         }

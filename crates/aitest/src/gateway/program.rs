@@ -51,7 +51,6 @@ impl Program {
         }
     }
 
-    /// Puts the program's output on the record, and gives how it failed, if it did.
     pub(super) async fn run(
         &self,
         gateway: &BTreeMap<String, String>,
@@ -89,16 +88,22 @@ impl Program {
         {
             *program = std::path::absolute(Path::new(program))?.to_string_lossy().into_owned();
         }
-        let running = launch.execute(
-            stopped.cancelled(),
-            limits::PROGRAM_OUTPUT_BYTES,
-            &context.run_pool.owner,
-        );
-        let (output, _) = running.await.map_err(Error::config)?;
-        let failure = (output.exit_code != Some(0)).then(|| describe(&output));
-        context.recorder.edit(|data| data.program = Some(output));
-        Ok(failure)
+        run_program(&launch, context, stopped).await
     }
+}
+
+/// Puts the program's output on the record, and gives how it failed, if it did.
+pub(crate) async fn run_program(
+    launch: &Launch,
+    context: RunContext<'_>,
+    stopped: &CancellationToken,
+) -> Result<Option<String>> {
+    let running =
+        launch.execute(stopped.cancelled(), limits::PROGRAM_OUTPUT_BYTES, &context.run_pool.owner);
+    let (output, _) = running.await.map_err(Error::config)?;
+    let failure = (output.exit_code != Some(0)).then(|| describe(&output));
+    context.recorder.edit(|data| data.program = Some(output));
+    Ok(failure)
 }
 
 pub(super) fn describe(output: &ProgramOutput) -> String {

@@ -1,4 +1,4 @@
-//! The agent's tools as one MCP server, over streamable HTTP and for `aitest proxy`.
+//! The MCP proxy: each of the agent's servers under its own name, and all of them as one.
 
 use std::sync::Arc;
 
@@ -9,14 +9,17 @@ use axum::http::header::CONTENT_LENGTH;
 use axum::response::{IntoResponse, Response};
 use futures::TryStreamExt;
 use rmcp::model::{
-    CallToolRequestParams, CallToolResponse, CallToolResult, ErrorData, Implementation,
-    ListToolsResult, PaginatedRequestParams, ServerCapabilities, ServerConfig, Tool,
+    CallToolRequestParams, CallToolResponse, CallToolResult, ErrorData, GetPromptRequestParams,
+    GetPromptResponse, GetPromptResult, Implementation, ListPromptsResult,
+    ListResourceTemplatesResult, ListResourcesResult, ListToolsResult, PaginatedRequestParams,
+    ReadResourceRequestParams, ReadResourceResponse, ReadResourceResult, ServerConfig, Tool,
 };
 use rmcp::service::RequestContext;
 use rmcp::transport::streamable_http_server::session::never::NeverSessionManager;
 use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
 use rmcp::{RoleServer, ServerHandler, ServiceExt};
-use serde_json::json;
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, BufReader};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::oneshot;
@@ -28,13 +31,28 @@ use crate::Result;
 use crate::record::{Content, ToolInfo, ToolOutput, call};
 use crate::support::big_integers;
 use crate::support::{json, limits};
+use crate::tools::mcp::Forwarded;
 
 /// Gives `aitest proxy` the port and the token, which other users could read in a command line.
 pub(crate) const STDIO_VARIABLE: &str = "AITEST_PROXY";
 const LONGEST_GREETING: u64 = 100;
 
+/// What the proxy is at one of its addresses.
+pub(super) struct ProxiedServer {
+    /// `None` for all servers as one.
+    pub(super) name: Option<String>,
+    /// From `Connection::greeting`.
+    pub(super) greeting: Value,
+    pub(super) instructions: Option<String>,
+    /// False under the first wording, whose proxy passed on only what a model is shown of tools.
+    pub(super) is_whole: bool,
+}
+
 #[derive(Clone)]
-pub(super) struct Proxy(pub(super) RequestSender);
+pub(super) struct Proxy {
+    pub(super) sender: RequestSender,
+    pub(super) server: Arc<ProxiedServer>,
+}
 
 pub(super) type HttpProxy = StreamableHttpService<Proxy, NeverSessionManager>;
 
@@ -72,23 +90,66 @@ impl Proxy {
         Some(())
     }
 
+    fn tool(&self, info: &ToolInfo) -> Tool {
+        let mut schema = info.input_schema.as_object().cloned().unwrap_or_default();
+        schema.entry("type").or_insert(json!("object"));
+        let name = if self.server.name.is_some() { info.own_name() } else { &info.name };
+        let mut tool = Tool::new(name.to_owned(), info.description.clone(), schema);
+        let marked = info.read_only.then(|| json!({"readOnlyHint": true}));
+        let annotations =
+            Some(info.annotations.clone()).filter(|given| !given.is_null()).or(marked);
+        tool.annotations = annotations.and_then(|annotations| json::read(annotations).ok());
+        if !self.server.is_whole {
+            return tool;
+        }
+        // Before the revision 2026-07-28, clients accept no other output schema.
+        tool.output_schema = info
+            .output_schema
+            .as_object()
+            .filter(|_| info.output_schema["type"] == "object")
+            .cloned()
+            .map(Arc::new);
+        json::read(json::with(&json::value(&tool), info.extras.clone().into())).unwrap_or(tool)
+    }
+
+    async fn forward(&self, request: Forwarded) -> Result<Value, ErrorData> {
+        self.request(|reply| GatewayRequest::Forward(self.server.name.clone(), request, reply))
+            .await?
+    }
+
+    async fn list<T: DeserializeOwned>(
+        &self,
+        method: &'static str,
+        key: &'static str,
+    ) -> Result<Vec<T>, ErrorData> {
+        Ok(each(&self.forward(Forwarded::List(method, key)).await?))
+    }
+
     async fn request<T>(
         &self,
         request: impl FnOnce(oneshot::Sender<T>) -> GatewayRequest,
     ) -> Result<T, ErrorData> {
         let (reply, answer) = oneshot::channel();
-        self.0.send(request(reply));
+        self.sender.send(request(reply));
         match answer.await {
             Ok(answer) => Ok(answer),
-            Err(_) => Err(ErrorData::internal_error(self.0.why_closed().await, None)),
+            Err(_) => Err(ErrorData::internal_error(self.sender.why_closed().await, None)),
         }
     }
 }
 
 impl ServerHandler for Proxy {
     fn get_info(&self) -> ServerConfig {
-        let mut info = ServerConfig::new(ServerCapabilities::builder().enable_tools().build());
-        info.server_info = Implementation::new("aitest", env!("CARGO_PKG_VERSION"));
+        let ProxiedServer { name, greeting, instructions, .. } = &*self.server;
+        let offered = |kind: &str| (greeting[kind] == true).then(|| json!({}));
+        let capabilities = json::compact(
+            json!({"tools": {}, "resources": offered("resources"), "prompts": offered("prompts")}),
+        );
+        let mut info = ServerConfig::new(json::read(capabilities).unwrap_or_default());
+        let ours =
+            || Implementation::new(name.as_deref().unwrap_or("aitest"), env!("CARGO_PKG_VERSION"));
+        info.server_info = json::read(greeting["serverInfo"].clone()).unwrap_or_else(|_| ours());
+        info.instructions = instructions.clone();
         info
     }
 
@@ -97,9 +158,11 @@ impl ServerHandler for Proxy {
         _: Option<PaginatedRequestParams>,
         _: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
-        Ok(ListToolsResult::with_all_items(
-            self.request(GatewayRequest::List).await?.iter().map(tool).collect(),
-        ))
+        let (tools, server) = (self.request(GatewayRequest::List).await?, &self.server);
+        let own = tools
+            .iter()
+            .filter(|info| server.name.as_ref().is_none_or(|name| *name == info.server_name));
+        Ok(ListToolsResult::with_all_items(own.map(|info| self.tool(info)).collect()))
     }
 
     async fn call_tool(
@@ -108,18 +171,67 @@ impl ServerHandler for Proxy {
         _: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
         let call = call(request.name, request.arguments.unwrap_or_default().into());
-        Ok(result(self.request(|reply| GatewayRequest::Call(call, reply)).await?).into())
+        let output = self
+            .request(|reply| GatewayRequest::Call(self.server.name.clone(), call, reply))
+            .await?;
+        Ok(result(ToolOutput {
+            original: output.original.clone().filter(|_| self.server.is_whole),
+            ..output
+        })
+        .into())
+    }
+
+    async fn list_resources(
+        &self,
+        _: Option<PaginatedRequestParams>,
+        _: RequestContext<RoleServer>,
+    ) -> Result<ListResourcesResult, ErrorData> {
+        self.list("resources/list", "resources").await.map(ListResourcesResult::with_all_items)
+    }
+
+    async fn list_resource_templates(
+        &self,
+        _: Option<PaginatedRequestParams>,
+        _: RequestContext<RoleServer>,
+    ) -> Result<ListResourceTemplatesResult, ErrorData> {
+        self.list("resources/templates/list", "resourceTemplates")
+            .await
+            .map(ListResourceTemplatesResult::with_all_items)
+    }
+
+    async fn read_resource(
+        &self,
+        request: ReadResourceRequestParams,
+        _: RequestContext<RoleServer>,
+    ) -> Result<ReadResourceResponse, ErrorData> {
+        let read = self.forward(Forwarded::ReadResource(request.uri)).await?;
+        Ok(ReadResourceResult::new(each(&read["contents"])).into())
+    }
+
+    async fn list_prompts(
+        &self,
+        _: Option<PaginatedRequestParams>,
+        _: RequestContext<RoleServer>,
+    ) -> Result<ListPromptsResult, ErrorData> {
+        self.list("prompts/list", "prompts").await.map(ListPromptsResult::with_all_items)
+    }
+
+    async fn get_prompt(
+        &self,
+        request: GetPromptRequestParams,
+        _: RequestContext<RoleServer>,
+    ) -> Result<GetPromptResponse, ErrorData> {
+        let params = json::compact(json!({"name": request.name, "arguments": request.arguments}));
+        let given = self.forward(Forwarded::GetPrompt(params)).await?;
+        let mut prompt = GetPromptResult::new(each(&given["messages"]));
+        prompt.description = given["description"].as_str().map(str::to_owned);
+        Ok(prompt.into())
     }
 }
 
-fn tool(info: &ToolInfo) -> Tool {
-    let mut schema = info.input_schema.as_object().cloned().unwrap_or_default();
-    schema.entry("type").or_insert(json!("object"));
-    let mut tool = Tool::new(info.name.clone(), info.description.clone(), schema);
-    let marked = info.read_only.then(|| json!({"readOnlyHint": true}));
-    let annotations = Some(info.annotations.clone()).filter(|given| !given.is_null()).or(marked);
-    tool.annotations = annotations.and_then(|annotations| json::read(annotations).ok());
-    tool
+/// Those of the items that are valid.
+fn each<T: DeserializeOwned>(items: &Value) -> Vec<T> {
+    json::items(items).iter().filter_map(|item| json::read(item.clone()).ok()).collect()
 }
 
 /// rmcp reads and writes the JSON, so big integers are marked before it and unmarked after.
@@ -152,53 +264,14 @@ fn result(output: ToolOutput) -> CallToolResult {
             json!({"type": "resource", "resource": {"uri": uri, "text": text}})
         }
     });
-    let blocks = blocks.filter_map(|block| json::read(block).ok()).collect();
+    let original = output.original.as_deref().unwrap_or(&Value::Null);
+    let blocks = each(&original.get("content").cloned().unwrap_or_else(|| blocks.collect()));
     let mut result = match output.error {
         Some(_) => CallToolResult::error(blocks),
         None => CallToolResult::success(blocks),
     };
+    result.meta = json::read(original["_meta"].clone()).ok();
     // Before the revision 2026-07-28, clients accept nothing else here.
     result.structured_content = output.value.filter(|value| value.is_object());
     result
-}
-
-/// Copies this process's input to the gateway, and the gateway's answers to its output.
-#[cfg(feature = "cli")]
-pub(crate) fn relay_stdio() -> crate::Result<()> {
-    use std::io::Write;
-    use std::net::{Ipv4Addr, Shutdown, TcpStream};
-
-    let setting = crate::support::env::var(STDIO_VARIABLE).unwrap_or_default();
-    let given =
-        setting.split_once(':').and_then(|(port, token)| Some((port.parse::<u16>().ok()?, token)));
-    let (port, token) = given.ok_or_else(|| {
-        crate::Error::config(format!(
-            "{STDIO_VARIABLE} is not set. Start this server with the env \
-             of the gateway's mcp_config."
-        ))
-    })?;
-    let connected = TcpStream::connect((Ipv4Addr::LOCALHOST, port));
-    let mut gateway = connected
-        .map_err(|error| crate::Error::io("reach the gateway, whose run may have ended", &error))?;
-    gateway.set_nodelay(true)?;
-    gateway.write_all(format!("{token}\n").as_bytes())?;
-    let mut outgoing = gateway.try_clone()?;
-    std::thread::spawn(move || {
-        let _ = copy_lines(std::io::stdin().lock(), &mut outgoing, big_integers::mark);
-        let _ = outgoing.shutdown(Shutdown::Write);
-    });
-    Ok(copy_lines(std::io::BufReader::new(gateway), &mut std::io::stdout(), |line| {
-        big_integers::unmark(line)
-    })?)
-}
-
-#[cfg(feature = "cli")]
-fn copy_lines(
-    from: impl std::io::BufRead,
-    to: &mut impl std::io::Write,
-    convert: fn(&str) -> std::borrow::Cow<'_, str>,
-) -> std::io::Result<()> {
-    from.split(b'\n').try_for_each(|line| {
-        to.write_all(format!("{}\n", convert(&String::from_utf8_lossy(&line?))).as_bytes())
-    })
 }

@@ -2,16 +2,21 @@
 
 use std::sync::Arc;
 
+use rmcp::model::ErrorData;
+use serde_json::Value;
 use tokio::sync::{mpsc, oneshot, watch};
 
 use crate::record::{Call, ToolInfo, ToolOutput};
+use crate::tools::mcp::Forwarded;
 use crate::wire::{IncomingRequest, ResponsePart};
 
 /// Something that the agent wants of the run.
 pub(crate) enum GatewayRequest {
     Ask(Box<IncomingRequest>, mpsc::UnboundedSender<ResponsePart>),
     List(oneshot::Sender<Arc<[ToolInfo]>>),
-    Call(Call, oneshot::Sender<ToolOutput>),
+    /// Each of these names the server at whose own address it came, if it did.
+    Call(Option<String>, Call, oneshot::Sender<ToolOutput>),
+    Forward(Option<String>, Forwarded, oneshot::Sender<Result<Value, ErrorData>>),
     /// A request that the listener refused, which the record should mention.
     Refused(String),
 }

@@ -1,6 +1,6 @@
 //! Serves an agent's requests and calls, through the layers that our own loop uses.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
 
@@ -12,16 +12,20 @@ use tokio::sync::mpsc::UnboundedReceiver;
 use tokio_util::sync::CancellationToken;
 
 use super::conversations::Conversations;
+use super::known_host::KnownHost;
 use super::request::GatewayRequest;
 use crate::Result;
 use crate::agent::{Stop, ToolCatalog};
 use crate::model::{ModelKind, Upstream};
-use crate::record::{Recorder, StopReason};
+use crate::record::{Attempt, Message, Recorder, StopReason, ToolInfo};
 use crate::replay::TrackCursor;
 use crate::run::{AgentExecution, Layers, RunContext};
 
-pub(super) const CANNOT_PAUSE: &str = "an agent with its own loop cannot be paused for confirmation; have \
+pub(crate) const CANNOT_PAUSE: &str = "an agent with its own loop cannot be paused for confirmation; have \
      the policy allow or deny the call";
+
+/// Anything on this machine can send a request that is refused.
+const MOST_REFUSALS: usize = 20;
 
 /// `Some` if the run has to stop.
 pub(super) type StopOrContinue = Result<Option<Stop>>;
@@ -41,12 +45,21 @@ pub(super) struct GatewaySession<'a> {
     /// The calls that no reply asked for.
     pub(super) own_calls: AtomicU32,
     pub(super) closing: CancellationToken,
+    pub(super) host: Option<&'a KnownHost<'a>>,
+    pub(super) refusals: Mutex<HashSet<String>>,
+    /// By conversation: a script's reply that waits for the search that finds its tools.
+    pub(super) held_replies: Mutex<HashMap<usize, Attempt>>,
+    /// By conversation of a host: what its cassette is to compare with the next request.
+    pub(super) compared: Mutex<HashMap<usize, Vec<Message>>>,
+    /// Of each server's instructions, the most that a host's request has held, in bytes.
+    pub(super) instructions_shown: Mutex<BTreeMap<String, usize>>,
 }
 
 impl<'a> GatewaySession<'a> {
     pub(super) async fn open(
         execution: &'a AgentExecution<'a>,
         context: RunContext<'a>,
+        host: Option<&'a KnownHost<'a>>,
     ) -> Result<Self> {
         let (prepared, cassette) = (execution.prepared, &execution.test.cassette);
         let upstream = match &prepared.agent.model.0 {
@@ -69,11 +82,19 @@ impl<'a> GatewaySession<'a> {
             layers: execution.layers(cursor),
             upstream,
             catalog: Mutex::new(prepared.catalog.clone()),
-            conversations: Mutex::new(Conversations::new(context.recorder)),
+            conversations: Mutex::new(Conversations::new(
+                context.recorder,
+                host.map(|host| host.prompt),
+            )),
             cursors: Mutex::default(),
             progress: Notify::new(),
             own_calls: AtomicU32::new(0),
             closing: CancellationToken::new(),
+            host,
+            refusals: Mutex::default(),
+            held_replies: Mutex::default(),
+            compared: Mutex::default(),
+            instructions_shown: Mutex::default(),
         })
     }
 
@@ -119,17 +140,34 @@ impl<'a> GatewaySession<'a> {
     async fn handle(&self, request: GatewayRequest) -> StopOrContinue {
         match request {
             GatewayRequest::Ask(incoming, sink) => return self.ask(*incoming, sink).await,
-            GatewayRequest::Call(call, reply) => return self.call(call, reply).await,
+            GatewayRequest::Call(server, call, reply) => {
+                return self.call(server, call, reply).await;
+            }
+            GatewayRequest::Forward(server, request, reply) => {
+                drop(reply.send(self.forward(server.as_deref(), &request).await?))
+            }
             GatewayRequest::List(reply) => {
                 self.conversations.lock().uses_proxy = true;
                 let mut catalog = self.catalog.lock().clone();
                 catalog
                     .refresh(self.execution.prepared.agent, &self.execution.prepared.servers)
                     .await;
-                let _ = reply.send(catalog.tools.clone());
+                // A client would refuse an injected result that breaks the schema, and the model would never see it.
+                let listed = catalog.tools.iter().cloned().map(|tool| {
+                    match self.execution.spec.faults.replaces_results_of(&tool) {
+                        true => ToolInfo { output_schema: Default::default(), ..tool },
+                        false => tool,
+                    }
+                });
+                let _ = reply.send(listed.collect());
                 *self.catalog.lock() = catalog;
             }
-            GatewayRequest::Refused(what) => self.root.note(what),
+            GatewayRequest::Refused(what) => {
+                let mut refusals = self.refusals.lock();
+                if refusals.len() < MOST_REFUSALS && refusals.insert(what.clone()) {
+                    self.root.note(what);
+                }
+            }
         }
         Ok(None)
     }

@@ -17,7 +17,7 @@ impl Token {
     }
 
     pub(super) fn is_among(&self, headers: &HeaderMap) -> bool {
-        let given = ["authorization", "x-api-key", "api-key"]
+        let given = ["authorization", "x-api-key", "api-key", "x-goog-api-key"]
             .iter()
             .filter_map(|name| http::header(headers, name));
         given.filter_map(|value| value.split_whitespace().last()).any(|value| self.is(value))

@@ -7,6 +7,7 @@ use std::time::Duration;
 use tokio::sync::oneshot;
 
 use super::session::{CANNOT_PAUSE, GatewaySession, StopOrContinue};
+use super::tracked::ServerResult;
 use crate::Error;
 use crate::agent::CallHandler;
 use crate::record::{Call, Recorder, ToolOutput};
@@ -17,9 +18,18 @@ const EARLIER_CALL_WAIT: Duration = Duration::from_millis(250);
 impl GatewaySession<'_> {
     pub(super) async fn call(
         &self,
+        server: Option<String>,
         mut call: Call,
         reply: oneshot::Sender<ToolOutput>,
     ) -> StopOrContinue {
+        if let Some(server) = server {
+            let tools = self.catalog.lock().tools.clone();
+            let tool = tools
+                .iter()
+                .find(|tool| tool.server_name == server && tool.own_name() == call.name);
+            call.name =
+                tool.map_or_else(|| format!("{server}/{}", call.name), |tool| tool.name.clone());
+        }
         let claim = self.claim(&call).await;
         call.id = match &claim {
             Some((thread, _, id)) => {
@@ -48,7 +58,14 @@ impl GatewaySession<'_> {
         })?;
         let result = handler.conclude(&call, output.clone()).await?;
         if let Some((thread, ..)) = claim {
-            self.conversations.lock().finish_call(thread, &call.id, result.injected);
+            self.conversations.lock().finish_call(
+                thread,
+                ServerResult {
+                    is_on_track: !result.injected && self.layers.has_recorded(&call.id),
+                    result,
+                    output: output.clone(),
+                },
+            );
         }
         let _ = reply.send(output);
         self.progress.notify_waiters();

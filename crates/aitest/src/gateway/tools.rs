@@ -1,13 +1,14 @@
 //! Which of the tools that an agent offers its model are the proxy's.
 
-use crate::record::ToolInfo;
+use serde_json::Value;
+
+use crate::record::{INSIDE, ToolInfo};
 use crate::support::text::{self, regex};
 
-/// What the record calls the server of a tool that is inside the agent.
-pub(super) const INSIDE: &str = "agent";
-
 /// Each offered tool as the record knows it: as the proxy's tool that it stands for, or as the agent's own.
-pub(super) fn identify(offered: &[ToolInfo], proxied: &[ToolInfo]) -> Vec<ToolInfo> {
+///
+/// A host has each server under its own name, and the record keeps the definitions that it shows.
+pub(super) fn identify(offered: &[ToolInfo], proxied: &[ToolInfo], is_host: bool) -> Vec<ToolInfo> {
     let own = |tool: &ToolInfo| ToolInfo { server_name: INSIDE.into(), ..tool.clone() };
     let mut known: Vec<ToolInfo> = offered.iter().map(own).collect();
     // `mcp__aitest__list_keys` ends with `keys` too, so the longer name chooses first.
@@ -15,10 +16,19 @@ pub(super) fn identify(offered: &[ToolInfo], proxied: &[ToolInfo]) -> Vec<ToolIn
     longest_first.sort_by_key(|tool| std::cmp::Reverse(tool.name.len()));
     let mut free: Vec<usize> = (0..offered.len()).collect();
     for tool in longest_first {
-        let fits =
-            free.iter().filter_map(|place| Some((likeness(&offered[*place], tool)?, *place)));
+        let fits = free.iter().filter_map(|place| {
+            Some((
+                likeness(&offered[*place], tool)
+                    .filter(|[under_server, ..]| *under_server || !is_host)?,
+                *place,
+            ))
+        });
         if let Some((_, place)) = fits.max() {
-            known[place] = tool.clone();
+            known[place] = if is_host {
+                shown_as(tool, &offered[place].description, offered[place].input_schema.clone())
+            } else {
+                tool.clone()
+            };
             free.retain(|other| *other != place);
         }
     }
@@ -26,19 +36,56 @@ pub(super) fn identify(offered: &[ToolInfo], proxied: &[ToolInfo]) -> Vec<ToolIn
 }
 
 /// `None` unless the names agree, but for a prefix. A prefix that is not ours needs the description too.
-fn likeness(offered: &ToolInfo, proxied: &ToolInfo) -> Option<(bool, bool, bool)> {
-    let plain = |name: &str| text::identifier(name).replace('-', "_");
+fn likeness(offered: &ToolInfo, proxied: &ToolInfo) -> Option<[bool; 4]> {
+    if is_under_server(&offered.name, proxied) {
+        return Some([true; 4]);
+    }
     let name = plain(&offered.name);
     let prefix = name
         .strip_suffix(&plain(&proxied.name))
         .filter(|prefix| prefix.is_empty() || prefix.ends_with('_'))?;
     let has_our_prefix = prefix.trim_end_matches('_').ends_with("aitest");
-    let signs = (
+    let signs = [
+        false,
         has_our_prefix,
         offered.description.contains(proxied.description.trim()),
         offered.name == proxied.name,
-    );
-    (signs != (false, false, false)).then_some(signs)
+    ];
+    signs.contains(&true).then_some(signs)
+}
+
+pub(super) fn plain(name: &str) -> String {
+    text::identifier(name).replace('-', "_")
+}
+
+/// Whether `name` is what a host makes of the names of the tool and of its server.
+pub(super) fn is_under_server(name: &str, proxied: &ToolInfo) -> bool {
+    // Gemini CLI cuts the middle out of a long one.
+    let (start, end) = name.split_once("...").unwrap_or((name, ""));
+    let is_cut = start.len() < name.len();
+    let (start, end) = (plain(start), plain(end));
+    if !is_cut && !start.ends_with(&plain(proxied.own_name())) {
+        return false;
+    }
+    [("mcp__", "__"), ("mcp_", "_"), ("", "_")].iter().any(|(prefix, gap)| {
+        let whole =
+            format!("{prefix}{}{gap}{}", plain(&proxied.server_name), plain(proxied.own_name()));
+        whole == start || (is_cut && whole.starts_with(&start) && whole.ends_with(&end))
+    })
+}
+
+/// The proxy's tool that the model means by a name which is not on offer.
+pub(super) fn meant<'t>(name: &str, proxied: &'t [ToolInfo]) -> Option<&'t ToolInfo> {
+    proxied.iter().find(|tool| is_under_server(name, tool))
+}
+
+pub(super) fn shown_as(tool: &ToolInfo, description: &str, input_schema: Value) -> ToolInfo {
+    ToolInfo {
+        description: description.to_owned(),
+        input_schema,
+        original: Some(Box::new(tool.clone())),
+        ..tool.clone()
+    }
 }
 
 /// Leaves out the tools that the provider runs. Their calls are not seen, so no check may name them.
@@ -46,7 +93,10 @@ pub(super) fn observable(tools: &[ToolInfo]) -> Vec<ToolInfo> {
     let hosted = regex!(r"^(web_|file_search|code_|image_generation|mcp|tool_search)");
     tools
         .iter()
-        .filter(|tool| !tool.annotations["type"].as_str().is_some_and(|kind| hosted.is_match(kind)))
+        .filter(|tool| {
+            tool.routes_calls
+                || !tool.annotations["type"].as_str().is_some_and(|kind| hosted.is_match(kind))
+        })
         .cloned()
         .collect()
 }

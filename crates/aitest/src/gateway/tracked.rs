@@ -6,16 +6,15 @@ use std::time::Instant;
 
 use serde_json::Value;
 
-use super::tools::{INSIDE, identify, observable};
+use super::tools::{identify, meant, observable};
 use crate::agent::Stop;
 use crate::model::is_filtered;
 use crate::record::{
-    Attempt, Call, Content, ErrorCode, EventKind, Finish, Message, Recorder, Reply, Request,
-    Source, StopReason, ToolInfo, ToolOutput, ToolResult,
+    Attempt, Call, Content, ErrorCode, EventKind, Finish, INSIDE, Message, Recorder, Reply,
+    Request, Source, StopReason, ToolInfo, ToolOutput, ToolResult,
 };
 use crate::support::json;
-use crate::wire::IncomingRequest;
-use crate::wire::holds_unparsed_call;
+use crate::wire::{EXEC, IncomingRequest, holds_unparsed_call};
 
 pub(super) struct TrackedConversation {
     pub(super) recorder: Arc<Recorder>,
@@ -23,7 +22,9 @@ pub(super) struct TrackedConversation {
     asked: Request,
     settings: Value,
     /// The tools of `asked`, as the record knows them.
-    tools: Vec<ToolInfo>,
+    pub(super) tools: Vec<ToolInfo>,
+    proxied: Vec<ToolInfo>,
+    is_host: bool,
     pub(super) phase: ConversationPhase,
     pub(super) replies: u32,
     /// What the agent has said since the last reply.
@@ -52,6 +53,26 @@ pub(super) struct OpenCall {
     /// Whether it can run only by coming to the proxy.
     pub(super) proxied: bool,
     pub(super) progress: CallStatus,
+    /// Whether it is code, which may call any of the proxy's tools.
+    pub(super) carries_calls: bool,
+    /// What the proxy answered to it, or to the calls that it carried.
+    pub(super) results: Vec<ServerResult>,
+    pub(super) carried: usize,
+    pub(super) skill: Option<String>,
+}
+
+pub(super) struct ServerResult {
+    pub(super) result: ToolResult,
+    pub(super) output: ToolOutput,
+    /// Whether the proxy's track in the cassette has it.
+    pub(super) is_on_track: bool,
+}
+
+/// A call, with the result that the agent has now given its model.
+pub(super) struct AnsweredCall {
+    pub(super) open: OpenCall,
+    pub(super) shown: ToolResult,
+    pub(super) routes_calls: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -69,15 +90,30 @@ impl TrackedConversation {
         incoming: &IncomingRequest,
         proxied: &[ToolInfo],
         recorder: Arc<Recorder>,
+        prompt_of_host: Option<&str>,
     ) -> Self {
         let request = &incoming.request;
-        let tools = identify(&request.tools, proxied);
+        let is_host = prompt_of_host.is_some();
+        let tools = identify(&request.tools, proxied, is_host);
         let mut history: Vec<Message> = request.messages().cloned().collect();
-        let prompt = history.pop_if(|last| last.role() == "user");
+        let mut prompt = history.pop_if(|last| last.role() == "user");
+        let mut system_prompt = request.system_prompt().to_owned();
+        // A host puts words of its own before the prompt, as the user's.
+        if let Some((given, said)) = prompt_of_host.zip(prompt.as_ref())
+            && let Some((before, after)) = said.content().rsplit_once(given.trim())
+        {
+            let parts = [&*system_prompt]
+                .into_iter()
+                .chain(history.iter().map(Message::content))
+                .chain([before, after]);
+            system_prompt =
+                Vec::from_iter(parts.map(str::trim).filter(|part| !part.is_empty())).join("\n\n");
+            (history, prompt) = (Vec::new(), Some(Message::user(given)));
+        }
         recorder.edit(|data| {
             data.history = history.into();
             data.tools = observable(&tools);
-            data.agent.system_prompt = request.system_prompt().to_owned();
+            data.agent.system_prompt = system_prompt;
         });
         if let Some(message) = prompt {
             recorder.push(EventKind::User { message });
@@ -87,6 +123,8 @@ impl TrackedConversation {
             asked: request.clone(),
             settings: settings(incoming),
             tools,
+            proxied: proxied.to_vec(),
+            is_host,
             phase: ConversationPhase::ModelCall { streamed: incoming.streamed },
             replies: 0,
             new_messages: Vec::new(),
@@ -136,19 +174,19 @@ impl TrackedConversation {
         fits.then_some(2 * u8::from(same_start) + u8::from(same_role))
     }
 
-    /// Takes the next request in. Gives the calls whose results it is the first to show.
+    /// Takes the next request in. Gives the calls whose results it brings.
     pub(super) fn go_on(
         &mut self,
         incoming: &IncomingRequest,
         proxied: &[ToolInfo],
-    ) -> Vec<(Call, ToolResult)> {
+    ) -> Vec<AnsweredCall> {
         let request = &incoming.request;
         let said = self.unrecorded(request);
         let (mut results, others): (Vec<_>, Vec<_>) = said
             .iter()
             .map(|message| (**message).clone())
             .partition(|message| message.role() == "tool");
-        let mut inferred = Vec::new();
+        let mut answered = Vec::new();
         for open in std::mem::take(&mut self.calls) {
             let place = results.iter().position(|message| answers(message, &open.wire_id));
             let Some(Message::Tool(mut result)) = place.map(|place| results.remove(place)) else {
@@ -159,14 +197,17 @@ impl TrackedConversation {
             result.injected = open.progress == CallStatus::Finished { injected: true };
             if open.progress == CallStatus::Asked {
                 self.infer(&open, Some(&result));
-                inferred.push((open.call, result.clone()));
             }
+            let routes_calls =
+                self.tools.iter().any(|tool| tool.routes_calls && tool.name == open.call.name);
+            answered.push(AnsweredCall { open, shown: result.clone(), routes_calls });
             self.new_messages.push(Message::Tool(result));
         }
         self.new_messages.extend(results);
         for message in others {
             match (&message, &self.phase) {
-                (Message::User { .. }, _) => {
+                // What a host adds as the user, such as a skill's body, is not the test's.
+                (Message::User { .. }, _) if !self.is_host => {
                     self.recorder.push(EventKind::User { message: message.clone() })
                 }
                 // An agent that calls tools in plain text writes their results into the model's turn.
@@ -182,7 +223,7 @@ impl TrackedConversation {
         self.notice_changes(incoming, proxied);
         self.asked = request.clone();
         self.phase = ConversationPhase::ModelCall { streamed: incoming.streamed };
-        inferred
+        answered
     }
 
     /// The messages that the record does not have yet, with the echo of the last reply among them.
@@ -196,7 +237,7 @@ impl TrackedConversation {
 
     fn notice_changes(&mut self, incoming: &IncomingRequest, proxied: &[ToolInfo]) {
         let request = &incoming.request;
-        if request.system_prompt != self.asked.system_prompt {
+        if request.system_prompt != self.asked.system_prompt && !self.is_host {
             self.recorder.note(format!("the system prompt is now: {}", request.system_prompt));
             self.new_messages.push(Message::System { text: request.system_prompt().to_owned() });
         }
@@ -206,19 +247,26 @@ impl TrackedConversation {
             self.settings = settings;
         }
         if request.tools != self.asked.tools {
-            self.tools = identify(&request.tools, proxied);
+            self.tools = identify(&request.tools, proxied, self.is_host);
+            self.proxied = proxied.to_vec();
             self.recorder.push(EventKind::ToolsChanged { tools: observable(&self.tools) });
+        }
+    }
+
+    /// `number` is the conversation's.
+    pub(super) fn give_ids(&self, reply: &mut Reply, number: usize) {
+        let earlier = self.asked.messages().filter(|message| message.role() == "assistant").count();
+        let step = earlier.max(self.replies as usize) + 1;
+        for (call, place) in reply.calls.iter_mut().zip(1..).filter(|(call, _)| call.id.is_empty())
+        {
+            call.id = format!("call_{number}_{step}_{place}");
         }
     }
 
     /// Gives a script's or a cassette's calls ids, and the names under which the agent offers their tools.
     pub(super) fn address(&self, reply: &mut Reply, number: usize) {
-        let earlier = self.asked.messages().filter(|message| message.role() == "assistant").count();
-        let step = earlier.max(self.replies as usize) + 1;
-        for (call, place) in reply.calls.iter_mut().zip(1..) {
-            if call.id.is_empty() {
-                call.id = format!("call_{number}_{step}_{place}");
-            }
+        self.give_ids(reply, number);
+        for call in &mut reply.calls {
             let mut names = self.tools.iter().zip(&*self.asked.tools);
             if self.asked.tools.iter().all(|offered| offered.name != call.name)
                 && let Some((_, offered)) = names.find(|(known, _)| known.name == call.name)
@@ -228,7 +276,12 @@ impl TrackedConversation {
         }
     }
 
-    pub(super) fn record(&mut self, mut attempt: Attempt, uses_proxy: bool) {
+    pub(super) fn record(
+        &mut self,
+        mut attempt: Attempt,
+        incoming: &IncomingRequest,
+        uses_proxy: bool,
+    ) {
         self.phase = match &mut attempt.reply {
             None => ConversationPhase::Unanswered(attempt.failure.as_ref().map(|failure| {
                 let filtered = failure.body.as_deref().is_some_and(is_filtered);
@@ -236,9 +289,14 @@ impl TrackedConversation {
                 Stop::new(reason, &failure.message)
             })),
             Some(reply) => {
-                let as_sent = reply.clone();
-                self.calls =
-                    reply.calls.iter_mut().map(|call| self.open_call(call, uses_proxy)).collect();
+                let mut as_sent = reply.clone();
+                for (place, call) in as_sent.calls.iter_mut().enumerate() {
+                    call.id = incoming.id_in_history(call, place);
+                }
+                let calls = reply.calls.iter_mut().zip(&as_sent.calls);
+                self.calls = calls
+                    .map(|(call, sent)| self.open_call(call, sent.id.clone(), uses_proxy))
+                    .collect();
                 self.replies += 1;
                 self.new_messages.clear();
                 ConversationPhase::Replied(Box::new(as_sent))
@@ -248,21 +306,30 @@ impl TrackedConversation {
         self.touch();
     }
 
-    fn open_call(&mut self, call: &mut Call, uses_proxy: bool) -> OpenCall {
-        let wire_id = call.id.clone();
+    fn open_call(&mut self, call: &mut Call, wire_id: String, uses_proxy: bool) -> OpenCall {
         while call.id.is_empty() || !self.used_ids.insert(call.id.clone()) {
             call.id = format!("call_{}_{}", self.used_ids.len() + 1, call.id);
         }
-        let tool = self
+        let offered = self
             .tools
             .iter()
             .zip(&*self.asked.tools)
             .find(|(_, offered)| offered.name == call.name);
-        if let Some((known, _)) = tool {
+        // Claude Code runs a deferred tool that was never loaded.
+        let tool = offered.map(|(known, _)| known).or_else(|| meant(&call.name, &self.proxied));
+        if let Some(known) = tool {
             call.name = known.name.clone();
         }
-        let proxied = uses_proxy && tool.is_some_and(|(known, _)| known.server_name != INSIDE);
-        OpenCall { wire_id, call: call.clone(), proxied, progress: CallStatus::Asked }
+        OpenCall {
+            wire_id,
+            call: call.clone(),
+            proxied: uses_proxy && tool.is_some_and(|known| known.server_name != INSIDE),
+            progress: CallStatus::Asked,
+            carries_calls: tool.is_some_and(|known| known.routes_calls && known.name == EXEC),
+            results: Vec::new(),
+            carried: 0,
+            skill: None,
+        }
     }
 
     pub(super) fn touch(&mut self) {
@@ -327,7 +394,11 @@ impl TrackedConversation {
             .iter()
             .find(|tool| tool.name == call.name)
             .map(|tool| tool.server_name.clone());
-        let mut output = ToolOutput { source: Source::Inferred, ..ToolOutput::default() };
+        let mut output = ToolOutput {
+            source: Source::Inferred,
+            skill: open.skill.clone(),
+            ..ToolOutput::default()
+        };
         output.error = match server {
             None => Some(ErrorCode::NotFound),
             Some(_) if call.malformed.is_some() => Some(ErrorCode::InvalidArguments),

@@ -56,6 +56,10 @@ impl RunPlan {
         Self { options, ..Self::new(trial, self.subject.clone()) }
     }
 
+    pub(super) fn has_host(&self) -> bool {
+        self.subject.as_ref().is_ok_and(|(agent, _)| agent.host.is_some())
+    }
+
     /// The messages that were given, or else those of its conversation.
     pub(crate) fn history(&self) -> Option<Vec<Message>> {
         let of_conversation = || self.turns.as_ref()?.lock().last().map(Run::messages);
@@ -80,7 +84,7 @@ impl RunPlan {
         self
     }
 
-    /// The time limit, without the start of servers. The default is 60 s, and 300 s with Ollama.
+    /// The time limit, without the start of servers. The default is 60 s, 180 s with a host, and 300 s with Ollama.
     pub fn timeout(mut self, timeout: Duration) -> Self {
         self.options.timeout = Some(timeout);
         self
@@ -118,6 +122,10 @@ impl IntoFuture for RunPlan {
         self.options.messages = self.options.messages.take().or_else(|| self.history());
         let Self { state, subject, options, turns, unawaited } = self;
         unawaited.awaited();
+        #[cfg(feature = "gateway")]
+        let subject = subject.and_then(|(agent, start)| {
+            crate::host::start(&agent, start, turns.is_some()).map(|start| (agent, start))
+        });
         let ready =
             subject.and_then(|(agent, start)| ReadyRun::new(&state.test, agent, start, options));
         let ready = match state.test.audit.watch(ready) {

@@ -18,6 +18,8 @@ use crate::support::{duration, setters, text};
 use crate::{BoxFuture, Error, ErrorKind, Result};
 
 const MOST_AT_ONCE: usize = 128;
+/// Each takes hundreds of megabytes.
+const MOST_HOSTS_AT_ONCE: usize = 4;
 
 type TrialCheck = Box<dyn Fn(&Run) -> bool + Send>;
 
@@ -58,7 +60,7 @@ impl RunPlan {
 
 impl TrialsPlan {
     setters! {
-        /// The most trials under way at one time. The default is all of them, up to 128.
+        /// The most trials under way at one time. The default is all of them, up to 128, or 4 with a host.
         concurrency: usize;
     }
 
@@ -85,7 +87,8 @@ impl TrialsPlan {
         let numbered = futures::stream::iter(plans)
             .enumerate()
             .map(|(place, plan)| async move { (place, one_trial(plan).await) });
-        let mut running = numbered.buffer_unordered(concurrency.unwrap_or(MOST_AT_ONCE));
+        let usual = if plan.has_host() { MOST_HOSTS_AT_ONCE } else { MOST_AT_ONCE };
+        let mut running = numbered.buffer_unordered(concurrency.unwrap_or(usual));
         let mut progress = TrialProgress::new(&parent.test.info.name, n, PROGRESS_INTERVAL);
         let show = show.unwrap_or_else(|| Arc::new(|line| print_uncaptured(&line)));
         let mut done = Vec::new();

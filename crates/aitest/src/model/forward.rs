@@ -16,8 +16,9 @@ use crate::record::{Attempt, Failure, Finish, Source};
 use crate::support::expansion;
 use crate::support::http::{self, BodyError};
 use crate::support::text::{self, regex};
+use crate::support::url::percent_encode;
 use crate::support::{env, limits, secrets};
-use crate::wire::{RawRequest, ResponsePart, ServedFormat, StreamAssembler};
+use crate::wire::{RawRequest, ResponsePart, ServedFormat, StreamAssembler, WireFormat};
 use crate::{Error, Result};
 
 /// The way back to the agent.
@@ -55,13 +56,16 @@ impl PendingResponse {
     }
 }
 
-fn formats_spoken_by(family: Family) -> &'static [ServedFormat] {
-    match family {
+fn formats_spoken_by(route: &Route) -> &'static [ServedFormat] {
+    match route.vendor.family {
         Family::OpenAi | Family::Azure | Family::Compatible => {
             &[ServedFormat::Chat, ServedFormat::Responses]
         }
         Family::Ollama => &[ServedFormat::Chat, ServedFormat::Responses, ServedFormat::Anthropic],
         Family::Anthropic => &[ServedFormat::Anthropic],
+        Family::Gemini | Family::Vertex if route.wire == WireFormat::Gemini => {
+            &[ServedFormat::Gemini]
+        }
         Family::Gemini | Family::Vertex | Family::Bedrock => &[],
     }
 }
@@ -77,7 +81,7 @@ impl Upstream {
     pub(crate) async fn open(live: ProviderClient) -> Result<Self> {
         let route = providers::route(&live.provider)?;
         let mut endpoints = Vec::new();
-        for format in formats_spoken_by(route.vendor.family) {
+        for format in formats_spoken_by(&route) {
             let route = Route { wire: format.wire(), ..route.clone() };
             endpoints.push((*format, Endpoint::resolve(&live.provider, route).await?));
         }
@@ -97,6 +101,13 @@ impl Upstream {
         let mut url = endpoint.url.clone();
         if raw.beta {
             url.query_pairs_mut().append_pair("beta", "true");
+        }
+        if let Some((model, streamed)) = &raw.addressed {
+            let operation = if *streamed { "streamGenerateContent" } else { "generateContent" };
+            let folder = url.path().rsplit_once('/').unwrap_or_default().0.to_owned();
+            url.set_path(&format!("{folder}/{}:{operation}", percent_encode(model)));
+            url.query_pairs_mut().extend_pairs(streamed.then_some(("alt", "sse")));
+            url.set_query(url.clone().query().filter(|query| !query.is_empty()));
         }
         let sending = self.live.post(endpoint, url, raw.body.clone(), raw.headers.clone());
         let arrival = match sink.while_wanted(sending).await.transpose()? {
@@ -178,7 +189,14 @@ impl Upstream {
             let body = answer.body.is_object().then(|| Box::new(answer.body.clone()));
             return Attempt::failed(Source::Live, Failure { body, ..failure });
         }
-        let content = [&answer.body["choices"][0], &answer.body["output"], &answer.body["content"]];
+        let body = &answer.body;
+        let content = [
+            &body["choices"][0],
+            &body["output"],
+            &body["content"],
+            &body["candidates"][0],
+            &body["promptFeedback"],
+        ];
         if content.iter().all(|content| content.is_null()) {
             let message =
                 format!("the provider's answer holds no reply: {}", http::page_text(&answer.raw));
@@ -299,6 +317,16 @@ fn passed_on(headers: &HeaderMap) -> HeaderMap {
 }
 
 impl Provider {
+    /// The model's name as an agent has to ask for it, its vendor's prefix, and the formats in which it can.
+    pub(crate) fn served_as(&self) -> Result<(String, &'static str, &'static [ServedFormat])> {
+        let route = providers::route(self)?;
+        Ok((
+            expansion::expand(&route.model, "the provider's model")?,
+            route.vendor.prefix,
+            formats_spoken_by(&route),
+        ))
+    }
+
     /// This provider's name for `model`, which an agent asks for in place of the configured one.
     pub(crate) fn named_for(&self, model: &str) -> String {
         let configured = self.model.as_deref().unwrap_or_default().trim();

@@ -144,6 +144,15 @@ impl Skill {
         self.files.iter().map(|(path, content)| (path.clone(), content)).chain(references)
     }
 
+    /// The files of its folder, unless it was made or changed in code.
+    #[cfg(feature = "gateway")]
+    pub(crate) fn as_saved(&self) -> Option<Vec<PathBuf>> {
+        let saved = Self::load(&self.path).ok()?;
+        let is_same =
+            Self { path: self.path.clone(), warnings: self.warnings.clone(), ..saved } == *self;
+        is_same.then(|| skill_files::all(&self.path))
+    }
+
     /// Every file, by the name that it has beside the references.
     pub(crate) fn files_as_references(&self) -> BTreeMap<String, String> {
         let mut all = self.files.clone();

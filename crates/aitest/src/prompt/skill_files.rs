@@ -97,6 +97,17 @@ pub(super) fn read_others(skill: &Path, warnings: &mut Vec<String>) -> BTreeMap<
     others
 }
 
+/// Its text files and the others, as far as they are not hidden and lie inside it.
+#[cfg(feature = "gateway")]
+pub(super) fn all(skill: &Path) -> Vec<PathBuf> {
+    let real = skill.canonicalize().unwrap_or_default();
+    let files = visible_files(skill, |name, _| limits::WORKSPACE_IGNORED.contains(&name));
+    files
+        .filter(|path| is_inside(path, &real, &mut Vec::new()))
+        .take(2 * limits::SKILL_REFERENCES + 1)
+        .collect()
+}
+
 fn is_document(path: &Path) -> bool {
     matches!(&*files::extension(path), "md" | "txt")
 }

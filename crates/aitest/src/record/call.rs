@@ -29,6 +29,8 @@ pub struct ToolCall {
     pub output_errors: Vec<String>,
     /// The whole text of the result.
     pub result: Option<String>,
+    /// The text that a host gave its model in place of `result`, if it gave another.
+    pub shown: Option<String>,
     /// The structured result.
     pub value: Option<Value>,
     /// The images in the result.
@@ -43,6 +45,8 @@ pub struct ToolCall {
     pub duration: Option<Duration>,
     /// Where the result came from.
     pub source: Source,
+    /// The skill that a host's own tool loaded or read from.
+    pub(crate) skill_of_host: Option<String>,
 }
 
 impl ToolCall {
@@ -79,6 +83,7 @@ impl ToolCall {
             images: output.images(),
             executed: !output.not_run,
             source: output.source,
+            skill_of_host: output.skill.clone(),
             duration,
             ..self
         }

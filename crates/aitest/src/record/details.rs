@@ -36,8 +36,39 @@ pub(crate) struct AgentInfo {
     pub(crate) system_prompt: String,
     pub(crate) system_prompt_name: Option<String>,
     pub(crate) skill: Option<SkillInfo>,
+    /// The names of the skills that load on demand.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) skills: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) host: Option<HostInfo>,
+    /// The test's own system prompt, where `system_prompt` is a host's or has more.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) given_prompt: Option<String>,
     /// The protocol revision that each MCP server spoke.
     pub(crate) revisions: BTreeMap<String, String>,
+}
+
+/// The coding agent that ran a run's loop.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(default)]
+#[non_exhaustive]
+pub struct HostInfo {
+    /// As in [`Host::new`](crate::Host::new).
+    pub name: String,
+    /// As it told its model's provider; empty if it did not.
+    pub version: String,
+}
+
+/// A way in which a host's model got something else than a server gave.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct HostChange {
+    pub(crate) server: String,
+    /// Its own name; `None` for the server's instructions.
+    pub(crate) tool: Option<String>,
+    /// A clause that follows the host's name.
+    pub(crate) what: String,
 }
 
 impl AgentInfo {

@@ -28,15 +28,17 @@ pub(crate) use attempt::{Attempt, Failure};
 pub(crate) use audit::{Audit, Seen, Unawaited};
 pub use call::ToolCall;
 pub use decision::{ClarificationLevel, Decision};
+#[cfg(feature = "gateway")]
+pub(crate) use details::HostChange;
 pub(crate) use details::{AgentInfo, Files, ProgramOutput, SamplingRequest, SkillInfo};
-pub use details::{Assertion, Elicitation};
+pub use details::{Assertion, Elicitation, HostInfo};
 pub(crate) use history::History;
 pub use message::{Call, Message, Reply, ToolResult, call};
 pub(crate) use message::{Finish, Native, unanswered};
 pub(crate) use openai::{chat_call, chat_text};
 pub(crate) use recorder::{Listener, Recorder};
 pub use request::Request;
-pub(crate) use resources_and_skills::{LOAD_SKILL, READ_RESOURCE, SKILLS_SERVER};
+pub(crate) use resources_and_skills::{LOAD_SKILL, READ_RESOURCE, SKILLS_SERVER, reads_resources};
 #[cfg(test)]
 pub(crate) use run::Event;
 pub use run::Run;
@@ -45,6 +47,8 @@ pub use source::Source;
 pub use stop_reason::StopReason;
 #[cfg(feature = "cli")]
 pub(crate) use summary::Summary;
+#[cfg(feature = "gateway")]
+pub(crate) use tool::INSIDE;
 pub(crate) use tool::{Content, EMPTY_DATA};
 pub use tool::{ErrorCode, Image, ToolInfo, ToolOutput};
 pub(crate) use transcript::{event_line, whole_call};

@@ -15,8 +15,8 @@ pub struct Request {
     pub(crate) system_prompt: Arc<str>,
     pub(crate) messages: Vec<Arc<Message>>,
     pub(crate) tools: Arc<[ToolInfo]>,
-    /// All of the agent's tools, if `tools` has only those that a search has found.
-    pub(crate) searchable: Option<Arc<[ToolInfo]>>,
+    /// The tools that a cassette compares, if not `tools`: all that a search could find, or none of a host's.
+    pub(crate) catalog: Option<Arc<[ToolInfo]>>,
     pub(crate) output_schema: Option<Value>,
     pub(crate) ids: Arc<CallIds>,
 }
@@ -49,9 +49,8 @@ impl Request {
         self.output_schema.as_ref()
     }
 
-    /// The tools that the model can reach, with or without a search.
     pub(crate) fn catalog(&self) -> &Arc<[ToolInfo]> {
-        self.searchable.as_ref().unwrap_or(&self.tools)
+        self.catalog.as_ref().unwrap_or(&self.tools)
     }
 
     pub(crate) fn push(&mut self, message: impl Into<Arc<Message>>) {

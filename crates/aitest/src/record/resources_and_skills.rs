@@ -12,15 +12,25 @@ pub(crate) const READ_RESOURCE: [&str; 2] = ["read_resource", "read_mcp_resource
 pub(crate) const SKILLS_SERVER: &str = "skills";
 pub(crate) const LOAD_SKILL: &str = "load_skill";
 
+/// Ours, with or without a prefix, and the hosts' own.
+pub(crate) fn reads_resources(tool: &str) -> bool {
+    READ_RESOURCE.iter().any(|name| tool.ends_with(name)) || tool == "ReadMcpResourceTool"
+}
+
 impl ToolCall {
     pub(crate) fn resource_uri(&self) -> Option<&Value> {
-        let reads = READ_RESOURCE.iter().any(|name| self.name.ends_with(name));
+        let reads = reads_resources(&self.name);
         self.arguments.get("uri").filter(|_| reads)
     }
 
     pub(crate) fn skill(&self) -> Option<&str> {
-        let name = self.arguments.get("name")?.as_str();
-        name.filter(|_| self.server.as_deref() == Some(SKILLS_SERVER))
+        let named = || {
+            self.arguments
+                .get("name")?
+                .as_str()
+                .filter(|_| self.server.as_deref() == Some(SKILLS_SERVER))
+        };
+        self.skill_of_host.as_deref().or_else(named)
     }
 }
 
@@ -37,6 +47,12 @@ impl Run {
         let load =
             tools.find(|tool| tool.server_name == SKILLS_SERVER && tool.name.ends_with(LOAD_SKILL));
         let names = load.map(|tool| json::items(&tool.input_schema["properties"]["name"]["enum"]));
-        names.unwrap_or_default().iter().map(json::text).collect()
+        // A result that was rebuilt from its fields has only its tools to go by.
+        names
+            .unwrap_or_default()
+            .iter()
+            .map(json::text)
+            .chain(self.0.agent.skills.iter().map(String::as_str))
+            .collect()
     }
 }

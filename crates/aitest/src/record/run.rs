@@ -1,6 +1,7 @@
 //! A run and its events. They share a file because an event may hold the run of a sub-agent.
 
 use crate::support::is_default;
+use std::collections::BTreeMap;
 use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, OnceLock};
 
@@ -11,7 +12,9 @@ use super::attempt::Attempt;
 use super::audit::{Audit, Seen};
 use super::call::ToolCall;
 use super::decision::{ClarificationLevel, Decision};
-use super::details::{AgentInfo, Assertion, Elicitation, Files, ProgramOutput, SamplingRequest};
+use super::details::{
+    AgentInfo, Assertion, Elicitation, Files, HostChange, ProgramOutput, SamplingRequest,
+};
 use super::history::History;
 use super::message::{Call, Message};
 use super::stop_reason::StopReason;
@@ -41,6 +44,11 @@ pub(crate) struct RunData {
     pub(crate) files_changed: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) program: Option<ProgramOutput>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) host_changes: Vec<HostChange>,
+    /// By the call's id: the text that a host gave its model, where that is not the result's own.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub(crate) shown_results: BTreeMap<String, String>,
     /// Whether the gateway inferred from the traffic that this is a sub-agent's run.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) inferred: bool,
@@ -147,7 +155,7 @@ pub(crate) struct Calls {
 }
 
 impl Calls {
-    pub(super) fn of(events: &[Event]) -> Self {
+    pub(super) fn of(RunData { events, shown_results, .. }: &RunData) -> Self {
         let mut finished = Vec::new();
         let mut open: Vec<(ToolCall, Option<f64>)> = Vec::new();
         for event in events {
@@ -167,7 +175,10 @@ impl Calls {
                     if let Some(index) = open.iter().position(|(call, _)| call.id == *id) {
                         let (call, started) = open.remove(index);
                         let took = started.map(|started| duration::from_ms(event.at_ms - started));
-                        finished.push(call.finished(output, took));
+                        finished.push(ToolCall {
+                            shown: shown_results.get(id).cloned(),
+                            ..call.finished(output, took)
+                        });
                     }
                 }
                 _ => {}

@@ -9,7 +9,12 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::source::Source;
+use crate::support::json::Object;
 use crate::support::{duration, json};
+
+/// What the record calls the server of a tool that is inside an agent with its own loop.
+#[cfg(feature = "gateway")]
+pub(crate) const INSIDE: &str = "agent";
 
 /// A tool as the model is told about it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -40,6 +45,15 @@ pub struct ToolInfo {
     /// Whether we added it to an MCP server's own tools.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) built_in: bool,
+    /// Whether it only finds other tools, or carries calls to them.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) routes_calls: bool,
+    /// The rest of its MCP definition, which the proxy passes on: its title, icons and `_meta`.
+    #[serde(skip_serializing_if = "Object::is_empty")]
+    pub(crate) extras: Object,
+    /// The server's own definition, where this is what a host made of it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) original: Option<Box<ToolInfo>>,
     /// Whether its server keeps it for a user interface, and from the model.
     #[serde(skip)]
     pub(crate) app_only: bool,
@@ -199,6 +213,12 @@ pub struct ToolOutput {
     /// Where `value` breaks the tool's output schema.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub(crate) output_errors: Vec<String>,
+    /// The skill that a host's own tool loaded or read from.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) skill: Option<String>,
+    /// An MCP server's `content` and `_meta` as it sent them, if they hold more than `content` does.
+    #[serde(skip)]
+    pub(crate) original: Option<Arc<Value>>,
     /// For a cassette: what the blocks hold beyond `content`, with a hash in place of binary data.
     #[serde(skip)]
     pub(crate) unshown: Vec<Value>,

@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::attempt::{Attempt, Failure};
 use super::call::ToolCall;
 use super::decision::ClarificationLevel;
-use super::details::{Assertion, Elicitation};
+use super::details::{Assertion, Elicitation, HostInfo};
 use super::message::{Message, Reply, ToolResult};
 use super::run::{Calls, EventKind, Run};
 use super::source::Source;
@@ -52,6 +52,11 @@ impl Run {
     /// The agent's name.
     pub fn agent_name(&self) -> &str {
         &self.0.agent.name
+    }
+
+    /// The coding agent that ran the loop, if one did.
+    pub fn host(&self) -> Option<&HostInfo> {
+        self.0.agent.host.as_ref()
     }
 
     /// The system prompt that the model saw, with what servers and skills added to it.
@@ -333,6 +338,6 @@ impl Run {
     }
 
     fn calls(&self) -> &Calls {
-        self.0.calls.get_or_init(|| Calls::of(&self.0.events))
+        self.0.calls.get_or_init(|| Calls::of(&self.0))
     }
 }

@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::format::{StoredResult, Track};
 use super::tool_list::{ToolList, with_sorted_required};
 use super::values::Role;
-use crate::record::{Content, ToolInfo};
+use crate::record::{Content, HostInfo, ToolInfo};
 use crate::support::json::{self, Object};
 use crate::support::secret_names;
 
@@ -145,6 +145,13 @@ pub(super) fn offers(recorded: &ToolList, live: &ToolList) -> Vec<Pair> {
     let [old, new] = [recorded, live]
         .map(|list| Vec::from_iter(list.given.values().map(|given| given.join("\n"))).join("\n"));
     pairs.push(Pair::new("what a recorded server is given", old, new));
+    let [old, new] = [recorded, live].map(|list| {
+        let without_patch = |host: &HostInfo| {
+            format!("{} {}", host.name, Vec::from_iter(host.version.split('.').take(2)).join("."))
+        };
+        list.host.as_ref().map(without_patch).unwrap_or_default()
+    });
+    pairs.push(Pair { weight: Weight::Offer, ..Pair::new("the host's version", old, new) });
     pairs
 }
 

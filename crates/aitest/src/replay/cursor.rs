@@ -36,6 +36,8 @@ pub(crate) struct TrackCursor<'a> {
     pub(super) label: RunLabel,
     pub(super) servers: &'a AgentServers,
     pub(super) owner: LoopOwner,
+    /// A host names files after its calls.
+    pub(super) keeps_ids: bool,
     pub(super) position: Mutex<CursorPosition<'a>>,
 }
 
@@ -78,7 +80,7 @@ impl<'a> TrackCursor<'a> {
             tools: request.catalog().clone(),
             ..CursorPosition::default()
         };
-        Self { cassette, label, servers, owner, position: Mutex::new(position) }
+        Self { cassette, label, servers, owner, keeps_ids: false, position: Mutex::new(position) }
     }
 
     /// Accounts for the prompt, which is in the track's opening and not yet in the request.
@@ -88,6 +90,16 @@ impl<'a> TrackCursor<'a> {
 
     pub(super) fn track(&self) -> Option<&'a Track> {
         self.position.lock().track
+    }
+
+    #[cfg(feature = "gateway")]
+    pub(crate) fn recorded_host(&self) -> Option<&'a crate::record::HostInfo> {
+        self.track()?.offer.list.host.as_ref()
+    }
+
+    #[cfg(feature = "gateway")]
+    pub(crate) fn has_recorded(&self, call_id: &str) -> bool {
+        self.position.lock().recorded_calls.contains(call_id)
     }
 
     pub(super) fn stop_playing(&self) {

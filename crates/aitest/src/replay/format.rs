@@ -37,9 +37,9 @@ pub(super) struct Cassette {
     /// The results of the test's own calls from which a prompt took a value.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(super) own_calls: Vec<OwnCall>,
-    /// The prompts of servers that replay does not contact.
+    /// The prompts and resources of servers that replay does not contact, by what was asked for.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
-    pub(super) server_prompts: BTreeMap<String, Vec<Message>>,
+    pub(super) server_replies: BTreeMap<String, Value>,
     pub(super) runs: Vec<Track>,
 }
 
@@ -63,6 +63,9 @@ pub(super) struct StoredResult {
     /// What a server that replay does not contact asked the user during the call.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(super) elicitations: Vec<Elicitation>,
+    /// Its result as it sent it, for the proxy to pass on.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) original: Option<Arc<Value>>,
     /// What such a server asked its model.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(super) samplings: Vec<StoredSampling>,
@@ -176,6 +179,7 @@ impl StoredResult {
             unshown: output.unshown.clone(),
             uncut: output.uncut.clone(),
             elicitations: Vec::new(),
+            original: None,
             samplings: Vec::new(),
         }
     }
@@ -280,7 +284,7 @@ impl Cassette {
         }
         let is_new = !lists.is_empty()
             || !self.own_calls.is_empty()
-            || !self.server_prompts.is_empty()
+            || !self.server_replies.is_empty()
             || self.runs.iter().any(Track::needs_format_2);
         (json::write_pretty(&store::write(&self, if is_new { 2 } else { 1 })) + "\n", lists)
     }

@@ -14,7 +14,7 @@ mod renamed;
 mod replies;
 mod saving;
 mod server;
-mod server_prompts;
+mod server_replies;
 mod server_requests;
 mod session;
 mod setup;
@@ -27,6 +27,8 @@ mod values;
 
 pub(crate) use cursor::{AgentServers, TrackCursor};
 pub(crate) use format::RunLabel;
+#[cfg(feature = "gateway")]
+pub(crate) use opening::HostOpening;
 pub(crate) use placeholders::{PathPlaceholder, PathPlaceholders};
 #[cfg(feature = "bridge")]
 pub(crate) use prune::Collection;

@@ -9,6 +9,7 @@ use super::cursor::{AgentServers, LoopOwner, TrackCursor};
 use super::format::{self, Offer, RunLabel, Track};
 use super::server::RecordedServer;
 use super::session::CassetteSession;
+use super::tool_list::ToolList;
 use crate::Result;
 use crate::agent::{Agent, Opening};
 #[cfg(feature = "gateway")]
@@ -16,6 +17,20 @@ use crate::record::ToolInfo;
 use crate::record::{Message, Request, ToolOutput, call};
 use crate::settings::Mode;
 use crate::tools::mcp::RequestHandlers;
+
+/// For an external agent's conversations, whose servers are on the proxy's track.
+#[cfg(feature = "gateway")]
+static NO_SERVERS: std::sync::LazyLock<AgentServers> = std::sync::LazyLock::new(Default::default);
+
+/// How a host's conversation begins, without the host's own words.
+#[cfg(feature = "gateway")]
+pub(crate) struct HostOpening {
+    pub(crate) host: crate::record::HostInfo,
+    pub(crate) model: String,
+    pub(crate) settings: Value,
+    pub(crate) system_prompt: String,
+    pub(crate) prompt: String,
+}
 
 impl CassetteSession {
     /// The cursor of a run in our own loop; `None` if the run is neither recorded nor replayed.
@@ -80,14 +95,28 @@ impl CassetteSession {
         agent: &Agent,
         incoming: &crate::wire::IncomingRequest,
     ) -> Result<Option<TrackCursor<'a>>> {
-        // The servers are those of the proxy's track.
-        static NONE: std::sync::LazyLock<AgentServers> = std::sync::LazyLock::new(Default::default);
-        self.load(label, agent, LoopOwner::External, &incoming.request, &NONE, || {
+        self.load(label, agent, LoopOwner::External, &incoming.request, &NO_SERVERS, || {
             let mut before = incoming.request.clone();
             let prompt = before.messages.pop().map(|last| last.in_full()).unwrap_or_default();
             let mut track = Track::opened(label, agent, &before, prompt, &self.setup.placeholders);
             track.model = incoming.model.clone();
             track.parameters = incoming.parameters.clone();
+            track
+        })
+    }
+
+    #[cfg(feature = "gateway")]
+    pub(crate) fn host_cursor<'a>(
+        &'a self,
+        label: &RunLabel,
+        agent: &Agent,
+        opening: HostOpening,
+    ) -> Result<Option<TrackCursor<'a>>> {
+        let HostOpening { host, model, settings, system_prompt, prompt } = opening;
+        let request = Request { system_prompt: system_prompt.into(), ..Request::default() };
+        self.load(label, agent, LoopOwner::External, &request, &NO_SERVERS, || {
+            let mut track = Track::opened(label, agent, &request, prompt, &self.setup.placeholders);
+            (track.model, track.parameters, track.offer.list.host) = (model, settings, Some(host));
             track
         })
     }
@@ -104,8 +133,12 @@ impl CassetteSession {
         if self.mode == Mode::Live || agent.model.is_script() {
             return Ok(None);
         }
-        let mut live = self.setup.hidden(opened());
-        live.offer = Offer::new(self.setup.hidden(servers.list(request.catalog())));
+        let opened = opened();
+        let host = opened.offer.list.host.clone();
+        let mut live = self.setup.hidden(opened);
+        let keeps_ids = host.is_some();
+        live.offer =
+            Offer::new(ToolList { host, ..self.setup.hidden(servers.list(request.catalog())) });
         let track = self.claim(&live)?;
         let mut state = self.state.lock();
         if self.mode != Mode::Replay {
@@ -120,7 +153,9 @@ impl CassetteSession {
             state.served.extend(servers.served.iter().cloned());
             state.recorded.insert(label.clone(), live);
         }
-        Ok(Some(TrackCursor::new(self, label.clone(), track, owner, request, servers)))
+        let mut cursor = TrackCursor::new(self, label.clone(), track, owner, request, servers);
+        cursor.keeps_ids = keeps_ids;
+        Ok(Some(cursor))
     }
 
     /// A stand-in for a server that replay does not contact, with the tools that it had.

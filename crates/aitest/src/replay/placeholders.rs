@@ -74,12 +74,15 @@ impl PathPlaceholders {
         placeholders.sort_by_key(|place| std::cmp::Reverse(place.path.len()));
     }
 
-    /// All but the workspace, of which each trial has its own.
+    /// All but the workspace and hosts' homes, of which each trial has its own.
     pub(crate) fn given_by_test(&self) -> Vec<PathPlaceholder> {
         self.0
             .read()
             .iter()
-            .filter(|place| place.placeholder != "<aitest:workspace>")
+            .filter(|place| {
+                place.placeholder != "<aitest:workspace>"
+                    && !place.placeholder.starts_with("<aitest:home-")
+            })
             .cloned()
             .collect()
     }

@@ -66,7 +66,7 @@ impl<'a> TrackCursor<'a> {
         };
         self.record(|| {
             let mut reply = Reply { native: None, ..reply.clone() };
-            for call in &mut reply.calls {
+            for call in reply.calls.iter_mut().filter(|_| !self.keeps_ids) {
                 call.id.clear();
             }
             let offer = tools.map(Offer::changed).unwrap_or_default();

@@ -80,7 +80,7 @@ impl CassetteSession {
             values: std::mem::take(&mut state.values),
             recorded_during: self.setup.so_far().into(),
             own_calls: own_calls::quoted_by(&runs, calls),
-            server_prompts: std::mem::take(&mut state.server_prompts),
+            server_replies: std::mem::take(&mut state.server_replies),
             runs,
         }
     }

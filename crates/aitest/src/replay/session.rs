@@ -42,7 +42,7 @@ pub(super) struct State {
     pub(super) recorded: BTreeMap<RunLabel, Track>,
     /// The template values made up so far, by helper.
     pub(super) values: BTreeMap<String, Vec<String>>,
-    pub(super) server_prompts: BTreeMap<String, Vec<Message>>,
+    pub(super) server_replies: BTreeMap<String, serde_json::Value>,
     /// How many calls the test itself had made when its last run began.
     pub(super) own_calls: usize,
     pub(super) claimed: HashSet<usize>,

@@ -43,6 +43,9 @@ impl<'a> TrackCursor<'a> {
         }
         self.record(|| {
             if self.servers.served.contains(server) {
+                live.original = self.cassette.setup.hidden(
+                    output.original.clone().filter(|_| matches!(self.owner, LoopOwner::External)),
+                );
                 (live.elicitations, live.samplings) =
                     self.cassette.setup.hidden(server_requests::since(events, server, recorder));
             }
@@ -111,6 +114,7 @@ impl<'a> TrackCursor<'a> {
             source: Source::Cassette,
             unshown: stored.unshown,
             uncut: stored.uncut,
+            original: stored.original,
             ..stored.result
         })
     }
@@ -174,7 +178,12 @@ impl Bindings {
             self.rebind(&mut value, &stored.name);
             *text = json::text(&value).to_owned();
         }
-        if let Some(value) = &mut stored.result.value {
+        for value in stored
+            .result
+            .value
+            .iter_mut()
+            .chain(stored.original.as_mut().map(std::sync::Arc::make_mut))
+        {
             self.rebind(value, &stored.name);
         }
     }

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::record::{ToolInfo, store};
+use crate::record::{HostInfo, ToolInfo, store};
 use crate::support::{files, is_default, json, limits, text};
 
 const FORMAT: u32 = 1;
@@ -30,6 +30,9 @@ pub(crate) struct ToolList {
     /// The description of each skill that loads on demand.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) skills: BTreeMap<String, String>,
+    /// In place of all else: the host whose own words and tools a conversation began with.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) host: Option<HostInfo>,
     pub(crate) tools: Vec<ToolInfo>,
 }
 

@@ -192,7 +192,7 @@ impl<'a> Overlay<'a> {
         let is_same_version = self.old.wording_version == self.new.wording_version;
         if is_same_version
             && self.has_same_own_calls
-            && self.old.server_prompts.keys().eq(self.new.server_prompts.keys())
+            && self.old.server_replies.keys().eq(self.new.server_replies.keys())
             && self.tracks.len() == self.old.runs.len()
             && self.tracks.iter().all(is_whole)
         {

@@ -20,7 +20,7 @@ pub(crate) struct Analysis {
     pub(crate) winner: Option<usize>,
     /// One sentence on why there is, or is not, a winner; empty for one agent.
     pub(crate) winner_note: String,
-    /// Those of `model`, `prompt` and `skill` in which the agents differ.
+    /// Those of `model`, `host`, `prompt` and `skill` in which the agents differ.
     dimensions: Vec<&'static str>,
     cases: Vec<Case>,
     /// The tests of each session, as indices into the suite.
@@ -38,6 +38,7 @@ pub(crate) struct Standing {
     model: String,
     pub(crate) prompt: String,
     skill: Option<String>,
+    host: Option<String>,
     #[serde(flatten)]
     pub(crate) tally: Tally,
     pass_rate: Option<f64>,
@@ -207,6 +208,7 @@ fn dimensions(agents: &[Standing]) -> Vec<&'static str> {
         |of: fn(&Standing) -> &str| agents.windows(2).any(|pair| of(&pair[0]) != of(&pair[1]));
     let dimensions = [
         ("model", differs(|a| &a.model)),
+        ("host", differs(|a| a.host.as_deref().unwrap_or_default())),
         ("prompt", differs(|a| &a.prompt)),
         ("skill", differs(|a| a.skill.as_deref().unwrap_or_default())),
     ];
@@ -229,15 +231,14 @@ fn standing(agent: &AgentInfo, seen: &[AgentSample]) -> Standing {
     let (tokens, cost_usd) =
         (Spend::of(runs()).usage.total(), runs().map(Run::cost_usd).sum::<Option<f64>>());
     let per_pass = |total: f64| (tally.passed > 0).then(|| total / tally.passed as f64);
+    let own_prompt = agent.given_prompt.as_ref().unwrap_or(&agent.system_prompt);
     Standing {
+        host: agent.host.as_ref().map(|host| host.name.clone()),
         name: agent.name.clone(),
         model: agent.model.clone(),
         prompt: agent.system_prompt_name.clone().unwrap_or_else(|| {
             let skill = agent.skill.as_ref().map_or("", |skill| &skill.instruction_content);
-            text::brief(
-                agent.system_prompt.strip_prefix(skill).unwrap_or(&agent.system_prompt),
-                200,
-            )
+            text::brief(own_prompt.strip_prefix(skill).unwrap_or(own_prompt), 200)
         }),
         skill: agent.skill.as_ref().map(|skill| skill.name.clone()),
         tally,

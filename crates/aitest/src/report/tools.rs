@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::Serialize;
 
 use crate::model::portability;
-use crate::record::{ErrorCode, Run, Source, ToolInfo};
+use crate::record::{ErrorCode, HostChange, INSIDE, Run, Source, ToolInfo};
 use crate::results::{Outcome, Suite};
 use crate::support::json::{self, items, text};
 use crate::support::text::{brief, list, thousands};
@@ -20,6 +20,16 @@ pub(crate) struct ToolsView {
     /// The names that models asked for and no server has, with their counts.
     pub(crate) unknown_tools: BTreeMap<String, usize>,
     pub(crate) confusions: Vec<Confusion>,
+    /// What each host did to a server, in the order of the hosts, servers and tools.
+    host_changes: BTreeSet<ChangeByHost>,
+}
+
+#[derive(PartialEq, Eq, PartialOrd, Ord, Serialize)]
+struct ChangeByHost {
+    host: String,
+    server: String,
+    tool: Option<String>,
+    what: String,
 }
 
 #[derive(Serialize)]
@@ -66,11 +76,28 @@ impl ToolsView {
         let mut view = Self::default();
         let mut tools: BTreeMap<[&str; 3], ToolStats> = BTreeMap::new();
         for run in suite.tests.iter().flat_map(|test| &test.runs).flat_map(Run::with_subagents) {
-            let offered = run.available_tools();
+            // A host's own tools are not under test, and what it made of the others is listed apart.
+            let (of_host, offered): (Vec<_>, Vec<_>) = run
+                .available_tools()
+                .into_iter()
+                .map(|tool| tool.original.as_deref().unwrap_or(tool))
+                .partition(|tool| run.host().is_some() && tool.server_name == INSIDE);
+            view.host_changes.extend(run.0.host_changes.iter().cloned().map(
+                |HostChange { server, tool, what }| ChangeByHost {
+                    host: run.host().map(|host| host.name.clone()).unwrap_or_default(),
+                    server,
+                    tool,
+                    what,
+                },
+            ));
             for tool in &offered {
                 tools.entry(key(tool)).or_insert_with(|| ToolStats::of(tool, &offered));
             }
-            for call in run.all_tool_calls().iter().chain(run.pending()) {
+            for call in run.all_tool_calls().iter().chain(run.pending()).filter(|call| {
+                of_host
+                    .iter()
+                    .all(|own| own.name != call.name || call.server.as_deref() != Some(INSIDE))
+            }) {
                 let tool = offered.iter().find(|tool| tool.name == call.name);
                 let Some(stats) = tool.and_then(|tool| tools.get_mut(&key(tool))) else {
                     *view.unknown_tools.entry(call.name.clone()).or_default() += 1;

@@ -25,7 +25,9 @@ impl RunContext<'_> {
             .filter(|files| !files.is_empty());
         let references =
             references.map(|files| ToolSource::new(ToolSourceKind::BuiltIn, References(files)));
-        let skills = (!agent.skills.is_empty()).then(|| self.skills(agent)).transpose()?;
+        let skills = (!agent.skills.is_empty() && agent.host.is_none())
+            .then(|| self.skills(agent))
+            .transpose()?;
         let subagents = (!agent.subagents.is_empty()).then(|| ToolSource {
             name: "subagents".into(),
             ..ToolSource::new(
@@ -33,8 +35,8 @@ impl RunContext<'_> {
                 Functions(agent.subagents.iter().map(delegation).collect()),
             )
         });
-        let search =
-            agent.tool_search.then(|| ToolSource::new(ToolSourceKind::BuiltIn, ToolSearch));
+        let search = (agent.tool_search && agent.host.is_none())
+            .then(|| ToolSource::new(ToolSourceKind::BuiltIn, ToolSearch));
         Ok([functions, references, skills, subagents, search].into_iter().flatten().collect())
     }
 

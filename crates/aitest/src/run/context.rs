@@ -22,7 +22,7 @@ pub(crate) struct TestContext {
     /// The servers whose scope is the test.
     pub(crate) pool: Arc<Pool>,
     pub(crate) placeholders: Arc<PathPlaceholders>,
-    pub(super) replay: Arc<ReplaySetup>,
+    pub(crate) replay: Arc<ReplaySetup>,
     pub(crate) cassette: CassetteSession,
     pub(super) snapshots: Arc<Snapshots>,
     pub(crate) audit: Arc<Audit>,

@@ -8,12 +8,12 @@ use tokio_util::sync::CancellationToken;
 
 use super::context::{RunContext, TestContext};
 use super::execution::{AgentExecution, blank_run};
-use super::loop_kind::LoopKind;
+use super::loop_kind::{LoopKind, PromptSource};
 use super::prepare::PreparedAgent;
 use super::spec::{Role, RunSpec};
 use super::workspace;
 use crate::agent::{BudgetTracker, Opening, Stop};
-use crate::record::{Files, Recorder, Run, RunData, StopReason};
+use crate::record::{Files, Message, Recorder, Run, RunData, StopReason};
 use crate::results::RATE_LIMITED;
 use crate::support::panic::panic_message;
 use crate::support::{limits, text};
@@ -184,7 +184,17 @@ impl RunSpec {
                 end = Box::pin(execution.run_from(prompt, recorder)) => end?,
                 end = tracker.out_of_time() => end,
             },
-            LoopKind::External(external) => external.run(&execution, context).await?,
+            LoopKind::External(external, prompt) => {
+                let prompt = match prompt {
+                    Some(PromptSource::Text(text)) => Some(text.clone()),
+                    Some(PromptSource::Server(prompt)) => {
+                        let messages = Box::pin(execution.fetch(prompt, recorder)).await?;
+                        Some(Vec::from_iter(messages.iter().map(Message::content)).join("\n\n"))
+                    }
+                    None => None,
+                };
+                external.run(&execution, context, prompt).await?
+            }
         };
         recorder.stop_clock();
         if end.reason == StopReason::Timeout {

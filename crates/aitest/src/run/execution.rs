@@ -113,7 +113,11 @@ impl<'a> AgentExecution<'a> {
                 }
             }
             let whole_system_prompt = self.prepared.whole_system_prompt(&system_prompt);
-            recorder.edit(|data| data.agent.system_prompt = whole_system_prompt.clone());
+            recorder.edit(|data| {
+                data.agent.given_prompt =
+                    (whole_system_prompt != system_prompt).then(|| system_prompt.clone());
+                data.agent.system_prompt = whole_system_prompt.clone();
+            });
             let mut request = Request {
                 system_prompt: system_prompt.into(),
                 tools: catalog.tools.clone(),

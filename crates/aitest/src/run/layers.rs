@@ -53,6 +53,11 @@ impl Layers<'_> {
         }
     }
 
+    #[cfg(feature = "gateway")]
+    pub(crate) fn has_recorded(&self, call_id: &str) -> bool {
+        self.cursor.as_ref().is_some_and(|cursor| cursor.has_recorded(call_id))
+    }
+
     /// Sends one model request through the fault and cassette layers. `cursor` is that of its conversation.
     ///
     /// `new_messages` are those added since the previous request. `None` takes them from the end of this one.

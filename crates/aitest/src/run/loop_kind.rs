@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::context::RunContext;
+use super::context::{RunContext, TestContext};
 use super::execution::AgentExecution;
 use crate::agent::{Agent, Opening, Stop};
 use crate::tools::ServerPrompt;
@@ -12,13 +12,19 @@ pub(super) enum LoopKind {
     Own(Opening),
     /// Our loop, from a prompt that a server has yet to give.
     FromServerPrompt(Box<ServerPrompt>),
-    External(Arc<dyn ExternalLoop>),
+    /// With a prompt, unless the agent brings that too.
+    External(Arc<dyn ExternalLoop>, Option<PromptSource>),
+}
+
+pub(super) enum PromptSource {
+    Text(String),
+    Server(Box<ServerPrompt>),
 }
 
 /// An agent that brings its own loop. It reaches its model and its tools through [`Layers`](super::Layers) too.
 pub(crate) trait ExternalLoop: Send + Sync {
     /// Refuses what cannot work with such a loop, before anything starts.
-    fn check(&self, agent: &Agent) -> Result<()>;
+    fn check(&self, agent: &Agent, test: &TestContext) -> Result<()>;
 
     /// Adds advice that is specific to external agents to a set-up error.
     fn explain(&self, error: Error) -> Error;
@@ -27,6 +33,7 @@ pub(crate) trait ExternalLoop: Send + Sync {
         &'a self,
         execution: &'a AgentExecution<'a>,
         context: RunContext<'a>,
+        prompt: Option<String>,
     ) -> BoxFuture<'a, Result<Stop>>;
 }
 
@@ -34,7 +41,7 @@ impl LoopKind {
     pub(super) fn explain(&self, error: Error) -> Error {
         match self {
             Self::Own(_) | Self::FromServerPrompt(_) => error,
-            Self::External(external) => external.explain(error),
+            Self::External(external, _) => external.explain(error),
         }
     }
 }

@@ -31,6 +31,8 @@ pub(crate) use judging::{ask_judge, wording_for};
 pub(crate) use layers::Layers;
 #[cfg(feature = "gateway")]
 pub(crate) use loop_kind::ExternalLoop;
+#[cfg(feature = "gateway")]
+pub(crate) use request::HOST_CANNOT_CONVERSE;
 pub(crate) use request::{ReadyRun, RunOptions, Start};
 #[cfg(feature = "bridge")]
 pub(crate) use session::close_scope;

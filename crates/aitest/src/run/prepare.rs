@@ -27,7 +27,7 @@ pub(crate) struct PreparedAgent<'a> {
     pub(super) context: RunContext<'a>,
     pub(crate) model: Box<dyn Responder>,
     pub(crate) servers: Vec<ToolSource>,
-    pub(super) connections: HashMap<String, Arc<Connection>>,
+    pub(crate) connections: HashMap<String, Arc<Connection>>,
     pub(crate) for_cassette: AgentServers,
     pub(crate) catalog: ToolCatalog,
     pub(super) subagents: Vec<PreparedAgent<'a>>,
@@ -152,7 +152,8 @@ impl RunContext<'_> {
         let handlers = || mcp.map(|server| server.handlers.clone()).unwrap_or_default();
         let ready = |toolbox| ToolSource {
             allowed_tools,
-            has_resources: mcp.is_some_and(|server| server.resources),
+            // A host has such tools of its own.
+            has_resources: mcp.is_some_and(|server| server.resources) && agent.host.is_none(),
             hides_app_tools: mcp.is_some_and(|server| {
                 !server.offers_app_tools && self.test.cassette.wording_so_far() > Wording::V1
             }),

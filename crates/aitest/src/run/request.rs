@@ -9,7 +9,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::context::TestContext;
 use super::judging::detect_clarification;
-use super::loop_kind::{ExternalLoop, LoopKind};
+use super::loop_kind::{ExternalLoop, LoopKind, PromptSource};
 use super::resume::{ResumeClaim, open_calls, pause_key, with_every_call_answered};
 use super::spec::{LineSink, Observer, Role, RunSpec};
 use super::user_prompt::UserPrompt;
@@ -21,6 +21,9 @@ use crate::replay::Snapshots;
 use crate::settings::Settings;
 use crate::{Error, Result};
 
+/// A host has to start, and its prompts are long.
+const HOST_TIMEOUT: Duration = Duration::from_secs(180);
+
 #[derive(Clone)]
 pub(crate) enum Start {
     Prompt(UserPrompt),
@@ -31,7 +34,11 @@ pub(crate) enum Start {
     },
     #[cfg_attr(not(feature = "gateway"), expect(dead_code))]
     External(Arc<dyn ExternalLoop>),
+    #[cfg_attr(not(feature = "gateway"), expect(dead_code))]
+    Hosted(Arc<dyn ExternalLoop>, UserPrompt),
 }
+
+pub(crate) const HOST_CANNOT_CONVERSE: &str = "a host starts afresh for each prompt, so it cannot have a conversation, a session or messages; leave those or the host out";
 
 /// The options of one run.
 #[derive(Clone, Default)]
@@ -117,7 +124,19 @@ impl ReadyRun {
         let loop_kind = match start {
             Start::Prompt(prompt) => {
                 history = with_every_call_answered(history);
-                prompt.into_loop(test, &agent, options.variables)?
+                match prompt.into_source(test, &agent, options.variables)? {
+                    PromptSource::Text(text) => {
+                        LoopKind::Own(Opening::Prompt(Box::new(Message::user(text))))
+                    }
+                    PromptSource::Server(prompt) => LoopKind::FromServerPrompt(prompt),
+                }
+            }
+            Start::Hosted(..) if !history.is_empty() || info.session.is_some() => {
+                return Err(Error::config(HOST_CANNOT_CONVERSE));
+            }
+            Start::Hosted(host, prompt) => {
+                host.check(&agent, test)?;
+                LoopKind::External(host, Some(prompt.into_source(test, &agent, options.variables)?))
             }
             Start::Resume { pending, approve, paused } => {
                 let calls = open_calls(&mut history, pending)?;
@@ -130,9 +149,9 @@ impl ReadyRun {
                 ));
             }
             Start::External(external) => {
-                external.check(&agent)?;
+                external.check(&agent, test)?;
                 history.clear();
-                LoopKind::External(external)
+                LoopKind::External(external, None)
             }
         };
         if !options.files.is_empty() {
@@ -150,7 +169,12 @@ impl ReadyRun {
                 audit: test.audit.clone(),
                 is_trial: info.batch.is_some(),
             })),
-            timeout: timeout.unwrap_or_else(|| agent.model.default_timeout()),
+            timeout: timeout.unwrap_or_else(|| {
+                agent
+                    .model
+                    .default_timeout()
+                    .max(agent.host.as_ref().map_or(Duration::ZERO, |_| HOST_TIMEOUT))
+            }),
             budget: options.budget,
             listener: verbose_listener(settings, &options.observer),
             observer: options.observer,

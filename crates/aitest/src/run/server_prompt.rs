@@ -9,11 +9,11 @@ use crate::tools::ServerPrompt;
 use crate::tools::mcp::Caller;
 
 impl AgentExecution<'_> {
-    pub(super) async fn run_from(
+    pub(super) async fn fetch(
         &self,
         prompt: &ServerPrompt,
         recorder: &Recorder,
-    ) -> Result<Stop> {
+    ) -> Result<Vec<Message>> {
         let (test, server) = (self.test, prompt.server.label());
         let subject = format!("{} of the server {server:?}", prompt.signature());
         let fetch = async {
@@ -28,11 +28,19 @@ impl AgentExecution<'_> {
         };
         let messages =
             match prompt.server.replays_recorded() && !self.prepared.agent.model.is_script() {
-                true => test.cassette.server_prompt(&subject, fetch).await?,
+                true => test.cassette.server_reply(&format!("the prompt {subject}"), fetch).await?,
                 false => fetch.await?,
             };
-        let (earlier, last) = Message::split_prompt(messages);
         recorder.note(format!("the prompt is {subject}"));
+        Ok(messages)
+    }
+
+    pub(super) async fn run_from(
+        &self,
+        prompt: &ServerPrompt,
+        recorder: &Recorder,
+    ) -> Result<Stop> {
+        let (earlier, last) = Message::split_prompt(self.fetch(prompt, recorder).await?);
         for message in &earlier {
             recorder.note(format!(
                 "that prompt first has the {} say: {}",
@@ -42,7 +50,7 @@ impl AgentExecution<'_> {
         }
         if !earlier.is_empty() {
             let given: Vec<Message> = recorder.edit(|data| data.history.iter().cloned().collect());
-            let history = test.history_of([given, earlier].concat());
+            let history = self.test.history_of([given, earlier].concat());
             recorder
                 .edit(|data| (data.history_omitted, data.history) = (history.omitted(), history));
         }

@@ -23,7 +23,7 @@ pub(crate) struct RunSpec {
     pub(super) history: History,
     pub(super) timeout: Duration,
     pub(super) budget: Budget,
-    pub(super) faults: Arc<FaultInjector>,
+    pub(crate) faults: Arc<FaultInjector>,
     pub(crate) observer: Observer,
     pub(super) listener: Option<Listener>,
     pub(super) origin: Option<Arc<dyn Origin>>,

@@ -3,10 +3,9 @@
 use serde_json::{Value, json};
 
 use super::context::TestContext;
-use super::loop_kind::LoopKind;
-use crate::agent::{Agent, Opening};
+use super::loop_kind::PromptSource;
+use crate::agent::Agent;
 use crate::prompt::{self, Prompt};
-use crate::record::Message;
 use crate::support::json::{self, Object};
 use crate::support::secret_names;
 use crate::tools::ServerPrompt;
@@ -63,23 +62,22 @@ impl From<&Prompt> for UserPrompt {
 }
 
 impl UserPrompt {
-    pub(super) fn into_loop(
+    pub(super) fn into_source(
         self,
         test: &TestContext,
         agent: &Agent,
         variables: Option<Value>,
-    ) -> Result<LoopKind> {
+    ) -> Result<PromptSource> {
         match self.0 {
             PromptKind::Own(template) => {
-                let prompt = Message::user(template.expand(test, agent, variables)?);
-                Ok(LoopKind::Own(Opening::Prompt(Box::new(prompt))))
+                template.expand(test, agent, variables).map(PromptSource::Text)
             }
             PromptKind::Server(_) if variables.is_some() => Err(Error::config(
                 "a server's prompt takes no variables; give its arguments to prompt(…)",
             )),
             PromptKind::Server(mut prompt) => {
                 prompt.server.check_for(test.settings.model.as_deref())?;
-                Ok(LoopKind::FromServerPrompt(prompt))
+                Ok(PromptSource::Server(prompt))
             }
         }
     }

@@ -30,7 +30,9 @@ impl Toolbox for ToolSearch {
             "Find tools and load their definitions, so that you can call them.",
             schema,
         );
-        Box::pin(async move { Ok(vec![ToolInfo { read_only: true, built_in: true, ..tool }]) })
+        Box::pin(async move {
+            Ok(vec![ToolInfo { read_only: true, built_in: true, routes_calls: true, ..tool }])
+        })
     }
 
     fn call<'a>(

@@ -11,7 +11,7 @@ use crate::record::{Call, ErrorCode, LOAD_SKILL, SKILLS_SERVER, ToolInfo, ToolOu
 use crate::support::{files, json, text};
 use crate::{BoxFuture, Result};
 
-const READ_FILE: &str = "read_skill_file";
+pub(crate) const READ_SKILL_FILE: &str = "read_skill_file";
 const RUN_SCRIPT: &str = "run_skill_script";
 
 pub(crate) struct Skills {
@@ -56,7 +56,7 @@ impl Skills {
         let load =
             tool(LOAD_SKILL, "Load the instructions of a skill.", json!({"name": name}), &["name"]);
         let read = tool(
-            READ_FILE,
+            READ_SKILL_FILE,
             "Read a file of a skill.",
             json!({"name": name, "path": path}),
             &["name", "path"],

@@ -4,12 +4,22 @@ use serde_json::{Value, json};
 
 use crate::support::json::{Object, items, text};
 
+/// One name for a tool in a namespace. That of `functions` is the default one.
+pub(super) fn qualified_name(namespace: &Value, name: &str) -> String {
+    match text(namespace).trim_end_matches('_') {
+        "" | "functions" => name.to_owned(),
+        namespace => format!("{namespace}__{name}"),
+    }
+}
+
 /// A Responses item as a function call, if it is any call that the agent has to answer.
 pub(crate) fn item_as_function(item: &Value) -> Option<Value> {
     let kind = text(&item["type"]).strip_suffix("_call").filter(|_| item["call_id"].is_string())?;
     let (name, arguments) = match kind {
-        "function" => return Some(item.clone()),
+        "function" if item["namespace"].is_null() => return Some(item.clone()),
+        "function" => (text(&item["name"]), item["arguments"].clone()),
         "custom_tool" => (text(&item["name"]), json!({"input": item["input"]})),
+        "tool_search" => (kind, item["arguments"].clone()),
         _ => {
             let mut fields = item.as_object()?.clone();
             fields.retain(|name, _| !["type", "id", "call_id", "status"].contains(&&**name));
@@ -17,7 +27,7 @@ pub(crate) fn item_as_function(item: &Value) -> Option<Value> {
         }
     };
     Some(
-        json!({"type": "function_call", "call_id": item["call_id"], "name": name, "arguments": arguments}),
+        json!({"type": "function_call", "call_id": item["call_id"], "name": qualified_name(&item["namespace"], name), "arguments": arguments}),
     )
 }
 

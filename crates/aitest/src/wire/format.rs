@@ -16,6 +16,7 @@ pub(crate) enum ServedFormat {
     Chat,
     Responses,
     Anthropic,
+    Gemini,
 }
 
 #[cfg(feature = "gateway")]
@@ -25,6 +26,7 @@ impl ServedFormat {
             Self::Chat => WireFormat::Chat,
             Self::Responses => WireFormat::Responses,
             Self::Anthropic => WireFormat::Anthropic,
+            Self::Gemini => WireFormat::Gemini,
         }
     }
 
@@ -33,6 +35,7 @@ impl ServedFormat {
             Self::Chat => "OpenAI Chat",
             Self::Responses => "OpenAI Responses",
             Self::Anthropic => "Anthropic Messages",
+            Self::Gemini => "Gemini generateContent",
         }
     }
 }

@@ -17,6 +17,9 @@ pub(crate) struct RawRequest {
     /// Whether its address had Anthropic's `?beta=true`, the one part of an address that is passed on.
     pub(crate) beta: bool,
     pub(crate) wants_alternatives: bool,
+    /// The model and whether it is streamed, which Gemini's format has in the address.
+    pub(crate) addressed: Option<(String, bool)>,
+    pub(crate) user_agent: String,
 }
 
 /// A request to the model endpoint.
@@ -32,11 +35,24 @@ pub(crate) struct IncomingRequest {
 }
 
 impl IncomingRequest {
-    /// The `type` under which the agent offers the call's tool.
-    pub(super) fn kind_of(&self, call: &Call) -> &str {
+    /// The annotations of the call's tool, which say how the agent offers it.
+    pub(super) fn form_of(&self, call: &Call) -> &Value {
         let tool = self.request.tools.iter().find(|tool| tool.name == call.name);
-        tool.and_then(|tool| tool.annotations["type"].as_str()).unwrap_or("function")
+        tool.map_or(&Value::Null, |tool| &tool.annotations)
     }
+
+    /// The id under which the next request answers the call at `place` of a reply.
+    pub(crate) fn id_in_history(&self, call: &Call, place: usize) -> String {
+        match self.raw.format {
+            ServedFormat::Gemini => positional_id(place),
+            _ => call.id.clone(),
+        }
+    }
+}
+
+/// Gemini's calls need no ids, and agents make up their own. So a call goes by its place in its reply.
+pub(super) fn positional_id(place: usize) -> String {
+    format!("gemini_call_{}", place + 1)
 }
 
 /// A tool in any of the formats. One that is not a function has its type as an annotation, and may have no name.

@@ -39,6 +39,7 @@ pub(crate) use {
     format::ServedFormat,
     incoming::{IncomingRequest, RawRequest},
     outgoing::ResponsePart,
+    responses::tools::{EXEC, IN_CODE},
     stream::StreamAssembler,
     unparsed_calls::holds_unparsed_call,
 };

@@ -10,14 +10,18 @@ use super::choices::wants_alternatives;
 use super::format::ServedFormat;
 use super::incoming::{IncomingRequest, RawRequest};
 use super::outgoing::{OutgoingReply, ResponsePart};
-use super::{anthropic, chat, responses};
-use crate::record::{Failure, Message, Reply, Request};
+use super::{anthropic, chat, gemini, responses};
+use crate::record::{Failure, Message, Reply, Request, ToolInfo, Wording};
 use crate::support::json::{self, Object, items, text};
 use crate::support::secrets;
 
+/// Claude Code's tool that loads deferred ones.
+pub(crate) const CLAUDE_SEARCH: &str = "ToolSearch";
+
 /// The fields that shape a reply. The others say how to deliver, store or bill it.
-const PARAMETERS: [&str; 19] = [
+const PARAMETERS: [&str; 21] = [
     "frequency_penalty",
+    "generationConfig",
     "max_completion_tokens",
     "max_output_tokens",
     "max_tokens",
@@ -33,6 +37,7 @@ const PARAMETERS: [&str; 19] = [
     "temperature",
     "text",
     "thinking",
+    "toolConfig",
     "tool_choice",
     "top_k",
     "top_p",
@@ -40,10 +45,22 @@ const PARAMETERS: [&str; 19] = [
 
 impl IncomingRequest {
     /// The error says what is wrong with the body. A request that only counts tokens needs no `output_limit`.
-    pub(crate) fn read(mut raw: RawRequest, output_limit: bool) -> Result<Self, String> {
-        let body = json::parse(&String::from_utf8_lossy(&raw.body))
+    pub(crate) fn read(
+        mut raw: RawRequest,
+        output_limit: bool,
+        wording: Wording,
+    ) -> Result<Self, String> {
+        let mut body = json::parse(&String::from_utf8_lossy(&raw.body))
             .map_err(|error| format!("the body is not JSON: {error}"))?;
-        let model = body["model"].as_str().filter(|model| !model.is_empty());
+        if wording > Wording::V1 && raw.format == ServedFormat::Anthropic {
+            anthropic::server::name_references(&mut body);
+        }
+        let model = raw
+            .addressed
+            .as_ref()
+            .map(|(model, _)| &**model)
+            .or(body["model"].as_str())
+            .filter(|model| !model.is_empty());
         let model =
             model.ok_or("the body must be an object in which `model` is a name")?.to_owned();
         raw.wants_alternatives = wants_alternatives(&body);
@@ -54,15 +71,21 @@ impl IncomingRequest {
                 return Err("`max_tokens` must be a whole number".into());
             }
             ServedFormat::Anthropic => anthropic::server::messages(&body)?,
+            ServedFormat::Gemini => gemini::server::messages(&body)?,
         };
-        let leading = messages.iter().take_while(|message| message.role() == "system").count();
-        let instructions: Vec<Message> = messages.drain(..leading).collect();
+        // Claude Code has a part of its instructions after the prompt.
+        let is_opening = |message: &&Message| {
+            message.role() == "system" || (wording > Wording::V1 && message.role() == "user")
+        };
+        let opening = messages.iter().take_while(is_opening).count();
+        let instructions: Vec<Message> =
+            messages.extract_if(..opening, |message| message.role() == "system").collect();
         let instructions: Vec<&str> =
             instructions.iter().map(Message::content).filter(|text| !text.is_empty()).collect();
-        let tools = match &body["tools"] {
-            Value::Null | Value::Array(_) => items(&body["tools"]).iter().map(tool),
-            _ => return Err("`tools` must be a list".into()),
-        };
+        let tools = tools(&body, raw.format, wording)?;
+        let generation = gemini::server::field(&body, "generationConfig");
+        let of_gemini = ["responseJsonSchema", "responseSchema"]
+            .map(|name| gemini::server::field(generation, name));
         let schemas = [
             &body["response_format"]["json_schema"],
             &body["text"]["format"],
@@ -73,12 +96,19 @@ impl IncomingRequest {
             request: Request {
                 system_prompt: instructions.join("\n\n").into(),
                 messages: messages.into_iter().map(Arc::new).collect(),
-                tools: tools.collect(),
-                output_schema: schemas.iter().find_map(|format| format.get("schema").cloned()),
+                tools: tools.into(),
+                output_schema: schemas
+                    .iter()
+                    .find_map(|format| format.get("schema"))
+                    .or(of_gemini.into_iter().find(|schema| schema.is_object()))
+                    .cloned(),
                 ..Request::default()
             },
             parameters: json::compact(parameters.collect::<Object>().into()),
-            streamed: body["stream"] == true,
+            streamed: raw
+                .addressed
+                .as_ref()
+                .map_or(body["stream"] == true, |(_, streamed)| *streamed),
             previous: body["previous_response_id"].as_str().map(str::to_owned),
             wants_usage: body["stream_options"]["include_usage"] == true,
             model,
@@ -103,6 +133,7 @@ impl IncomingRequest {
                 ServedFormat::Responses => {
                     (responses::server::body(&outgoing), responses::stream::events)
                 }
+                ServedFormat::Gemini => (gemini::server::body(&outgoing), gemini::stream::events),
                 ServedFormat::Anthropic => {
                     (anthropic::server::body(&outgoing), anthropic::stream::events)
                 }
@@ -127,6 +158,18 @@ impl IncomingRequest {
     }
 }
 
+fn tools(body: &Value, format: ServedFormat, wording: Wording) -> Result<Vec<ToolInfo>, String> {
+    if !matches!(body["tools"], Value::Null | Value::Array(_)) {
+        return Err("`tools` must be a list".into());
+    }
+    let marked = |tool: ToolInfo| ToolInfo { routes_calls: tool.name == CLAUDE_SEARCH, ..tool };
+    Ok(match format {
+        ServedFormat::Gemini => gemini::server::tools(body),
+        ServedFormat::Responses if wording > Wording::V1 => responses::tools::offered(body),
+        _ => items(&body["tools"]).iter().map(tool).map(marked).collect(),
+    })
+}
+
 /// An error response, as the format's own provider would give it.
 pub(crate) fn refusal(format: ServedFormat, failure: &Failure) -> Vec<ResponsePart> {
     let status = failure.status.filter(|status| *status >= 400).unwrap_or(502);
@@ -134,6 +177,7 @@ pub(crate) fn refusal(format: ServedFormat, failure: &Failure) -> Vec<ResponsePa
     let body = failure.body.as_deref().cloned().unwrap_or_else(|| match format {
         ServedFormat::Chat | ServedFormat::Responses => chat::server::error(status, message),
         ServedFormat::Anthropic => anthropic::server::error(status, message),
+        ServedFormat::Gemini => gemini::server::error(status, message),
     });
     let mut headers = content_type("application/json");
     if let Some(ms) = failure.retry_after_ms {
@@ -147,6 +191,7 @@ pub(crate) fn models(format: ServedFormat, model: &str) -> Value {
     match format {
         ServedFormat::Chat | ServedFormat::Responses => chat::server::models(model),
         ServedFormat::Anthropic => anthropic::server::models(model),
+        ServedFormat::Gemini => gemini::server::models(model),
     }
 }
 

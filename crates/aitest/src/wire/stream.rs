@@ -10,7 +10,7 @@ use sse_stream::{ByteStreamBody, SseStream};
 
 use super::format::ServedFormat;
 use super::partial::PartialReply;
-use super::{anthropic, chat, responses};
+use super::{anthropic, chat, gemini, responses};
 use crate::Result;
 use crate::support::json;
 
@@ -56,6 +56,7 @@ impl StreamAssembler {
             ServedFormat::Chat => chat::stream::into_body(self.reply),
             ServedFormat::Responses => responses::stream::into_body(self.reply),
             ServedFormat::Anthropic => anthropic::stream::into_body(self.reply),
+            ServedFormat::Gemini => gemini::stream::into_body(self.reply),
         }
     }
 
@@ -74,6 +75,7 @@ impl StreamAssembler {
             ServedFormat::Chat => chat::stream::take_event(reply, &event),
             ServedFormat::Responses => responses::stream::take_event(reply, &event),
             ServedFormat::Anthropic => anthropic::stream::take_event(reply, &event),
+            ServedFormat::Gemini => gemini::stream::take_event(reply, &event),
         }
     }
 }

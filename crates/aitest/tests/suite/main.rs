@@ -10,6 +10,7 @@ mod checks;
 mod control;
 mod gateway;
 mod harness;
+mod hosts;
 mod judges;
 mod program;
 mod properties;

@@ -1,5 +1,6 @@
 //! An agent, with its functions and its policy.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use serde::Deserialize;
@@ -7,9 +8,9 @@ use serde_json::Value;
 
 use super::answer;
 use super::model::ModelSpec;
-use super::server::ServerSpec;
+use super::server::{CommandSpec, ServerSpec};
 use crate::Result;
-use crate::agent::{Agent, ClarificationDetection, Policy};
+use crate::agent::{Agent, ClarificationDetection, Host, Policy};
 use crate::bridge::mailbox::Mailbox;
 use crate::bridge::response::{Argument, FunctionId};
 use crate::prompt::Skill;
@@ -42,6 +43,7 @@ pub(super) struct AgentSpec {
     skill_scripts: bool,
     #[serde(default)]
     tool_search: bool,
+    host: Option<HostSpec>,
     policy: Option<PolicySpec>,
     clarification: Option<ClarificationSpec>,
 }
@@ -89,6 +91,26 @@ struct ClarificationSpec {
     judge_model: Option<ModelSpec>,
 }
 
+#[derive(Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(deny_unknown_fields)]
+struct HostSpec {
+    name: String,
+    command: Option<CommandSpec<String>>,
+    args: Vec<String>,
+    env: BTreeMap<String, String>,
+    own_tools: bool,
+}
+
+impl HostSpec {
+    fn build(self) -> Result<Host> {
+        let Self { name, command, args, env, own_tools } = self;
+        let command =
+            command.map(|command| command.into_words("Host")).transpose()?.unwrap_or_default();
+        Ok(Host { name, command, args, env, own_tools })
+    }
+}
+
 impl AgentSpec {
     pub(super) fn build(self, mailbox: &Mailbox) -> Result<Agent> {
         let defaults = Agent::new(self.model.build(mailbox));
@@ -107,6 +129,7 @@ impl AgentSpec {
             skills: self.skills,
             skill_scripts: self.skill_scripts,
             tool_search: self.tool_search,
+            host: self.host.map(HostSpec::build).transpose()?,
             policy: self.policy.map(|policy| policy.build(mailbox)).unwrap_or_default(),
             clarification_detection: self.clarification.map(|detection| ClarificationDetection {
                 level: detection.level.unwrap_or_default(),

@@ -195,6 +195,7 @@ function callStep(call) {
     failed && titled("Error", callOutcome(call)),
     titled("Result", repeats ? structured : call.result),
     !repeats && titled("Structured result", structured),
+    titled("As the host showed it", call.shown),
     titled("Against the output schema", call.output_errors.join("\n")),
   ];
   const picture = (key) => (report.images[key] ? h("img.picture", { src: report.images[key], alt: `An image from ${call.name}` }) : note("An image that this page cannot hold. The JSON report has it."));

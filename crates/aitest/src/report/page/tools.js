@@ -23,6 +23,15 @@ function mistakeSection(aside, size) {
 
 const toolAdvice = () => mistakeSection(h("a", { href: address("tools") }, "Every tool"), FIRST_ADVICE);
 
+function hostChanges() {
+  const columns = [
+    { title: "Host", cell: (change) => change.host, sort: (change) => change.host },
+    { title: "Of", cell: ({ tool, server }) => h("div.row", tool && h("code", tool), h("span.note", server)), sort: ({ tool, server }) => tool ?? server },
+    { title: "The host", kind: "wide", cell: (change) => change.what, sort: (change) => change.what },
+  ];
+  return analysis.host_changes.length > 0 && section("What hosts changed", "Where a model got something else than the server gave", table(columns, analysis.host_changes));
+}
+
 function toolsView() {
   const { tools } = analysis;
   const busiest = tools.reduce((most, tool) => Math.max(most, tool.calls), 1);
@@ -52,6 +61,7 @@ function toolsView() {
   const coverage = dotted(`${percent(analysis.tool_coverage)} coverage`, unused > 0 && `${whole(unused)} of ${whole(tools.length)} never called`);
   return [
     mistakeSection(null, PAGE_CARDS),
+    hostChanges(),
     tools.length > 0 && section("Tools", coverage, table(columns, sorted(tools, (tool) => tool.calls, -1))),
   ];
 }

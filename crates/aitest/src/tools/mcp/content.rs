@@ -1,7 +1,7 @@
 //! Converts MCP tools and results to the record's types.
 
 use rmcp::model::Tool;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::frames::NEEDS_TASK;
 use crate::record::{Content, EMPTY_DATA, ErrorCode, Image, Message, Reply, ToolInfo, ToolOutput};
@@ -10,7 +10,11 @@ use crate::support::json::{self, text};
 pub(super) fn tool_info(tool: Tool) -> ToolInfo {
     let (annotations, meta) = (json::value(&tool.annotations), json::value(&tool.meta));
     let audience = meta["ui"]["visibility"].as_array();
+    let mut own_meta = json::into_object(meta.clone());
+    own_meta.remove(NEEDS_TASK);
+    let extras = json!({"title": tool.title, "icons": tool.icons, "_meta": Some(own_meta).filter(|meta| !meta.is_empty())});
     ToolInfo {
+        extras: json::into_object(json::compact(extras)),
         read_only: annotations["readOnlyHint"] == true,
         annotations,
         output_schema: json::value(&tool.output_schema),
@@ -26,7 +30,10 @@ pub(super) fn tool_info(tool: Tool) -> ToolInfo {
 
 pub(super) fn tool_output(mut result: Value) -> ToolOutput {
     let blocks = json::items(&result["content"]);
+    let original = (!blocks.iter().all(is_plain) || !result["_meta"].is_null())
+        .then(|| json::compact(json!({"content": blocks, "_meta": result["_meta"]})).into());
     ToolOutput {
+        original,
         content: blocks.iter().map(content).collect(),
         unshown: blocks.iter().filter_map(unshown).collect(),
         error: (result["isError"] == true).then_some(ErrorCode::ToolError),
@@ -52,9 +59,13 @@ pub(super) fn messages(given: &Value) -> Vec<Message> {
     turns.map(message).collect()
 }
 
+fn is_plain(block: &Value) -> bool {
+    block["type"] == "text" && block.as_object().is_some_and(|fields| fields.len() == 2)
+}
+
 /// What [`content`] leaves out of a block.
 fn unshown(block: &Value) -> Option<Value> {
-    if block["type"] == "text" && block.as_object().is_some_and(|fields| fields.len() == 2) {
+    if is_plain(block) {
         return None;
     }
     let mut block = block.clone();

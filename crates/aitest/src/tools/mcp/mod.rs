@@ -6,6 +6,8 @@ pub(crate) mod config_file;
 mod connect;
 mod connection;
 pub(crate) mod content;
+#[cfg(feature = "gateway")]
+mod forward;
 mod frames;
 mod handlers;
 mod handshake;
@@ -27,6 +29,8 @@ mod wait;
 
 pub use config::{Instructions, McpServer, Scope};
 pub(crate) use connection::{Caller, Connection};
+#[cfg(feature = "gateway")]
+pub(crate) use forward::Forwarded;
 pub(crate) use handlers::RequestHandlers;
 pub use oauth::OAuth;
 pub(crate) use pool::Pool;

@@ -28,7 +28,13 @@ impl Launch {
         limit: usize,
         owner: &ProcessOwner,
     ) -> Result<(ProgramOutput, Option<ProgramOutput>), String> {
-        let (child, pipes) = self.spawn(Stdio::null(), owner)?;
+        let input = self
+            .input
+            .as_ref()
+            .map(std::fs::File::open)
+            .transpose()
+            .map_err(|error| format!("its input cannot be read: {error}"))?;
+        let (child, pipes) = self.spawn(input.map_or_else(Stdio::null, Stdio::from), owner)?;
         let kept = limit.max(limits::COMPARED_OUTPUT_BYTES);
         let (stdout, stderr) =
             (Capture::start(pipes.stdout, kept), Capture::start(pipes.stderr, kept));

@@ -48,6 +48,8 @@ pub(crate) struct Launch {
     /// A last argument after `words`. On Windows it is added to the command line without quoting.
     pub(crate) verbatim_end: Option<String>,
     pub(crate) env: BTreeMap<String, String>,
+    /// The file that [`Self::execute`] gives it to read.
+    pub(crate) input: Option<PathBuf>,
     cwd: Option<PathBuf>,
     environment: ProcessEnvironment,
 }
@@ -79,7 +81,19 @@ impl Launch {
 
     /// With no words and no variables yet.
     pub(crate) fn bare(cwd: Option<PathBuf>, environment: ProcessEnvironment) -> Self {
-        Self { words: Vec::new(), verbatim_end: None, env: BTreeMap::new(), cwd, environment }
+        Self {
+            words: Vec::new(),
+            verbatim_end: None,
+            env: BTreeMap::new(),
+            input: None,
+            cwd,
+            environment,
+        }
+    }
+
+    #[cfg(feature = "gateway")]
+    pub(crate) fn within(self, folder: &Path) -> Self {
+        Self { cwd: Some(folder.to_owned()), ..self }
     }
 
     /// Starts the program. The error is a sentence with the cause and the fix.

@@ -31,6 +31,20 @@ pub(crate) fn messages(body: &Value) -> Result<Vec<Message>, String> {
     Ok(messages)
 }
 
+/// Writes each reference to a deferred tool as that tool's name.
+pub(crate) fn name_references(body: &mut Value) {
+    fn list<'v>(of: &'v mut Value, field: &str) -> impl Iterator<Item = &'v mut Value> + use<'v> {
+        of.get_mut(field).and_then(Value::as_array_mut).into_iter().flatten()
+    }
+    let blocks = list(body, "messages").flat_map(|message| list(message, "content"));
+    for part in blocks
+        .flat_map(|block| list(block, "content"))
+        .filter(|part| part["type"] == "tool_reference")
+    {
+        *part = part["tool_name"].take();
+    }
+}
+
 pub(crate) fn body(outgoing: &OutgoingReply<'_>) -> Value {
     let reply = outgoing.reply;
     let said = (!reply.text.is_empty()).then(|| json!({"type": "text", "text": reply.text}));

@@ -30,18 +30,19 @@ pub(crate) fn messages(body: &Value) -> Result<Vec<Message>, String> {
 
 pub(crate) fn body(outgoing: &OutgoingReply<'_>) -> Value {
     let reply = outgoing.reply;
-    let calls = reply.calls.iter().map(|call| match outgoing.incoming.kind_of(call) {
-        "custom" => json!({
-            "id": call.id,
-            "type": "custom",
-            "custom": {"name": call.name, "input": free_text(call)},
-        }),
-        _ => json!({
-            "id": call.id,
-            "type": "function",
-            "function": {"name": call.name, "arguments": arguments_text(call)},
-        }),
-    });
+    let calls =
+        reply.calls.iter().map(|call| match text(&outgoing.incoming.form_of(call)["type"]) {
+            "custom" => json!({
+                "id": call.id,
+                "type": "custom",
+                "custom": {"name": call.name, "input": free_text(call)},
+            }),
+            _ => json!({
+                "id": call.id,
+                "type": "function",
+                "function": {"name": call.name, "arguments": arguments_text(call)},
+            }),
+        });
     let mut message = json!({"role": "assistant", "content": reply.text, "refusal": null});
     if !reply.calls.is_empty() {
         message["tool_calls"] = calls.collect();

@@ -12,7 +12,7 @@ use crate::wire::encoding::{alternating, nonblank, nonempty};
 use crate::wire::options::RequestOptions;
 
 /// Google's documented stand-in for a call that no Gemini model made, such as a scripted one.
-const UNSIGNED: &str = "skip_thought_signature_validator";
+pub(super) const UNSIGNED: &str = "skip_thought_signature_validator";
 
 pub(crate) fn frame(request: &Request, tools: &[ToolInfo], options: &RequestOptions) -> Value {
     let declarations = tools.iter().map(|tool| {

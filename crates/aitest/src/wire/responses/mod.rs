@@ -5,3 +5,5 @@ pub(super) mod client;
 pub(super) mod server;
 #[cfg(feature = "gateway")]
 pub(super) mod stream;
+#[cfg(feature = "gateway")]
+pub(super) mod tools;

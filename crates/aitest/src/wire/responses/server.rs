@@ -2,9 +2,10 @@
 
 use serde_json::{Value, json};
 
+use super::tools::{self, EXEC, IN_CODE};
 use crate::Result;
 use crate::record::{Call, Finish, Message, Reply};
-use crate::support::json::{text, with};
+use crate::support::json::{compact, items, text, with};
 use crate::wire::custom_calls::item_as_function;
 use crate::wire::incoming::{answered, asked, listed, spoken};
 use crate::wire::outgoing::{OutgoingReply, arguments_text, free_text};
@@ -18,6 +19,15 @@ pub(crate) fn messages(body: &Value) -> Result<Vec<Message>, String> {
             }
             kind if kind.ends_with("_call_output") => {
                 Some(vec![answered(&item["call_id"], &item["output"], false)])
+            }
+            "tool_search_output" if item["call_id"].is_string() => {
+                let found =
+                    items(&item["tools"]).iter().flat_map(tools::flattened).map(|tool| tool.name);
+                Some(vec![answered(
+                    &item["call_id"],
+                    &Vec::from_iter(found).join("\n").into(),
+                    false,
+                )])
             }
             // This leaves out reasoning, references, and the work of tools that the provider hosts.
             _ => {
@@ -54,7 +64,7 @@ pub(crate) fn body(outgoing: &OutgoingReply<'_>) -> Value {
         .then(|| message(format!("msg_{serial}"), &reply.text));
     let calls =
         reply.calls.iter().enumerate().map(|(place, call)| {
-            call_item(call, incoming.kind_of(call), &format!("{serial}{place}"))
+            call_item(call, incoming.form_of(call), &format!("{serial}{place}"))
         });
     let incomplete = match reply.finish {
         Finish::Truncated => Some(json!({"reason": "max_output_tokens"})),
@@ -85,20 +95,31 @@ pub(crate) fn body(outgoing: &OutgoingReply<'_>) -> Value {
     })
 }
 
-/// `kind` is the type of the call's tool.
-fn call_item(call: &Call, kind: &str, serial: &str) -> Value {
-    let item = match kind {
+/// `form` has the type of the call's tool, and for one in a namespace that and its name there.
+fn call_item(call: &Call, form: &Value, serial: &str) -> Value {
+    let name = form["name"].as_str().unwrap_or(&call.name);
+    let item = match form["type"].as_str().unwrap_or("function") {
+        IN_CODE => {
+            json!({"type": "custom_tool_call", "id": format!("ctc_{serial}"), "name": EXEC, "input": tools::as_code(call)})
+        }
+        "tool_search" => json!({
+            "type": "tool_search_call",
+            "id": format!("tsc_{serial}"),
+            "status": "completed",
+            "execution": "client",
+            "arguments": call.arguments,
+        }),
         "function" => json!({
             "type": "function_call",
             "id": format!("fc_{serial}"),
             "status": "completed",
-            "name": call.name,
+            "name": name,
             "arguments": arguments_text(call),
         }),
         "custom" => json!({
             "type": "custom_tool_call",
             "id": format!("ctc_{serial}"),
-            "name": call.name,
+            "name": name,
             "input": free_text(call),
         }),
         _ => with(
@@ -110,5 +131,5 @@ fn call_item(call: &Call, kind: &str, serial: &str) -> Value {
             }),
         ),
     };
-    with(&item, json!({"call_id": call.id}))
+    with(&item, compact(json!({"call_id": call.id, "namespace": form["namespace"]})))
 }

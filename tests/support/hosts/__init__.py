@@ -1,0 +1,3 @@
+"""What the tests of real hosts share."""
+
+HOSTS = ["claude-code", "codex", "gemini-cli", "opencode"]
