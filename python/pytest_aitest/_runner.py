@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Coroutine, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, TypeVar, Unpack
 
@@ -122,6 +123,12 @@ class AgentRunner:
         require(server, (MCPServer, CLIServer), "aitest_run.call's server")
         require(tool, (str,), "aitest_run.call's tool")
         return self._start(PlannedCall(self._test, server, tool, arguments))
+
+    def add_files(self, folder: StrPath) -> None:
+        """Copies all that `folder` holds into the workspace."""
+        require(folder, (str, os.PathLike), "aitest_run.add_files")
+        near = self._test.item.path.parent
+        self._test.lab().send("add_files", folder={"path": os.fspath(folder), "near": near})
 
     def attach(self, agent: Agent, **options: Unpack[GatewayOptions]) -> Attachment:
         """Opens a `Gateway` for an agent with a loop of its own, in `with` or `async with`.

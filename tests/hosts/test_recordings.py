@@ -59,6 +59,21 @@ def test_a_changed_description_or_result_is_stale(project, serve, tmp_path, rout
     with pytest.raises(ReplayError, match="Never"):
         project.ask("replay", agent("Asks.", "Never"))
 
+    mock.queue("It said never.")
+    assert project.ask("refresh", agent("Asks.", "Never")).final_response == "It said never."
+    mock.queue(*route.to_call("puppet", "ask", {}), "Anew.")
+    assert project.ask("refresh", agent("Inquires.", "Never")).final_response == "Anew."
+    assert project.ask("replay", agent("Inquires.", "Never")).final_response == "Anew."
+
+
+def test_a_file_that_the_host_puts_in_the_prompt_is_compared(project, serve, bank):
+    route = ROUTES["claude-code"]
+    agent = agent_on(route, serve(route.vendor("It says A.")), bank)
+    project.ask("record", agent, "Sum up @a.txt", files={"a.txt": "A"})
+
+    with pytest.raises(ReplayError, match=r"a\.txt"):
+        project.ask("replay", agent, "Sum up @a.txt", files={"a.txt": "Z"})
+
 
 def test_another_patch_version_is_a_note_and_another_minor_one_is_stale(project, serve, bank):
     route = ROUTES["claude-code"]

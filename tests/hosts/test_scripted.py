@@ -17,6 +17,7 @@ from pytest_aitest import (
     call,
     expect,
 )
+from support.mcp_servers.harness import StdioPuppet
 
 PAY = call("withdraw", account="checking", amount=100)
 PINNED = json.loads(Path(__file__).with_name("package.json").read_text())["dependencies"]
@@ -110,6 +111,37 @@ def test_functions_and_two_servers_are_offered_side_by_side(aitest_run, bank, kv
     result = aitest_run(agent, "Go")
 
     expect(result).no_errors().called_exactly(*calls).tool_returned("double", 42)
+
+
+def test_a_tool_may_have_the_name_of_one_of_the_hosts_own(aitest_run, node_bin, host):
+    server = MCPServer([node_bin / "mcp-server-filesystem", "${AITEST_WORKSPACE}"], name="café")
+    calls = [call("write_file", path="a.txt", content="Hi"), call("read_file", path="a.txt")]
+
+    result = aitest_run(Agent(Script([*calls, "Done."]), mcp_servers=[server], host=host), "Go")
+
+    expect(result).no_errors().file_contains("a.txt", "Hi").tool_returned("read_file", "Hi")
+
+
+@pytest.mark.parametrize("host", ["claude-code", "gemini-cli", "opencode"])
+def test_a_dash_and_an_underscore_make_two_tools(aitest_run, tmp_path, host):
+    puppet = StdioPuppet(tmp_path / "puppet", tools=["get-it", "get_it"])
+    script = Script([call("get_it"), call("get-it"), "Done."])
+
+    aitest_run(Agent(script, mcp_servers=[puppet.server()], host=host), "Go")
+
+    assert [sent["params"]["name"] for sent in puppet.received("tools/call")] == [
+        "get_it",
+        "get-it",
+    ]
+
+
+def test_code_does_not_mend_arguments_that_are_no_json(aitest_run, tmp_path):
+    puppet = StdioPuppet(tmp_path / "puppet")
+    script = Script([call("echo", '{"text": '), "Done."])
+
+    aitest_run(Agent(script, mcp_servers=[puppet.server()], host="codex"), "Go")
+
+    assert puppet.received("tools/call") == []
 
 
 def test_a_published_server_gives_a_tool_and_a_resource(aitest_run, node_bin, host):

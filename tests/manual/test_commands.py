@@ -28,7 +28,7 @@ def folder(suite, monkeypatch):
 def test_getting_started(folder, openai):
     follow(PAGES["getting-started"], folder)
 
-    assert openai.formats == ["chat", "responses", "responses"], "only the recording asks"
+    assert len(openai.formats) == 8, "three to try, five to draft, and none to replay"
     assert (folder / "report.html").is_file()
 
 

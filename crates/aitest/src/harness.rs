@@ -112,6 +112,9 @@ pub fn run_test<R: TestResult>(
 
     let is_mistake = record.ending.outcome == Outcome::Error || record.tally().errors > 0;
     let unsaved = Some(record.unsaved.join("\n")).filter(|reasons| !reasons.is_empty());
+    if let (Some(reason), None) = (&record.ending.known_failure, &unsaved) {
+        return print_uncaptured(&format!("{}: known failure: {reason}", first.test.info.name));
+    }
     let Some(error) = record.ending.error.or(unsaved) else { return };
     match last_panic {
         _ if record.ending.outcome == Outcome::Skipped => eprintln!("aitest: skipped: {error}"),

@@ -25,6 +25,8 @@ mod check;
 mod cli;
 #[cfg(feature = "cli")]
 mod demo;
+#[cfg(feature = "cli")]
+mod experiment;
 mod fault;
 #[cfg(feature = "gateway")]
 mod gateway;
@@ -33,6 +35,8 @@ mod harness;
 mod host;
 mod judge;
 mod lab;
+#[cfg(feature = "cli")]
+mod lint;
 #[cfg(feature = "cli")]
 mod migrate;
 mod model;
@@ -49,6 +53,8 @@ mod stats;
 mod support;
 mod tools;
 mod wire;
+#[cfg(feature = "cli")]
+mod writer;
 
 pub use agent::{Agent, AnyServer, Budget, ClarificationDetection, Host, Policy};
 pub use aitest_macros::test;

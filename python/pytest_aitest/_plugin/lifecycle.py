@@ -116,7 +116,15 @@ def pytest_runtest_makereport(
         shown = str(raised) if isinstance(raised, AssertionError) else ""
         if explanation := test.opened_lab.explain(shown):
             report.sections.append(("aitest", explanation))
+        if report.when == "call" and running.TRIAL not in item.stash:
+            excuse(report, test.excuse())
     return report
+
+
+def excuse(report: pytest.TestReport, known_failure: str | None) -> None:
+    """pytest shows it as an expected failure. The record has it as failed."""
+    if known_failure is not None:
+        report.outcome, report.wasxfail = "skipped", known_failure
 
 
 def fail(message: str) -> None:

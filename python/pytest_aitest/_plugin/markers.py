@@ -10,7 +10,8 @@ LAB_FIXTURES = frozenset(
 )
 _FIXTURES = LAB_FIXTURES | {"agent_factory", "provider_factory", "skill_factory"}
 _RULES = ("volatile", "unordered")
-_LAB_OPTIONS = ("timeout_ms", "max_turns", "max_iterations", "skip_on_rate_limit", *_RULES)
+_LIMITS = ("timeout_ms", "max_turns", "max_iterations")
+_LAB_OPTIONS = (*_LIMITS, "skip_on_rate_limit", *_RULES, "known_failure")
 _TRIAL_OPTIONS = ("trials", "min_pass_rate")
 _OPTIONS = _LAB_OPTIONS + _TRIAL_OPTIONS
 _DESCRIPTIONS = {

@@ -110,6 +110,11 @@ class RunningTest:
         self.phases.has_slip = bool(slips)
         return slips + problems
 
+    def excuse(self) -> str | None:
+        """The marker's `known_failure`, if that excuses how the test has failed."""
+        reason: str | None = self.lab().send("excuse", report=self._report())
+        return reason
+
     def close(self) -> list[str]:
         """Ends the lab, if there is one to end, and returns the warnings to show."""
         for pending in self.awaitables:

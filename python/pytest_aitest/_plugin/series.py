@@ -141,6 +141,8 @@ class Series:
             record = bridge.send(
                 "overrule_record", record=record, outcome=deciding.outcome, error=error_text
             )
+        elif deciding.when == "call":
+            lifecycle.excuse(deciding, merged["known_failure"])
         teardown = self._report("teardown", lambda: self._warn(merged["warnings"]))
         if markers.is_reported(self._item):
             setattr(teardown, reporting.RECORD_ATTRIBUTE, record)

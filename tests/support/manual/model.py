@@ -3,6 +3,7 @@
 import json
 import re
 
+from support.drafting import Model, Task
 from support.vendors import Call
 from support.vendors.server import require
 
@@ -25,10 +26,17 @@ REPLIES = {
 }
 
 
+INK = Task("How much ink is left?", [Call("stock", {"item": "ink"})], ["12"])
+DRAFTER = Model({"stock": INK})
+REPLIES[INK.prompt] = [*INK.calls, "There are 12."]
+
+
 def respond(body):
     """Answers a request in the Chat, the Responses or the Messages format."""
     chat_format = body.get("response_format", {}).get("json_schema")
     if wanted := chat_format or body.get("text", {}).get("format"):
+        if "calls" in wanted["schema"]["properties"]:
+            return DRAFTER(body)
         # "Did the agent ask?" is the one question to which the examples want a no.
         verdict = "asks the user for clarification" not in json.dumps(body)
         return json.dumps(_fitting(wanted["schema"], verdict))

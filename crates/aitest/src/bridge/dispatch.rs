@@ -79,6 +79,11 @@ fn respond<'a>(
             R::Handle(handles.add(OpenLab::new(handles.get(settings)?, test)?))
         }
         Q::Workspace { lab } => R::Text(lab_at(lab)?.0.test.workspace()?.to_string_lossy().into()),
+        Q::AddFiles { lab, folder } => {
+            crate::run::workspace::copy_into(lab_at(lab)?.0.test.workspace()?, &folder.path())?;
+            R::Done {}
+        }
+        Q::Excuse { lab, report } => R::Failure(lab_at(lab)?.0.excuse_for(&report.into_ending())),
         Q::OpenConversation { lab } => R::Number(lab_at(lab)?.0.open_conversation().0),
         Q::ScriptLog { lab, script, route, with_requests } => {
             lab_at(lab)?.script_log(script, route.as_deref(), with_requests)

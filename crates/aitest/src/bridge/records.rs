@@ -25,7 +25,7 @@ pub(super) fn with_teardown(record: String, report: TestReport) -> String {
 pub(super) fn overruled(record: String, outcome: Outcome, error: Option<String>) -> String {
     // The suite reports an unreadable record at its end.
     let Ok(mut test) = read(&record) else { return record };
-    test.ending.outcome = outcome;
+    (test.ending.outcome, test.ending.known_failure) = (outcome, None);
     test.ending.error = error.or(test.ending.error);
     test.stored()
 }

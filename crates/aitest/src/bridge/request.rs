@@ -50,6 +50,10 @@ pub(super) enum Request {
     OpenLab { settings: Ref, test: TestInfo },
     /// `text` of the path of the test's folder.
     Workspace { lab: Ref },
+    /// `done`, once all that the folder holds is in the workspace.
+    AddFiles { lab: Ref, folder: Location },
+    /// `failure`: the test's `known_failure`, if that excuses what its runner reports.
+    Excuse { lab: Ref, report: TestReport },
     /// `number` of a new conversation.
     OpenConversation { lab: Ref },
     /// `script_log` of what the test has asked of a script, or of one of its routes.

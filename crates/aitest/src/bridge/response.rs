@@ -80,6 +80,7 @@ pub(super) enum Response<'a> {
     SeriesVerdict {
         record: String,
         outcome: Outcome,
+        known_failure: Option<String>,
         message: String,
         warnings: Vec<String>,
     },

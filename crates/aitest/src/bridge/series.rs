@@ -44,7 +44,13 @@ impl OpenSeries {
     pub(super) fn finish(&self, every_trial: bool) -> Response<'static> {
         if let Some((record, error)) = self.unreadable.lock().take() {
             let (outcome, message) = (Outcome::Error, error.to_string());
-            return Response::SeriesVerdict { record, outcome, message, warnings: Vec::new() };
+            return Response::SeriesVerdict {
+                record,
+                outcome,
+                known_failure: None,
+                message,
+                warnings: Vec::new(),
+            };
         }
         let mut series = self.series.lock();
         if every_trial {
@@ -54,6 +60,7 @@ impl OpenSeries {
         Response::SeriesVerdict {
             record: test.stored(),
             outcome: test.ending.outcome,
+            known_failure: test.ending.known_failure.clone(),
             message: secrets::scrub(test.ending.error.as_deref().unwrap_or_default()).into_owned(),
             warnings,
         }

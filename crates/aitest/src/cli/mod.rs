@@ -1,10 +1,14 @@
 //! The `aitest` program.
 
+mod draft;
 mod kv;
+mod limits;
 mod login;
 mod output;
 mod report;
+mod server;
 mod tools;
+mod tryout;
 
 use std::ffi::OsString;
 use std::io::Write;
@@ -27,6 +31,12 @@ struct Program {
 
 #[derive(Subcommand)]
 enum Command {
+    /// List what an MCP server offers, and find what would trouble a model, a provider or a host
+    Tools(tools::Arguments),
+    /// Run one prompt against an MCP server, and keep it as a test if you like
+    Try(tryout::Arguments),
+    /// Write a verified suite for an MCP server
+    Draft(draft::Arguments),
     /// Render and merge JSON reports, or the journal of the last suite
     Report(Box<report::Arguments>),
     /// Tell regressions between two JSON reports from noise; the exit status is 1 for a regression
@@ -37,8 +47,6 @@ enum Command {
         #[arg(long)]
         json: bool,
     },
-    /// List an MCP server's tools, with their token weight and what would trouble a model or a provider
-    Tools(tools::Arguments),
     /// Log in to an MCP server that uses OAuth, and keep the tokens for later runs
     Login(login::Arguments),
     /// Write pytest files for an agent-benchmark suite, and list what could not be carried over
@@ -96,6 +104,8 @@ fn run(command: Command) -> Result<u8> {
         Command::Report(arguments) => report::run(*arguments),
         Command::Compare { old, new, json } => report::compare(&old, &new, json),
         Command::Tools(arguments) => tools::run(arguments),
+        Command::Try(arguments) => tryout::run(arguments),
+        Command::Draft(arguments) => draft::run(arguments),
         Command::Login(arguments) => login::run(arguments),
         Command::Migrate { suite, out } => {
             say(crate::migrate::migrate(&suite, &out)?);

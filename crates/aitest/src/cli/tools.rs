@@ -1,103 +1,120 @@
 //! `aitest tools`.
 
-use super::output::say;
-use crate::record::{Recorder, RunData, StopReason, ToolInfo};
+use std::collections::BTreeMap;
+
+use serde_json::{Value, json};
+
+use super::output::{say, say_json};
+use super::server::ServerArguments;
+use crate::Result;
+use crate::experiment::Inventory;
+use crate::lint::{Code, Finding, Linter, Severity};
 use crate::report::ToolStats;
+use crate::support::json::{self, text};
 use crate::support::runtime::runtime;
-use crate::support::secret_names;
-use crate::support::{json, secrets, text};
-use crate::tools::McpServer;
-use crate::tools::mcp::Pool;
-use crate::tools::process::ProcessEnvironment;
-use crate::{Error, Result};
+use crate::support::text::{brief, count, list, thousands};
 
 #[derive(clap::Args)]
-#[command(group = clap::ArgGroup::new("server").required(true).args(["url", "command"]))]
 pub(super) struct Arguments {
-    /// The server's address; one that ends in /sse is taken for the SSE transport
-    #[arg(long)]
-    url: Option<String>,
-    /// A header for that address, as "Name: value"; ${VAR} expands
-    #[arg(long = "header", value_name = "HEADER")]
-    headers: Vec<String>,
+    /// Exit with 1 if there is a finding this grave
+    #[arg(long, value_name = "SEVERITY")]
+    fail_on: Option<Severity>,
+    /// Leave out the findings of this code
+    #[arg(long, value_name = "CODE", value_delimiter = ',')]
+    ignore: Vec<Code>,
     /// Print JSON
     #[arg(long)]
     json: bool,
-    /// The server's command
-    #[arg(trailing_var_arg = true)]
-    command: Vec<String>,
+    #[command(flatten)]
+    server: ServerArguments,
 }
 
 pub(super) fn run(arguments: Arguments) -> Result<u8> {
-    secret_names::register_environment();
-    let as_json = arguments.json;
-    let server = server(arguments)?;
-    let (pool, recorder) = (Pool::default(), Recorder::new(RunData::default(), None));
-    let listing = runtime()?.block_on(list(&server, &pool, &recorder));
-    runtime()?.block_on(pool.close());
-    let (listed, revision) = listing?;
-
-    let all: Vec<&ToolInfo> = listed.iter().collect();
-    let tools: Vec<ToolStats> = listed.iter().map(|tool| ToolStats::of(tool, &all)).collect();
-    if as_json {
-        say(json::ascii(secrets::scrub(&json::write_pretty(&tools)).into_owned()));
-        return Ok(0);
+    let Arguments { fail_on, ignore, json, server } = arguments;
+    let inventory = runtime()?.block_on(Inventory::of(&server.read()?.server, None))?;
+    let tools = Vec::from_iter(&inventory.tools);
+    let linter = Linter::new(&tools);
+    let kept = |findings: Vec<Finding>| {
+        Vec::from_iter(findings.into_iter().filter(|finding| !ignore.contains(&finding.code)))
+    };
+    let of_tools = Vec::from_iter(tools.iter().map(|tool| kept(linter.of_tool(tool))));
+    let of_server = kept(linter.of_instructions(&inventory.instructions));
+    let gravest = of_tools.iter().flatten().chain(&of_server).map(|finding| finding.severity).max();
+    match json {
+        true => say_json(&as_json(&inventory, of_tools, of_server)),
+        false => print(&inventory, &of_tools, &of_server),
     }
-    let tokens = text::thousands(tools.iter().map(|tool| tool.tokens as u64).sum());
+    Ok(fail_on.is_some_and(|least| gravest >= Some(least)).into())
+}
+
+/// It is a list of tools, so the first has what belongs to the whole server.
+fn as_json(
+    inventory: &Inventory,
+    mut of_tools: Vec<Vec<Finding>>,
+    of_server: Vec<Finding>,
+) -> Vec<Value> {
+    of_tools.iter_mut().take(1).for_each(|first| first.extend(of_server.iter().cloned()));
+    let entries = inventory.tools.iter().zip(of_tools).enumerate().map(|(place, (tool, findings))| {
+        let about_server = (place == 0).then(|| {
+            let Inventory { revision, instructions, resources, resource_templates, prompts, .. } = inventory;
+            json!({"revision": revision, "instructions": instructions, "resources": resources, "resource_templates": resource_templates, "prompts": prompts})
+        });
+        let definition = json!({"input_schema": tool.input_schema, "output_schema": tool.output_schema, "annotations": tool.annotations, "about_server": about_server});
+        json::with(&json::with(&tool.extras.clone().into(), json::value(&ToolStats::of(tool, findings))), json::compact(definition))
+    });
+    entries.collect()
+}
+
+fn print(inventory: &Inventory, of_tools: &[Vec<Finding>], of_server: &[Finding]) {
+    let Inventory { name, revision, tools, instructions, .. } = inventory;
+    let tokens = thousands(tools.iter().map(|tool| tool.tokens() as u64).sum());
     say(format!(
-        "{} (MCP {revision}): {}, about {tokens} tokens in every request",
-        server.label(),
-        text::count(tools.len(), "tool")
+        "{name} (MCP {revision}): {}, about {tokens} tokens in every request",
+        count(tools.len(), "tool")
     ));
-    for tool in &tools {
-        say(format!(
-            "{:>7}  {}",
-            text::thousands(tool.tokens as u64),
-            text::brief(&tool.name, 130)
-        ));
-        for finding in &tool.findings {
-            say(format!("           - {}", text::brief(finding, 400)));
+    let line = |Finding { code, severity, message }: &Finding| {
+        format!(
+            "{}: {} [{}]",
+            json::plain(&json!(severity)),
+            brief(message, 600),
+            json::plain(&json!(code))
+        )
+    };
+    // One note often fits many tools.
+    let mut notes: BTreeMap<String, Vec<&str>> = BTreeMap::new();
+    for (tool, findings) in tools.iter().zip(of_tools) {
+        say(format!("{:>7}  {}", thousands(tool.tokens() as u64), brief(&tool.name, 130)));
+        for finding in findings {
+            match finding.severity {
+                Severity::Note => notes.entry(line(finding)).or_default().push(&tool.name),
+                _ => say(format!("           - {}", line(finding))),
+            }
         }
     }
-    let record = recorder.finish(StopReason::Done, None);
-    for note in record.notes() {
-        say(format!("note: {}", text::brief(note, 400)));
+    if !instructions.is_empty() {
+        say(format!(
+            "instructions, about {} tokens: {}",
+            thousands(instructions.len().div_ceil(4) as u64),
+            brief(instructions, 300)
+        ));
     }
-    Ok(0)
-}
-
-fn server(arguments: Arguments) -> Result<McpServer> {
-    let mut server = match arguments.url {
-        Some(url) => McpServer::url(url),
-        None => McpServer::stdio(arguments.command),
-    };
-    for header in &arguments.headers {
-        let (name, value) = header
-            .split_once(':')
-            .ok_or_else(|| Error::config("write each --header as \"Name: value\""))?;
-        server = server.header(name.trim(), value.trim());
+    let lists = [
+        ("resource", &inventory.resources, "uri"),
+        ("resource template", &inventory.resource_templates, "uriTemplate"),
+        ("prompt", &inventory.prompts, "name"),
+    ];
+    for (kind, entries, key) in lists.into_iter().filter(|(_, entries, _)| !entries.is_empty()) {
+        say(format!(
+            "{}: {}",
+            count(entries.len(), kind),
+            list(entries.iter().map(|entry| text(&entry[key])))
+        ));
     }
-    server.check()?;
-    Ok(server)
-}
-
-/// The server's tools, and the protocol revision that it spoke.
-async fn list(
-    server: &McpServer,
-    pool: &Pool,
-    recorder: &Recorder,
-) -> Result<(Vec<ToolInfo>, String)> {
-    let environment = ProcessEnvironment {
-        withheld: crate::support::strings(crate::model::key_variables()),
-        ..ProcessEnvironment::default()
-    };
-    let connection = pool.connection(server, &environment, recorder).await?;
-    let listed = connection.tools().await?;
-    connection.hand_over_notes(recorder);
-    let label = server.label();
-    let named = listed
-        .into_iter()
-        .filter(|tool| !tool.app_only)
-        .map(|tool| ToolInfo { server_name: label.clone(), ..tool });
-    Ok((named.collect(), connection.revision()))
+    of_server.iter().map(line).for_each(say);
+    for (note, tools) in notes {
+        say(format!("{note}\n  of {}", list(tools)));
+    }
+    for note in &inventory.notes {
+        say(format!("note: {}", brief(note, 400)));
+    }
 }

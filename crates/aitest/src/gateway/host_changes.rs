@@ -158,7 +158,13 @@ pub(super) fn of_result(
     is_chosen: bool,
 ) -> Vec<String> {
     let said = with_unescaped(&shown.text);
-    let words = Vec::from_iter(given.content.iter().filter_map(Content::as_text));
+    // `content` has words of ours in place of audio and the like.
+    let words = match &given.original {
+        Some(original) => Vec::from_iter(
+            json::items(&original["content"]).iter().filter_map(|block| block["text"].as_str()),
+        ),
+        None => Vec::from_iter(given.content.iter().filter_map(Content::as_text)),
+    };
     let structured = given.value.as_ref().map(json::plain);
     let as_json = json_in(&shown.text);
     let has_structured = given.value.as_ref().is_some_and(|value| holds(&as_json, value))

@@ -55,7 +55,7 @@ impl<'a> GatewaySession<'a> {
         let opening = HostOpening {
             host: info.clone(),
             model: incoming.model.clone(),
-            settings: json!({"host": info.name, "args": host.settings.args, "own_tools": host.settings.own_tools}),
+            settings: json!({"host": info.name, "args": host.settings.args, "own_tools": host.settings.own_tools, "files_in_prompt": host.files_in_prompt}),
             system_prompt: host.system_prompt.into(),
             prompt,
         };

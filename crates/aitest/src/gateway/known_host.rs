@@ -20,6 +20,7 @@ pub(crate) struct KnownHost<'a> {
     /// The host's name for the server that a script's `read_resource` means.
     pub(crate) resource_server: String,
     pub(crate) tools: &'a OwnTools,
+    pub(crate) files_in_prompt: std::collections::BTreeMap<String, String>,
 }
 
 /// A host's own tools for what our loop has tools for.

@@ -36,3 +36,4 @@ pub(crate) use program::run_program;
 pub(crate) use relay::relay_stdio;
 pub(crate) use serve::{GatewayUser, serve};
 pub(crate) use session::CANNOT_PAUSE;
+pub(crate) use tools::name_in_host;

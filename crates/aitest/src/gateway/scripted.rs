@@ -67,7 +67,7 @@ impl GatewaySession<'_> {
         }
         let is_offered = |name: &str| match (self.host, proxied(name)) {
             (Some(_), Some(tool)) => {
-                request.tools.iter().any(|offered| is_under_server(&offered.name, tool))
+                step.tools.iter().any(|known| known.original.as_deref() == Some(tool))
             }
             _ => request.tools.iter().chain(&step.tools).any(|tool| tool.name == name),
         };
@@ -76,12 +76,12 @@ impl GatewaySession<'_> {
                 |(name, tool)| !is_offered(name) && (tool.is_some() || self.host.is_some()),
             );
         let missing: Vec<_> = missing.collect();
-        let Some((first, _)) = missing.first() else { return Ok(false) };
+        let Some((first, tool)) = missing.first() else { return Ok(false) };
         let searches = if has_searched { Vec::new() } else { searches(&missing, request) };
         if searches.is_empty() {
             return match self.host {
                 Some(host) => Err(never_offered(
-                    first,
+                    (first, *tool),
                     &host.settings.name,
                     step.tools.iter().chain(catalog.iter().filter(|tool| tool.name != *first)),
                 )),
@@ -114,9 +114,19 @@ impl GatewaySession<'_> {
     }
 }
 
-fn never_offered<'t>(tool: &str, host: &str, known: impl Iterator<Item = &'t ToolInfo>) -> Error {
+fn never_offered<'t>(
+    (tool, real): (&str, Option<&ToolInfo>),
+    host: &str,
+    known: impl Iterator<Item = &'t ToolInfo>,
+) -> Error {
     let names = std::collections::BTreeSet::from_iter(known.map(|tool| &tool.name));
     let (hint, names) = (text::did_you_mean(tool, &names), text::list(&names));
+    let hint = real.map_or(hint, |real| {
+        format!(
+            " It may not take the name of the tool, or that of its server, {:?}.",
+            real.server_name
+        )
+    });
     Error::new(
         ErrorKind::Script,
         format!(
@@ -140,11 +150,12 @@ fn searches(missing: &[(&str, Option<&ToolInfo>)], request: &Request) -> Vec<Cal
                 .map(|name| name.as_str())
                 .collect();
             let listed = |(name, tool): &(&'_ str, Option<&ToolInfo>)| {
-                let of_tool = |tool| {
-                    deferred.iter().find(|listed| {
+                let of_tool = |tool: &ToolInfo| {
+                    let fitting = deferred.iter().filter(|listed| {
                         is_under_server(listed, tool)
                             || plain(listed) == format!("mcp__aitest__{}", plain(name))
-                    })
+                    });
+                    fitting.min_by_key(|listed| !listed.ends_with(tool.own_name()))
                 };
                 tool.and_then(of_tool).unwrap_or(name).to_string()
             };

@@ -115,6 +115,7 @@ fn unused(
         _ => "the gateway refused each request that reached it",
     };
     let advice = match host {
+        Some(host) if host.prompt.starts_with('/') => "The host has taken the prompt for one of its own commands. Begin it with something else than a slash.".into(),
         Some(host) => format!(
             "Check the command, args and env of the host {}, and that aitest knows this version of it.",
             host.settings.name

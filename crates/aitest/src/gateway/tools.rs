@@ -16,13 +16,20 @@ pub(super) fn identify(offered: &[ToolInfo], proxied: &[ToolInfo], is_host: bool
     longest_first.sort_by_key(|tool| std::cmp::Reverse(tool.name.len()));
     let mut free: Vec<usize> = (0..offered.len()).collect();
     for tool in longest_first {
-        let fits = free.iter().filter_map(|place| {
-            Some((
-                likeness(&offered[*place], tool)
-                    .filter(|[under_server, ..]| *under_server || !is_host)?,
-                *place,
-            ))
-        });
+        let is_anothers = |place: &&usize| {
+            meant(&offered[**place].name, proxied)
+                .is_some_and(|other| other != tool && is_spelt_as(&offered[**place].name, other))
+        };
+        let fits = free
+            .iter()
+            .filter(|place| !is_under_server(&offered[**place].name, tool) || !is_anothers(place))
+            .filter_map(|place| {
+                Some((
+                    likeness(&offered[*place], tool)
+                        .filter(|[under_server, ..]| *under_server || !is_host)?,
+                    *place,
+                ))
+            });
         if let Some((_, place)) = fits.max() {
             known[place] = if is_host {
                 shown_as(tool, &offered[place].description, offered[place].input_schema.clone())
@@ -68,15 +75,37 @@ pub(super) fn is_under_server(name: &str, proxied: &ToolInfo) -> bool {
         return false;
     }
     [("mcp__", "__"), ("mcp_", "_"), ("", "_")].iter().any(|(prefix, gap)| {
-        let whole =
-            format!("{prefix}{}{gap}{}", plain(&proxied.server_name), plain(proxied.own_name()));
+        let whole = format!(
+            "{prefix}{}{gap}{}",
+            plain(&name_in_host(&proxied.server_name)),
+            plain(proxied.own_name())
+        );
         whole == start || (is_cut && whole.starts_with(&start) && whole.ends_with(&end))
     })
 }
 
 /// The proxy's tool that the model means by a name which is not on offer.
 pub(super) fn meant<'t>(name: &str, proxied: &'t [ToolInfo]) -> Option<&'t ToolInfo> {
-    proxied.iter().find(|tool| is_under_server(name, tool))
+    proxied
+        .iter()
+        .filter(|tool| is_under_server(name, tool))
+        .min_by_key(|tool| !is_spelt_as(name, tool))
+}
+
+/// `get-it` and `get_it` are two tools to most hosts.
+fn is_spelt_as(name: &str, tool: &ToolInfo) -> bool {
+    name.ends_with(tool.own_name())
+}
+
+/// A server's name as every host takes it. Hosts split a tool's name at `__`.
+pub(crate) fn name_in_host(server: &str) -> String {
+    let name = text::identifier(server);
+    let words = Vec::from_iter(name.split('_').filter(|word| !word.is_empty()));
+    if words.is_empty() {
+        format!("server{}", &crate::support::json::digest(server)[..4])
+    } else {
+        words.join("_")
+    }
 }
 
 pub(super) fn shown_as(tool: &ToolInfo, description: &str, input_schema: Value) -> ToolInfo {

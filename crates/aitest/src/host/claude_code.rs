@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::facts::{HostFacts, HostStart, RunFacts, variables};
+use super::facts::{HostFacts, HostStart, RunFacts, Shown, variables};
 use crate::gateway::OwnTools;
 use crate::record::call;
 use crate::support::strings;
@@ -10,6 +10,13 @@ use crate::wire::ServedFormat;
 
 pub(super) const FACTS: HostFacts = HostFacts {
     name: "claude-code",
+    title: "Claude Code",
+    shown: Shown {
+        description_chars: Some(4_096),
+        instructions_chars: Some((4_096, "")),
+        prefers_structured: true,
+        ..Shown::WHOLE
+    },
     program: "claude",
     package: "@anthropic-ai/claude-code",
     formats: &[ServedFormat::Anthropic],

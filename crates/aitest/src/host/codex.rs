@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::facts::{HostFacts, HostStart, RunFacts, variables};
+use super::facts::{HostFacts, HostStart, RunFacts, Shown, variables};
 use crate::gateway::OwnTools;
 use crate::record::call;
 use crate::support::{strings, words};
@@ -10,6 +10,25 @@ use crate::wire::ServedFormat;
 
 pub(super) const FACTS: HostFacts = HostFacts {
     name: "codex",
+    title: "Codex",
+    shown: Shown {
+        instructions_chars: Some((250, " until the model has found a tool")),
+        described_schema_chars: Some(5_000),
+        dropped_keywords: &[
+            "default",
+            "examples",
+            "format",
+            "maxItems",
+            "maxLength",
+            "maximum",
+            "minItems",
+            "minLength",
+            "minimum",
+            "pattern",
+        ],
+        prefers_structured: true,
+        ..Shown::WHOLE
+    },
     program: "codex",
     package: "@openai/codex",
     formats: &[ServedFormat::Responses],

@@ -5,8 +5,12 @@ use std::path::Path;
 use crate::gateway::{GatewayAddress, OwnTools};
 use crate::wire::ServedFormat;
 
-pub(super) struct HostFacts {
+pub(crate) struct HostFacts {
     pub(super) name: &'static str,
+    #[cfg_attr(not(feature = "cli"), expect(dead_code))]
+    pub(crate) title: &'static str,
+    #[cfg_attr(not(feature = "cli"), expect(dead_code))]
+    pub(crate) shown: Shown,
     pub(super) program: &'static str,
     /// On npm.
     pub(super) package: &'static str,
@@ -20,6 +24,32 @@ pub(super) struct HostFacts {
     pub(super) skills_folder: &'static str,
     pub(super) tools: OwnTools,
     pub(super) start: fn(&RunFacts<'_>) -> HostStart,
+}
+
+/// How much of a server it shows its model. `None` is all.
+#[cfg_attr(not(feature = "cli"), expect(dead_code))]
+pub(crate) struct Shown {
+    /// Of the server's name and the tool's together.
+    pub(crate) name_chars: Option<usize>,
+    pub(crate) description_chars: Option<usize>,
+    /// With a clause on when that holds.
+    pub(crate) instructions_chars: Option<(usize, &'static str)>,
+    /// A longer schema loses its descriptions.
+    pub(crate) described_schema_chars: Option<usize>,
+    pub(crate) dropped_keywords: &'static [&'static str],
+    /// Of a result that has both, whether it shows the structured content and not the text.
+    pub(crate) prefers_structured: bool,
+}
+
+impl Shown {
+    pub(super) const WHOLE: Self = Self {
+        name_chars: None,
+        description_chars: None,
+        instructions_chars: None,
+        described_schema_chars: None,
+        dropped_keywords: &[],
+        prefers_structured: false,
+    };
 }
 
 pub(super) struct RunFacts<'a> {

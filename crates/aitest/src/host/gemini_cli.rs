@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::facts::{HostFacts, HostStart, RunFacts, variables};
+use super::facts::{HostFacts, HostStart, RunFacts, Shown, variables};
 use crate::gateway::OwnTools;
 use crate::record::call;
 use crate::support::strings;
@@ -10,6 +10,8 @@ use crate::wire::ServedFormat;
 
 pub(super) const FACTS: HostFacts = HostFacts {
     name: "gemini-cli",
+    title: "Gemini CLI",
+    shown: Shown { name_chars: Some(59), ..Shown::WHOLE },
     program: "gemini",
     package: "@google/gemini-cli",
     formats: &[ServedFormat::Gemini],
@@ -24,9 +26,18 @@ pub(super) const FACTS: HostFacts = HostFacts {
     start,
 };
 
-/// Those that need no approval, and do more than read.
-const NOT_READING: [&str; 5] =
-    ["google_web_search", "web_fetch", "invoke_agent", "enter_plan_mode", "update_topic"];
+const READING_TOOLS: [&str; 7] = [
+    "activate_skill",
+    "glob",
+    "grep_search",
+    "list_directory",
+    "list_mcp_resources",
+    "read_file",
+    "read_mcp_resource",
+];
+/// A list of core tools denies all others, the servers' too. To deny its own by name would deny a server's of that name.
+const POLICY: &str =
+    "[[rule]]\ntoolName = \"*\"\nmcpName = \"*\"\ndecision = \"allow\"\npriority = 900\n";
 
 fn start(run: &RunFacts<'_>) -> HostStart {
     let servers: Value = run
@@ -37,18 +48,12 @@ fn start(run: &RunFacts<'_>) -> HostStart {
     let settings = json!({
         "mcpServers": servers,
         "security": {"auth": {"selectedType": "gemini-api-key"}},
+        "tools": if run.own_tools { json!({}) } else { json!({"core": READING_TOOLS}) },
         "context": {"memoryBoundaryMarkers": []},
         "advanced": {"ignoreLocalEnv": true},
         "privacy": {"usageStatisticsEnabled": false},
         "general": {"enableAutoUpdate": false, "enableAutoUpdateNotification": false},
     });
-    let rule = |tools: &[&str], decision| {
-        format!("[[rule]]\ntoolName = {tools:?}\ndecision = \"{decision}\"\npriority = 100\n")
-    };
-    let mut policy = rule(&["activate_skill"], "allow");
-    if !run.own_tools {
-        policy += &rule(&NOT_READING, "deny");
-    }
     let mut args = strings(["--approval-mode", if run.own_tools { "yolo" } else { "default" }]);
     args.extend(strings(run.model.into_iter().flat_map(|model| ["--model", model])));
     HostStart {
@@ -64,7 +69,7 @@ fn start(run: &RunFacts<'_>) -> HostStart {
         ]),
         files: vec![
             (".gemini/settings.json", settings.to_string()),
-            (".gemini/policies/aitest.toml", policy),
+            (".gemini/policies/aitest.toml", POLICY.into()),
         ],
     }
 }

@@ -1,5 +1,6 @@
 //! Starts a host against the gateway, apart from the user's own settings.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use tokio_util::sync::CancellationToken;
@@ -8,17 +9,19 @@ use super::facts::{HostFacts, HostStart, RunFacts};
 use super::home::Home;
 use super::{claude_code, codex, gemini_cli, opencode};
 use crate::agent::{Agent, Host, ServerKind, Stop};
-use crate::gateway::{CANNOT_PAUSE, GatewayAddress, GatewayUser, KnownHost, run_program, serve};
+use crate::gateway::{
+    CANNOT_PAUSE, GatewayAddress, GatewayUser, KnownHost, name_in_host, run_program, serve,
+};
 use crate::model::ModelKind;
 use crate::run::{
     AgentExecution, ExternalLoop, HOST_CANNOT_CONVERSE, RunContext, Start, TestContext,
 };
-use crate::support::{secret_names, text};
+use crate::support::{files, json, limits, secret_names, text};
 use crate::tools::process::{Launch, ProcessEnvironment};
 use crate::wire::ServedFormat;
 use crate::{BoxFuture, Error, Result};
 
-const HOSTS: [&HostFacts; 4] =
+pub(crate) const HOSTS: [&HostFacts; 4] =
     [&claude_code::FACTS, &codex::FACTS, &gemini_cli::FACTS, &opencode::FACTS];
 /// Any other variable could point a host at the user's own settings or account.
 const INHERITED: [&str; 9] =
@@ -169,7 +172,7 @@ impl ExternalLoop for HostedLoop {
                 agent.servers.iter().zip(&prepared.servers).filter_map(|(server, source)| {
                     match server {
                         ServerKind::Mcp(server) => {
-                            Some((!server.resources, text::identifier(&source.name)))
+                            Some((!server.resources, name_in_host(&source.name)))
                         }
                         _ => None,
                     }
@@ -185,6 +188,7 @@ impl ExternalLoop for HostedLoop {
                     .unwrap_or_default()
                     .1,
                 tools: &self.facts.tools,
+                files_in_prompt: files_in_prompt(test, &prompt)?,
             };
             serve(
                 execution,
@@ -254,7 +258,7 @@ impl GatewayUser for HostRun<'_> {
 fn servers(gateway: &GatewayAddress) -> Result<Vec<(String, &str)>> {
     let mut servers: Vec<(String, &str)> = Vec::new();
     for (name, url) in &gateway.mcp_urls {
-        let plain = text::identifier(name);
+        let plain = name_in_host(name);
         if servers.iter().any(|(other, _)| other.replace('-', "_") == plain.replace('-', "_")) {
             return Err(Error::config(format!(
                 "a host cannot tell the server {name:?} from another, as both come to {plain:?}; rename one"
@@ -263,4 +267,20 @@ fn servers(gateway: &GatewayAddress) -> Result<Vec<(String, &str)>> {
         servers.push((plain, url));
     }
     Ok(servers)
+}
+
+/// The digests of the workspace's files that a host may put in its own words, which a cassette leaves out.
+fn files_in_prompt(test: &TestContext, prompt: &str) -> Result<BTreeMap<String, String>> {
+    let workspace = test.workspace()?;
+    let mentioned = prompt
+        .split_whitespace()
+        .filter_map(|word| word.strip_prefix('@'))
+        .map(|path| path.trim_end_matches(['.', ',', '?', '!', ':', ';']));
+    let digests = ["AGENTS.md", "GEMINI.md"].into_iter().chain(mentioned).filter_map(|path| {
+        let content =
+            files::read_text(&workspace.join(files::confined(path)?), limits::WORKSPACE_FILE_BYTES)
+                .ok()?;
+        Some((path.to_owned(), json::digest(&*test.placeholders.hide(&content))))
+    });
+    Ok(digests.collect())
 }

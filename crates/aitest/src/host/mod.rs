@@ -9,3 +9,5 @@ mod hosted_loop;
 mod opencode;
 
 pub(crate) use hosted_loop::start;
+#[cfg(feature = "cli")]
+pub(crate) use {facts::Shown, hosted_loop::HOSTS};

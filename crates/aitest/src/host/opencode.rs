@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::facts::{HostFacts, HostStart, RunFacts, variables};
+use super::facts::{HostFacts, HostStart, RunFacts, Shown, variables};
 use crate::gateway::OwnTools;
 use crate::record::call;
 use crate::support::strings;
@@ -10,6 +10,8 @@ use crate::wire::ServedFormat;
 
 pub(super) const FACTS: HostFacts = HostFacts {
     name: "opencode",
+    title: "opencode",
+    shown: Shown::WHOLE,
     program: "opencode",
     package: "opencode-ai",
     formats: &[

@@ -17,4 +17,4 @@ pub use verdict::AssertionResult;
 pub(crate) use verdict::{clarification, criterion, image_criterion};
 
 #[cfg(feature = "cli")]
-pub(crate) use question::data;
+pub(crate) use question::{data, object_of, string};

@@ -116,14 +116,14 @@ pub(super) fn required<'a>(text: &'a str, what: &str) -> Result<&'a str> {
 }
 
 /// A schema that strict structured output accepts: every field required, and no others.
-pub(super) fn object_of(fields: impl IntoIterator<Item = (impl Into<String>, Value)>) -> Value {
+pub(crate) fn object_of(fields: impl IntoIterator<Item = (impl Into<String>, Value)>) -> Value {
     let properties: Object =
         fields.into_iter().map(|(name, schema)| (name.into(), schema)).collect();
     let required: Vec<&String> = properties.keys().collect();
     json!({"type": "object", "properties": properties, "required": required, "additionalProperties": false})
 }
 
-pub(super) fn string() -> Value {
+pub(crate) fn string() -> Value {
     json!({"type": "string"})
 }
 
@@ -136,6 +136,21 @@ pub(crate) struct JudgeQuestion<T> {
     pub(crate) schema: Value,
     /// Converts an answer, already validated against `schema`, into the result.
     pub(super) interpret: Interpret<T>,
+}
+
+impl JudgeQuestion<Value> {
+    /// One that an experiment asks. Its answer only has to fit `schema`.
+    #[cfg(feature = "cli")]
+    pub(crate) fn open(role: &str, message: String, schema: Value) -> Self {
+        let interpret = Box::new(|answer: &Value| Ok(answer.clone()));
+        Self {
+            wording: Wording::CURRENT,
+            role: role.into(),
+            message: Message::user(message),
+            schema,
+            interpret,
+        }
+    }
 }
 
 impl<T> JudgeQuestion<T> {

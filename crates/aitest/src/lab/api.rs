@@ -82,6 +82,11 @@ impl Lab {
         self.state.test.workspace()
     }
 
+    /// Copies all that `folder` holds into the workspace.
+    pub fn add_files(&self, folder: impl AsRef<Path>) -> Result<()> {
+        crate::run::workspace::copy_into(self.workspace()?, folder.as_ref())
+    }
+
     /// What this test has asked of `script` so far.
     pub fn script(&self, script: &Script) -> ScriptLog {
         self.state.test.script_log(script).lock().clone()

@@ -2,7 +2,7 @@
 
 use super::state::{BatchResults, TestState};
 use crate::record::{Run, Source, StopReason};
-use crate::results::Outcome;
+use crate::results::{Blame, Ending, Outcome};
 use crate::support::text;
 use crate::{Error, ErrorKind, Result};
 
@@ -26,7 +26,24 @@ impl TestState {
         problems.extend(self.test.require_faults_fired().err().map(|unmet| unmet.to_string()));
         let runs: Vec<Run> = self.test.log.lock().runs.values().cloned().collect();
         problems.extend(runs.iter().flat_map(Run::with_nested).filter_map(unseen_outage));
+        if !problems.is_empty() {
+            self.has_problems.set();
+        }
         Findings { problems, weak_checks: audit.take_weak_checks(true) }
+    }
+
+    /// The test's `known_failure`, if a check on an agent has failed and nothing else has.
+    pub(crate) fn excuse_for(&self, ending: &Ending) -> Option<String> {
+        let reason = self.test.info.known_failure.as_ref()?;
+        let mut runs = Vec::from_iter(self.test.log.lock().runs.values().cloned());
+        for batch in self.batches.lock().iter() {
+            runs.extend(batch.results.records.lock().iter().flat_map(|trial| trial.runs.clone()));
+        }
+        let is_thwarted = |run: &Run| run.met_outage() || run.ended_as() == StopReason::Cancelled;
+        let is_check = (ending.outcome, ending.blame) == (Outcome::Failed, Blame::Agent)
+            && !self.test.audit.blames_test()
+            && !self.has_problems.get();
+        (is_check && !runs.is_empty() && !runs.iter().any(is_thwarted)).then(|| reason.clone())
     }
 
     /// Fails on a problem, and under `strict` on a weak check too. Otherwise gives those as warnings.

@@ -27,6 +27,8 @@ pub(crate) struct TestState {
     pub(crate) journal_entry: OpenEntry,
     /// Whether the test has itself called a server that its trials do not share.
     pub(super) called_own_server: Seen,
+    /// Whether it has been failed for proving nothing, which is no failed check.
+    pub(super) has_problems: Seen,
     pub(super) conversations: Mutex<Vec<Turns>>,
     pub(super) batches: Mutex<Vec<Batch>>,
     jobs: TaskTracker,
@@ -68,6 +70,11 @@ impl TestState {
     }
 
     fn with_audit(settings: Settings, info: TestInfo, audit: Arc<Audit>) -> Result<Arc<Self>> {
+        if info.known_failure.as_ref().is_some_and(|reason| reason.trim().is_empty()) {
+            return Err(Error::config(
+                "known_failure is empty; give the reason why the check fails",
+            ));
+        }
         let test = TestContext::new(settings, info, audit)?;
         test.join_session();
         Ok(Arc::new(Self {
@@ -79,6 +86,7 @@ impl TestState {
             test,
             verdicts: JudgeVerdicts::default(),
             called_own_server: Seen::default(),
+            has_problems: Seen::default(),
             conversations: Mutex::default(),
             batches: Mutex::default(),
             jobs: TaskTracker::new(),
@@ -183,6 +191,7 @@ impl TestState {
         if ending.outcome == Outcome::Failed && self.test.audit.blames_test() {
             ending.blame = Blame::Test;
         }
+        ending.known_failure = self.excuse_for(&ending);
         self.shut_down();
         self.closed.store(true, Ordering::Relaxed);
         self.journal_entry.close();
@@ -281,7 +290,9 @@ impl TestState {
         if self.wants_rerun() {
             return warnings;
         }
-        match self.test.cassette.save(record.ending.outcome == Outcome::Passed) {
+        let is_as_expected =
+            record.ending.outcome == Outcome::Passed || record.ending.known_failure.is_some();
+        match self.test.cassette.save(is_as_expected) {
             Err(error) if error.kind() == ErrorKind::Replay => warnings.push(error.to_string()),
             Err(error) => record.unsaved.push(format!("the recording was not saved: {error}")),
             Ok(()) => {}

@@ -2,10 +2,11 @@
 
 use super::node::{Node, quoted};
 use super::notes::Carried;
-use super::python::Code;
+use super::pattern;
 use super::variables::Variables;
-use super::{pattern, source};
 use crate::support::text::regex;
+use crate::writer::code::Code;
+use crate::writer::names;
 
 /// Stands for a limit that is a template, when the run's timeout is chosen.
 const ASSUMED_LATENCY_MS: u64 = 300_000;
@@ -152,7 +153,7 @@ impl<'v, 'a> Assertions<'v, 'a> {
         let mut is_simple = true;
         let mut wanted = Vec::new();
         for (key, text) in params(node)? {
-            is_simple &= source::can_be_keyword_argument(&key) && !may_be_no_string.is_match(&text);
+            is_simple &= names::can_be_keyword_argument(&key) && !may_be_no_string.is_match(&text);
             wanted.push((key, self.variables.text(&text)?));
         }
         if !is_simple {

@@ -6,12 +6,13 @@ use std::time::Duration;
 
 use super::node::{Node, quoted};
 use super::notes::{Carried, Notes};
-use super::python::{Code, Part};
 use super::setup::{Setup, seconds};
-use super::source::{self, Names};
+use super::source;
 use super::suite::Suite;
 use super::template;
 use crate::Result;
+use crate::writer::code::{Code, Part};
+use crate::writer::names::{self, Names};
 
 pub(super) struct Conftest {
     pub(super) agents: Vec<Agent>,
@@ -106,7 +107,7 @@ struct Writer<'a> {
 impl Writer<'_> {
     /// The kind in a fixture's name keeps it apart from keywords and from pytest's own fixtures.
     fn declare(&mut self, kind: &'static str, node: &Node) -> Result<String> {
-        let word = source::snake(&node.name());
+        let word = names::snake(&node.name());
         let cannot_lead =
             word.starts_with(|c: char| c.is_ascii_digit()) || word.starts_with("pytest");
         let wanted = match word.strip_suffix(kind) {

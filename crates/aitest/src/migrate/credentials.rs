@@ -5,11 +5,11 @@ use regex::{Captures, Regex};
 use super::node::{Node, Shape};
 use super::notes::Notes;
 use super::secret_patterns::{anywhere, header, inline, is_secret_variable, random_words, whole};
-use super::source::{self, Names};
 use super::suite::Suite;
 use super::template;
 use crate::support::secrets::SHORTEST;
 use crate::support::text::regex;
+use crate::writer::names::{self, Names};
 
 pub(super) fn move_to_environment(suite: &Suite, notes: &Notes) {
     let mut mover = Mover::new(suite, notes);
@@ -67,7 +67,7 @@ fn variable(owner: &Node, kind: &str) -> String {
 
 /// A shell takes only ASCII in a variable's name.
 fn for_a_shell(name: &str) -> String {
-    source::snake(&name.replace(|c: char| !c.is_ascii(), " ")).to_uppercase()
+    names::snake(&name.replace(|c: char| !c.is_ascii(), " ")).to_uppercase()
 }
 
 /// The engine keeps a value out of reports and cassettes only if its name says that it is a secret.

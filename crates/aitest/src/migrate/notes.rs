@@ -6,8 +6,8 @@ use std::fmt;
 use std::path::PathBuf;
 
 use super::node::Node;
-use super::python::{Code, Part};
 use crate::support::text;
+use crate::writer::code::{Code, Part};
 
 /// Code, or a sentence on why there is none and one on what to do.
 pub(super) type Carried<T = Code> = Result<T, String>;

@@ -4,8 +4,8 @@ use regex::{Captures, Regex};
 
 use super::node::quoted;
 use super::notes::Carried;
-use super::python::Code;
 use crate::support::text::regex;
+use crate::writer::code::Code;
 
 /// Refuses what Go's regular expressions have and Python's lack or read otherwise.
 pub(super) fn regular_expression(pattern: &str) -> Carried<String> {

@@ -5,11 +5,12 @@ use super::conftest::Conftest;
 use super::node::{Node, quoted};
 use super::notes::{Carried, Notes};
 use super::pattern;
-use super::python::{self, Code};
 use super::setup::seconds;
-use super::source::{self, Names};
+use super::source;
 use super::variables::Variables;
 use crate::Result;
+use crate::writer::code::{self, Code};
+use crate::writer::names::{self, Names};
 
 /// A run's time limit unless it is given another.
 const DEFAULT_TIMEOUT_MS: u64 = 60_000;
@@ -38,7 +39,7 @@ pub(super) fn blocks<'a>(
         // Sessions of one name would share their history.
         let marker = vec![Code::text(markers.unique(&name, " "))];
         let marker = Code::call("@pytest.mark.session", marker).lines(0);
-        let class = classes.unique(&format!("Test{}", source::camel(&name)), "");
+        let class = classes.unique(&format!("Test{}", names::camel(&name)), "");
         blocks.push(format!("{marker}class {class}:\n{}", methods.join("\n")));
     }
     if blocks.is_empty() {
@@ -60,7 +61,7 @@ struct Writer<'a> {
 impl Writer<'_> {
     fn method(&mut self, test: &Node, allowed: Option<&[String]>, names: &mut Names) -> String {
         let title = test.name();
-        let word = source::snake(&title);
+        let word = names::snake(&title);
         let name = format!("test_{}", word.strip_prefix("test_").unwrap_or(&word));
         // The title is repeated only where the method's name has lost some of it.
         let lost = title.to_lowercase().replace([' ', '-'], "_") != word;
@@ -68,7 +69,7 @@ impl Writer<'_> {
         let about = about.into_iter().flatten().collect::<Vec<_>>().join(": ");
         let mut body = String::new();
         if !about.trim().is_empty() {
-            body = format!("        {}\n", python::docstring(&about));
+            body = format!("        {}\n", code::docstring(&about));
         }
         body += &self.body(test, allowed).unwrap_or_else(|problem| {
             let problem = format!("{problem} None of this test was written.");
@@ -121,7 +122,7 @@ impl Writer<'_> {
         opening.push(Code::call("aitest_run", arguments).after("result = "));
         opening.extend(extractions);
         checks.extend(unfinished);
-        Ok(format!("{}\n{}", python::block(&opening, 8), python::block(&checks, 8)))
+        Ok(format!("{}\n{}", code::block(&opening, 8), code::block(&checks, 8)))
     }
 
     fn preparation(&self, test: &Node, allowed: Option<&[String]>) -> Carried<Vec<Code>> {

@@ -5,10 +5,10 @@ use std::time::Duration;
 
 use super::node::{Node, quoted};
 use super::notes::{Carried, Notes};
-use super::python::{Code, Part};
 use super::template;
 use crate::support::limits;
 use crate::support::text::regex;
+use crate::writer::code::{Code, Part};
 
 const VARIABLE_DEPTH: usize = 16;
 /// What an expansion takes from the budget besides its length, so that empty ones end soon too.

@@ -1,58 +1,11 @@
 //! Python functions and modules. Their parameters, helpers and imports follow from the names they use.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
-use super::python::{self, Code};
 use crate::support::text::regex;
+use crate::writer::code::{self, Code};
 
 const HELPERS: &str = include_str!("helpers.py");
-const LONGEST_NAME: usize = 50;
-
-/// Gives each name out once.
-#[derive(Default)]
-pub(super) struct Names(BTreeMap<String, usize>);
-
-impl Names {
-    pub(super) fn unique(&mut self, wanted: &str, separator: &str) -> String {
-        let mut name = wanted.to_owned();
-        while self.0.contains_key(&name) {
-            let uses = self.0.entry(wanted.to_owned()).or_insert(1);
-            *uses += 1;
-            name = format!("{wanted}{separator}{uses}");
-        }
-        self.reserve(&name);
-        name
-    }
-
-    pub(super) fn reserve(&mut self, name: &str) {
-        self.0.insert(name.to_owned(), 1);
-    }
-}
-
-/// The text's words, in lower case with `_` between them.
-pub(super) fn snake(text: &str) -> String {
-    // What Python takes in a name.
-    let word = regex!(r"[\p{XID_Start}0-9][\p{XID_Continue}&&[^\p{Pc}]]*");
-    let words: Vec<&str> = word.find_iter(text).map(|word| word.as_str()).collect();
-    let name: String = words.join("_").to_lowercase().chars().take(LONGEST_NAME).collect();
-    if name.is_empty() { "unnamed".to_owned() } else { name.trim_end_matches('_').to_owned() }
-}
-
-pub(super) fn camel(text: &str) -> String {
-    let capitalized = |word: &str| {
-        let (first, rest) = word.split_at(word.ceil_char_boundary(1));
-        first.to_uppercase() + rest
-    };
-    snake(text).split('_').map(capitalized).collect()
-}
-
-pub(super) fn can_be_keyword_argument(name: &str) -> bool {
-    const RESERVED: &str = "False None True and as assert async await break class continue def del \
-        elif else except finally for from global if import in is lambda nonlocal not or pass raise \
-        return try while with yield";
-    regex!(r"^[A-Za-z][A-Za-z0-9_]{0,40}$").is_match(name)
-        && RESERVED.split(' ').all(|word| word != name)
-}
 
 /// The names that code refers to: not its strings, attributes or keywords of arguments.
 pub(super) fn names_in(code: &str) -> BTreeSet<String> {
@@ -110,7 +63,7 @@ pub(super) fn module(about: &str, mut blocks: Vec<String>, route: &str) -> Strin
         let folder = Code::call("os.path.realpath", vec![folder]).after("TEST_DIR = ");
         constants = format!("\n{}", folder.lines(0));
     }
-    let head = format!("{}\n\n{}{constants}", python::docstring(about), imports(&used));
+    let head = format!("{}\n\n{}{constants}", code::docstring(about), imports(&used));
     blocks.insert(0, head);
     blocks.join("\n\n")
 }

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use super::node::quoted;
 use super::notes::{Carried, Notes};
-use super::python::Part;
 use crate::support::text::regex;
+use crate::writer::code::Part;
 
 /// The helpers that need no argument, and Handlebars' own words.
 const RESERVED: [&str; 6] = ["else", "now", "randomDecimal", "randomInt", "randomValue", "this"];

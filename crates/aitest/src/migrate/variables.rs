@@ -5,9 +5,9 @@ use std::collections::BTreeSet;
 use super::conftest::Conftest;
 use super::node::{Node, quoted};
 use super::notes::{Carried, Notes};
-use super::python::{self, Code, Part};
 use super::{source, template};
 use crate::support::json::Object;
+use crate::writer::code::{self, Code, Part};
 
 const OF_SESSION: [&str; 3] = ["AGENT_NAME", "PROVIDER_NAME", "SESSION_NAME"];
 
@@ -79,7 +79,7 @@ impl<'a> Variables<'a> {
                 .extend(later.into_iter().map(|batch| Code::dict(batch).after("variables |= ")));
             statements.push(Code::atom("return variables"));
         }
-        let body = python::block(&statements, 4);
+        let body = code::block(&statements, 4);
         let always: &[&str] = if conftest.agents.len() > 1 { &["agent_name"] } else { &[] };
         let function = source::function("variables", always, &["request", "run_id"], &body, 0);
         Some(format!("@pytest.fixture(scope=\"class\")\n{function}"))

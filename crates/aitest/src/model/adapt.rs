@@ -38,7 +38,7 @@ pub(super) fn tools(tools: &[ToolInfo], route: &Route, recorder: &Recorder) -> V
 #[cfg(feature = "cli")]
 pub(crate) fn portability(tool: &ToolInfo) -> Vec<String> {
     let name = (tool_alias(tool.own_name()) != tool.own_name()).then(|| {
-        "some providers refuse its name; use at most 64 letters, digits, _ and -, and \
+        "OpenAI, Anthropic and Bedrock refuse its name; use at most 64 letters, digits, _ and -, and \
              start with a letter"
             .to_owned()
     });
@@ -51,7 +51,7 @@ pub(crate) fn portability(tool: &ToolInfo) -> Vec<String> {
             (true, false) => "OpenAI refuses",
             _ => "Anthropic and Bedrock refuse",
         };
-        format!("{who} its schema, so in runs {change}")
+        format!("{who} its schema, so in runs {change}; do the same in the server")
     });
     name.into_iter().chain(refused).collect()
 }

@@ -29,6 +29,7 @@ use crate::{BoxFuture, ErrorKind, Result};
 pub(crate) struct SuiteLimits {
     pub(crate) suite: SuiteLedger,
     pub(crate) max_cost: Option<f64>,
+    pub(crate) experiment: Option<crate::settings::ExperimentLimits>,
     /// Where the search for `pricing.toml` starts.
     pub(crate) folder: PathBuf,
 }
@@ -220,6 +221,9 @@ impl ProviderClient {
         let SuiteLimits { suite, max_cost, .. } = &self.settings;
         let limits = rate::RateLimits { rpm: self.provider.rpm, tpm: self.provider.tpm };
         suite.admit(&endpoint.quota(), *max_cost)?;
+        if let Some(experiment) = &self.settings.experiment {
+            SuiteLedger::of(&experiment.id).admit_request(experiment)?;
+        }
         let reservation =
             rate::reserve(&endpoint.per_model(), limits, self.estimate(request), clock).await?;
         if Reservation::waited_ms(reservation.as_ref()) > 0.0 {
@@ -238,6 +242,9 @@ impl ProviderClient {
         let SuiteLimits { suite, max_cost, .. } = &self.settings;
         if let Some((reservation, used)) = reservation.zip(attempt.usage()) {
             reservation.settle(used.total())?;
+        }
+        if let Some(experiment) = &self.settings.experiment {
+            SuiteLedger::of(&experiment.id).spend(self.name(), attempt.cost_usd)?;
         }
         if max_cost.is_some() {
             suite.spend(self.name(), attempt.cost_usd)?;

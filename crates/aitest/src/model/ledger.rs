@@ -83,6 +83,11 @@ pub(crate) struct SuiteLedger(Ledger);
 #[derive(Default, Serialize, Deserialize)]
 struct SuiteState {
     dollars: f64,
+    /// Counted only for an experiment.
+    #[serde(default)]
+    requests: u64,
+    #[serde(default)]
+    refusal: Option<String>,
     /// A model that answered and has no price, which makes a cost limit impossible to keep.
     unpriced: Option<String>,
     exhausted: BTreeMap<String, String>,
@@ -122,6 +127,35 @@ impl SuiteLedger {
         if self.0.0.exists() { self.0.update(judge)? } else { judge(&mut SuiteState::default()) }
     }
 
+    /// Counts a request, unless the experiment has reached a limit.
+    pub(super) fn admit_request(&self, limits: &crate::settings::ExperimentLimits) -> Result<()> {
+        let reached = self.0.update(|state: &mut SuiteState| {
+            let reached = match (limits.max_requests, limits.max_cost, &state.unpriced) {
+                (Some(limit), ..) if state.requests >= limit => Some(format!("the limit of {} is reached; raise --max-requests", text::count(limit as usize, "request"))),
+                (_, Some(limit), _) if state.dollars >= limit => Some(format!("the limit of ${limit} is reached; raise --max-cost")),
+                (_, Some(_), Some(model)) => Some(format!("the cost of {model} is unknown, so --max-cost cannot be kept; give its price in pricing.toml, or use --max-requests")),
+                _ => None,
+            };
+            state.requests += u64::from(reached.is_none());
+            state.refusal = reached.clone().or(state.refusal.take());
+            reached
+        })?;
+        reached.map_or(Ok(()), |message| Err(Error::new(ErrorKind::CostLimit, message)))
+    }
+
+    /// An experiment's requests so far, their cost if it is known, and the limit that has refused one.
+    #[cfg(feature = "cli")]
+    pub(crate) fn used(&self) -> (u64, Option<f64>, Option<String>) {
+        let read = |state: &mut SuiteState| {
+            (
+                state.requests,
+                state.unpriced.is_none().then_some(state.dollars),
+                state.refusal.clone(),
+            )
+        };
+        self.0.update(read).unwrap_or_default()
+    }
+
     pub(super) fn spend(&self, model: &str, cost: Option<f64>) -> Result<()> {
         self.0.update(|state: &mut SuiteState| match cost {
             Some(cost) => state.dollars += cost,
@@ -147,7 +181,7 @@ impl SuiteLedger {
         })
     }
 
-    #[cfg(feature = "bridge")]
+    #[cfg(feature = "cli")]
     pub(crate) fn remove(&self) {
         let _ = std::fs::remove_file(&self.0.0);
     }

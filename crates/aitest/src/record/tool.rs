@@ -77,6 +77,12 @@ impl ToolInfo {
         self.name == name || self.own_name() == name
     }
 
+    /// An estimate of what its definition adds to every request.
+    #[cfg(feature = "cli")]
+    pub(crate) fn tokens(&self) -> usize {
+        (self.name.len() + self.description.len() + self.input_schema.to_string().len()).div_ceil(4)
+    }
+
     pub(crate) fn own_name(&self) -> &str {
         self.bare_name.as_deref().unwrap_or(&self.name)
     }

@@ -18,11 +18,13 @@ pub(super) struct Staleness {
     /// Equal for all cassettes that are stale for one reason.
     pub(super) cause: String,
     pub(super) diff: String,
+    /// The `volatile` and the `unordered` that would excuse it.
+    pub(super) advice: Option<Advice>,
 }
 
 impl From<String> for Staleness {
     fn from(message: String) -> Self {
-        Self { cause: message.clone(), message, diff: String::new() }
+        Self { cause: message.clone(), message, ..Self::default() }
     }
 }
 
@@ -142,7 +144,7 @@ impl<'a> Comparison<'a> {
             let suspicion = suspicion.filter(|why| !pair.tool.is_empty() || why.contains("date"));
             lines.extend(objection.clone().or(suspicion.map(str::to_owned)));
         }
-        match advice {
+        match advice.clone() {
             Some(Advice { volatile, unordered }) => lines.push(format!(
                 "If that differs from run to run, and nothing is wrong, put this on the test:\n  {}",
                 line.with(&volatile, &unordered)
@@ -153,7 +155,7 @@ impl<'a> Comparison<'a> {
             None => {}
         }
         let cause = format!("{} changed", pair.short.as_ref().unwrap_or(&pair.what));
-        Staleness { message: lines.join("\n"), cause, diff }
+        Staleness { message: lines.join("\n"), cause, diff, advice }
     }
 
     /// Without what may differ, unless that is all there is to see.

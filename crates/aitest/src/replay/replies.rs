@@ -46,6 +46,10 @@ impl<'a> TrackCursor<'a> {
             Some(messages) => self.changes(messages.iter(), request),
             None => self.changes(request.messages().skip(seen), request),
         };
+        // A host's replies depend on the results, which the proxy's track has.
+        if self.keeps_ids && self.cassette.state.lock().refresh.has_diverged {
+            self.stop_playing();
+        }
         let replayed = self
             .track()
             .map(|track| self.replay(track, &told, tools.as_ref(), model_call.recorder));

@@ -47,6 +47,7 @@ pub(super) struct State {
     pub(super) own_calls: usize,
     pub(super) claimed: HashSet<usize>,
     pub(super) events: Vec<CassetteEvent>,
+    advice: Option<super::values::Advice>,
     /// By the number of the run in its test.
     pub(super) drift: BTreeMap<u32, String>,
     /// The tools that are running in place of a recorded result, by run.
@@ -85,8 +86,9 @@ static RERUNS: PerProcess<Mutex<Reruns>> = PerProcess::new();
 impl CassetteSession {
     pub(crate) fn new(setup: Arc<ReplaySetup>) -> Self {
         let ReplaySetup { settings, test, .. } = &*setup;
-        let folder =
-            layout::cassette_folder(&test.file, &settings.root, settings.cassettes.as_deref());
+        let folder = test.cassettes.clone().unwrap_or_else(|| {
+            layout::cassette_folder(&test.file, &settings.root, settings.cassettes.as_deref())
+        });
         let trial =
             test.trial.filter(|number| *number > 1).map(|number| format!("trial-{number}."));
         let batch = test.batch.map(|(batch, number)| format!("trials-{batch}-{number}."));
@@ -305,10 +307,17 @@ impl CassetteSession {
         Err(self.stale(staleness()))
     }
 
-    pub(super) fn stale(&self, Staleness { message, cause, diff }: Staleness) -> Error {
+    pub(super) fn stale(&self, Staleness { message, cause, diff, advice }: Staleness) -> Error {
+        self.state.lock().advice = advice;
         let command = self.setup.settings.refresh_command();
         self.state.lock().events.push(CassetteEvent::Stale { cause, diff, command });
         self.error(&message)
+    }
+
+    /// What would have excused the difference that made it stale.
+    #[cfg(feature = "cli")]
+    pub(crate) fn advice(&self) -> Option<super::values::Advice> {
+        self.state.lock().advice.clone()
     }
 
     pub(super) fn error(&self, problem: &str) -> Error {

@@ -110,6 +110,7 @@ impl Test {
         TestRecord {
             name: if self.name.is_empty() { format!("test {number}") } else { self.name },
             ending: Ending {
+                known_failure: None,
                 blame: Default::default(),
                 outcome,
                 duration_ms: self.duration_ms,

@@ -24,6 +24,10 @@ pub(crate) fn summary(suite: &Suite, show_tokens: bool) -> Vec<String> {
         tally(outcomes.map(|(o, word)| (suite.count(o), word)).into())
     )];
 
+    let known = suite.tests.iter().filter(|test| test.ending.known_failure.is_some()).count();
+    if known > 0 {
+        lines[0] += &format!(" ({})", count(known, "known failure"));
+    }
     let runs: Vec<&Run> = suite
         .tests
         .iter()

@@ -4,13 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
-use crate::model::portability;
+use crate::lint::{Finding, Linter};
 use crate::record::{ErrorCode, HostChange, INSIDE, Run, Source, ToolInfo};
 use crate::results::{Outcome, Suite};
-use crate::support::json::{self, items, text};
-use crate::support::text::{brief, list, thousands};
-
-const HEAVY_TOKENS: usize = 1_000;
+use crate::support::json::{items, text};
+use crate::support::text::list;
 
 #[derive(Default, Serialize)]
 pub(crate) struct ToolsView {
@@ -44,7 +42,9 @@ pub(crate) struct ToolStats {
     pub(crate) errors: usize,
     injected: usize,
     pub(crate) schema_violations: usize,
+    /// The messages of `finding_details`.
     pub(crate) findings: Vec<String>,
+    pub(crate) finding_details: Vec<Finding>,
 }
 
 /// A failed check expected one tool, which was never called, and the agent called another.
@@ -56,13 +56,14 @@ pub(crate) struct Confusion {
 }
 
 impl ToolStats {
-    pub(crate) fn of(tool: &ToolInfo, beside: &[&ToolInfo]) -> Self {
+    pub(crate) fn of(tool: &ToolInfo, findings: Vec<Finding>) -> Self {
         Self {
             server: tool.server_name.clone(),
             name: tool.own_name().to_owned(),
             description: tool.description.clone(),
-            tokens: tokens(tool),
-            findings: findings(tool, beside),
+            tokens: tool.tokens(),
+            findings: findings.iter().map(|finding| finding.message.clone()).collect(),
+            finding_details: findings,
             calls: 0,
             errors: 0,
             injected: 0,
@@ -90,8 +91,9 @@ impl ToolsView {
                     what,
                 },
             ));
+            let linter = std::cell::LazyCell::new(|| Linter::new(&offered));
             for tool in &offered {
-                tools.entry(key(tool)).or_insert_with(|| ToolStats::of(tool, &offered));
+                tools.entry(key(tool)).or_insert_with(|| ToolStats::of(tool, linter.of_tool(tool)));
             }
             for call in run.all_tool_calls().iter().chain(run.pending()).filter(|call| {
                 of_host
@@ -156,47 +158,4 @@ fn confusions(suite: &Suite) -> Vec<Confusion> {
         .collect();
     all.sort_by_key(|confusion| std::cmp::Reverse(confusion.count));
     all
-}
-
-fn tokens(tool: &ToolInfo) -> usize {
-    (tool.name.len() + tool.description.len() + tool.input_schema.to_string().len()).div_ceil(4)
-}
-
-fn findings(tool: &ToolInfo, beside: &[&ToolInfo]) -> Vec<String> {
-    let schema = &tool.input_schema;
-    let parameters = || schema["properties"].as_object().into_iter().flatten();
-    let undescribed: Vec<&String> = parameters()
-        .filter(|(_, p)| text(&p["description"]).is_empty() && p["enum"].is_null())
-        .map(|(name, _)| name)
-        .collect();
-    let undeclared: Vec<String> = items(&schema["required"])
-        .iter()
-        .map(json::plain)
-        .filter(|name| schema["properties"][name].is_null())
-        .collect();
-    let described = !tool.description.trim().is_empty();
-    let twin = beside.iter().find(|other| {
-        described && other.own_name() != tool.own_name() && other.description == tool.description
-    });
-    let own = [
-        (!described)
-            .then(|| "it has no description, so a model must guess from its name".to_owned()),
-        twin.map(|other| format!("it has the same description as {}", other.name)),
-        (!undescribed.is_empty())
-            .then(|| format!("these parameters have no description: {}", list(undescribed))),
-        (!undeclared.is_empty()).then(|| {
-            format!("these parameters are required but not declared: {}", list(undeclared))
-        }),
-        (tokens(tool) > HEAVY_TOKENS).then(|| {
-            format!(
-                "its definition adds about {} tokens to every request",
-                thousands(tokens(tool) as u64)
-            )
-        }),
-        tool.bare_name.as_ref().map(|_| "another server offers a tool of the same name".to_owned()),
-        jsonschema::validator_for(schema)
-            .err()
-            .map(|error| format!("its schema is not valid: {}", brief(&error.to_string(), 200))),
-    ];
-    own.into_iter().flatten().chain(portability(tool)).collect()
 }

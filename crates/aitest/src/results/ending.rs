@@ -44,6 +44,9 @@ pub(crate) struct Ending {
     pub(crate) blame: Blame,
     pub(crate) duration_ms: f64,
     pub(crate) error: Option<String>,
+    /// The test's reason, if that excuses this failure to its runner.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) known_failure: Option<String>,
     pub(crate) docstring: Option<String>,
     pub(crate) params: BTreeMap<String, String>,
 }
@@ -154,6 +157,7 @@ impl TestReport {
             duration_ms: durations.values().fold(0.0, |sum, ms| sum + ms),
             error: deciding
                 .and_then(|phase| phase.message.as_deref().map(secrets::scrub_with_fragments)),
+            known_failure: None,
             docstring: self.docstring,
             params: self.params.into_iter().map(|(name, label)| (name, label_of(&label))).collect(),
         }

@@ -119,6 +119,9 @@ impl TestRecord {
     /// The record of a test whose trials these are. Its error is the failure message.
     pub(crate) fn of_trials(trials: Vec<Self>, min_pass_rate: f64) -> Self {
         let first = trials.first().cloned().unwrap_or_default();
+        let failed = trials.iter().filter(|trial| trial.ending.outcome == Outcome::Failed);
+        let excuses: Option<Vec<String>> =
+            failed.map(|trial| trial.ending.known_failure.clone()).collect();
         let mut test = Self { name: first.name, session: first.session, ..Self::default() };
         for trial in trials {
             test.add_trial(trial);
@@ -142,7 +145,9 @@ impl TestRecord {
             tally.passed == 0 && test.trials.iter().any(|trial| trial.blame == Blame::Unclear);
         let blame =
             if is_unclear && outcome == Outcome::Failed { Blame::Unclear } else { Blame::Agent };
-        test.ending = Ending { outcome, blame, error, duration_ms, ..first.ending };
+        let known_failure =
+            excuses.and_then(|mut all| all.pop()).filter(|_| outcome == Outcome::Failed);
+        test.ending = Ending { outcome, blame, known_failure, error, duration_ms, ..first.ending };
         test
     }
 

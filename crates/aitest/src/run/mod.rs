@@ -18,7 +18,7 @@ mod server_prompt;
 mod session;
 mod spec;
 mod user_prompt;
-mod workspace;
+pub(crate) mod workspace;
 
 #[cfg(feature = "gateway")]
 pub(crate) use context::RunContext;

@@ -136,7 +136,12 @@ impl RunContext<'_> {
         let folder = self.test.test_folder();
         ProviderClient::new(
             provider.clone(),
-            SuiteLimits { suite, max_cost: settings.max_cost, folder },
+            SuiteLimits {
+                suite,
+                max_cost: settings.max_cost,
+                experiment: settings.experiment.clone(),
+                folder,
+            },
         )
     }
 

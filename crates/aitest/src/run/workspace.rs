@@ -36,6 +36,39 @@ pub(super) fn seed(workspace: &Path, given: &[(String, Vec<u8>)]) -> Result<()> 
     Ok(())
 }
 
+/// Copies all that `folder` holds. A link is followed, so that nothing written later can leave the workspace.
+pub(crate) fn copy_into(workspace: &Path, folder: &Path) -> Result<()> {
+    let cannot = |problem: &dyn std::fmt::Display| {
+        Error::config(format!("cannot copy {} into the workspace: {problem}", folder.display()))
+    };
+    if !folder.is_dir() {
+        return Err(cannot(&"it is not a folder"));
+    }
+    let (walk, mut bytes) =
+        (walkdir::WalkDir::new(folder).min_depth(1).follow_links(true).sort_by_file_name(), 0);
+    for (entry, number) in walk.into_iter().zip(1..) {
+        let entry = entry.map_err(|error| cannot(&error))?;
+        let copy = workspace.join(entry.path().strip_prefix(folder).unwrap_or(entry.path()));
+        bytes += entry.metadata().map_or(0, |file| file.len());
+        if number > limits::WORKSPACE_FILES || bytes > limits::WORKSPACE_BYTES as u64 {
+            let (files, size) = (
+                crate::support::text::thousands(limits::WORKSPACE_FILES as u64),
+                limits::size(limits::WORKSPACE_BYTES),
+            );
+            return Err(cannot(&format!(
+                "it is past the limit of {files} files or {size}; name a smaller folder"
+            )));
+        }
+        let copied = match entry.file_type() {
+            kind if kind.is_dir() => std::fs::create_dir_all(copy),
+            kind if kind.is_file() => std::fs::copy(entry.path(), copy).map(drop),
+            _ => Ok(()),
+        };
+        copied.map_err(|error| cannot(&format!("{}: {error}", entry.path().display())))?;
+    }
+    Ok(())
+}
+
 /// Reads the workspace. A file that is unchanged from `earlier` shares its bytes with that copy.
 pub(super) fn capture(workspace: &Path, earlier: &Files) -> Files {
     let wanted = |entry: &walkdir::DirEntry| {

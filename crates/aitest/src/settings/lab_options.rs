@@ -88,6 +88,13 @@ impl LabOptions {
         self
     }
 
+    /// For the attribute: excuses a failed check, and nothing else. Reports still count the test as failed.
+    #[must_use]
+    pub fn known_failure(mut self, reason: impl Into<String>) -> Self {
+        self.test.known_failure = Some(reason.into());
+        self
+    }
+
     /// Regular expressions and JSON paths for the values that change from run to run, such as counters.
     pub fn volatile(mut self, patterns: impl IntoIterator<Item = impl Into<String>>) -> Self {
         self.test.volatile.extend(strings(patterns));

@@ -13,5 +13,5 @@ pub(crate) use commands::RulesLine;
 pub use lab_options::LabOptions;
 pub use mode::{Drift, Mode};
 pub(crate) use precedence::Repetition;
-pub(crate) use suite::{Saving, Settings};
+pub(crate) use suite::{ExperimentLimits, Saving, Settings};
 pub(crate) use test::TestInfo;

@@ -35,6 +35,9 @@ pub(crate) struct Settings {
     pub(crate) timeout: Option<Duration>,
     pub(crate) max_turns: Option<u32>,
     pub(crate) max_cost: Option<f64>,
+    /// Set by a command of the program, whose flags the limits then are.
+    #[serde(skip)]
+    pub(crate) experiment: Option<ExperimentLimits>,
     /// For the tests that name no number of their own.
     pub(crate) trials: Option<usize>,
     pub(crate) verbose: bool,
@@ -55,6 +58,15 @@ pub(crate) struct Settings {
 pub(crate) enum Saving {
     Failed,
     Always,
+}
+
+/// What all the processes of one command may spend together.
+#[derive(Clone, serde::Serialize, Deserialize)]
+pub(crate) struct ExperimentLimits {
+    /// Names the ledger that they share.
+    pub(crate) id: String,
+    pub(crate) max_cost: Option<f64>,
+    pub(crate) max_requests: Option<u64>,
 }
 
 impl Settings {

@@ -22,6 +22,8 @@ pub(crate) struct TestInfo {
     pub(crate) timeout: Option<Duration>,
     pub(crate) max_turns: Option<u32>,
     pub(crate) skip_on_rate_limit: bool,
+    /// Why a check of it is known to fail.
+    pub(crate) known_failure: Option<String>,
     pub(crate) volatile: Vec<String>,
     pub(crate) unordered: Vec<String>,
     /// Whether its runner runs it again when a refresh asks for that.
@@ -32,6 +34,9 @@ pub(crate) struct TestInfo {
     /// For a trial of `Lab::trials`: the number of that call in the test, and of the trial within it.
     #[serde(skip)]
     pub(crate) batch: Option<(usize, usize)>,
+    /// For a test that the program is writing: where its cassette waits.
+    #[serde(skip)]
+    pub(crate) cassettes: Option<PathBuf>,
     /// Folders that differ from run to run, by the name of their placeholder.
     pub(crate) paths: BTreeMap<String, PathBuf>,
 }

@@ -163,3 +163,15 @@ pub(crate) fn literal(value: &serde_json::Value, limit: usize) -> String {
         None => printable(&json),
     }
 }
+
+/// Words in lower case and in the singular. `getUser` and `get_user` are two each, and so is 天气.
+pub(crate) fn terms(text: &str) -> Vec<String> {
+    let words = regex!(r"\p{Lu}?\p{Ll}+|\p{Lu}+|[0-9]+|\p{Lo}").find_iter(text);
+    let singular = |word: String| match word.strip_suffix("ies") {
+        Some(stem) => format!("{stem}y"),
+        None => {
+            word.strip_suffix('s').filter(|stem| stem.len() > 2).map_or(word.clone(), str::to_owned)
+        }
+    };
+    words.map(|word| singular(word.as_str().to_lowercase())).collect()
+}

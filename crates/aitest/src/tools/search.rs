@@ -8,7 +8,7 @@ use serde_json::json;
 use super::{CallContext, Toolbox};
 use crate::record::{Call, Message, Request, ToolInfo, ToolOutput};
 use crate::support::json;
-use crate::support::text::regex;
+use crate::support::text::terms;
 use crate::{BoxFuture, Result};
 
 const SERVER: &str = "tool_search";
@@ -107,18 +107,6 @@ fn document(tool: &ToolInfo) -> Vec<String> {
     // The name counts twice.
     let texts = [&*tool.name, &tool.name, &tool.description].into_iter().chain(parameters);
     texts.flat_map(terms).collect()
-}
-
-/// Words in lower case and in the singular. `getUser` and `get_user` are two each, and so is 天气.
-fn terms(text: &str) -> Vec<String> {
-    let words = regex!(r"\p{Lu}?\p{Ll}+|\p{Lu}+|[0-9]+|\p{Lo}").find_iter(text);
-    let singular = |word: String| match word.strip_suffix("ies") {
-        Some(stem) => format!("{stem}y"),
-        None => {
-            word.strip_suffix('s').filter(|stem| stem.len() > 2).map_or(word.clone(), str::to_owned)
-        }
-    };
-    words.map(|word| singular(word.as_str().to_lowercase())).collect()
 }
 
 /// Each document's Okapi BM25 score, with the usual constants.

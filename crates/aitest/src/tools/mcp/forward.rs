@@ -36,6 +36,19 @@ impl Connection {
         json!({"serverInfo": info.server_info, "resources": offered.resources.is_some(), "prompts": offered.prompts.is_some()})
     }
 
+    /// For the program, which answers none of the server's own requests.
+    #[cfg(feature = "cli")]
+    pub(crate) async fn list(
+        &self,
+        method: &'static str,
+        key: &'static str,
+    ) -> Result<Vec<Value>, String> {
+        let service = self.service();
+        let listing = requests::list(&service, &self.process.frame_reader, method, key);
+        let listed = tokio::time::timeout(crate::support::limits::TOOL_LIST_TIME, listing).await;
+        listed.map_err(|_| "no answer came in time")?.map_err(|error| error.to_string())
+    }
+
     /// The items of a list, or else the result.
     pub(crate) async fn forward(
         &self,

@@ -76,5 +76,10 @@ fn printed(output: &Value) -> Vec<ToolInfo> {
 
 /// The JavaScript that makes the call and prints its result.
 pub(super) fn as_code(call: &Call) -> String {
-    format!("text(await tools.{}({}))", call.name, json::write(&call.arguments))
+    let unread = call.malformed.as_ref().map(|raw| format!("JSON.parse({})", json::write(raw)));
+    format!(
+        "text(await tools.{}({}))",
+        call.name,
+        unread.unwrap_or_else(|| json::write(&call.arguments))
+    )
 }

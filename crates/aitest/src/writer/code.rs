@@ -1,4 +1,4 @@
-//! Python statements, laid out as `ruff format` leaves them.
+//! Statements, laid out as `ruff format` leaves them. Texts are Python's; other languages bring their own as atoms.
 //!
 //! What does not fit on its line gets one item to a line and a trailing comma, which ruff keeps. So
 //! text of any length may stand only within brackets, where ruff has no layout of its own for it.
@@ -8,14 +8,14 @@ use std::fmt::Display;
 const WIDTH: usize = 88;
 
 #[derive(Clone)]
-pub(super) enum Part {
+pub(crate) enum Part {
     Text(String),
     /// An expression that gives a string. It holds no backslash and no single quote.
     Field(String),
 }
 
 #[derive(Clone)]
-pub(super) enum Code {
+pub(crate) enum Code {
     /// Short code that holds nothing of the user's.
     Atom(String),
     Text(Vec<Part>),
@@ -28,42 +28,42 @@ pub(super) enum Code {
 }
 
 impl Code {
-    pub(super) fn atom(code: impl Display) -> Self {
+    pub(crate) fn atom(code: impl Display) -> Self {
         Self::Atom(code.to_string())
     }
 
-    pub(super) fn text(text: impl AsRef<str>) -> Self {
+    pub(crate) fn text(text: impl AsRef<str>) -> Self {
         Self::Text(vec![Part::Text(text.as_ref().to_owned())])
     }
 
-    pub(super) fn call(function: &str, arguments: Vec<Code>) -> Self {
+    pub(crate) fn call(function: &str, arguments: Vec<Code>) -> Self {
         Self::Group(format!("{function}("), arguments, ")")
     }
 
-    pub(super) fn list(items: Vec<Code>) -> Self {
+    pub(crate) fn list(items: Vec<Code>) -> Self {
         Self::Group("[".to_owned(), items, "]")
     }
 
-    pub(super) fn texts(items: &[String]) -> Self {
+    pub(crate) fn texts(items: &[String]) -> Self {
         Self::list(items.iter().map(Self::text).collect())
     }
 
-    pub(super) fn dict(entries: Vec<(String, Code)>) -> Self {
+    pub(crate) fn dict(entries: Vec<(String, Code)>) -> Self {
         let entries = entries
             .into_iter()
             .map(|(key, value)| value.after(&format!("{}: ", Self::text(key).flat())));
         Self::Group("{".to_owned(), entries.collect(), "}")
     }
 
-    pub(super) fn after(self, start: &str) -> Self {
+    pub(crate) fn after(self, start: &str) -> Self {
         Self::After(start.to_owned(), Box::new(self))
     }
 
-    pub(super) fn named(self, keyword: &str) -> Self {
+    pub(crate) fn named(self, keyword: &str) -> Self {
         self.after(&format!("{keyword}="))
     }
 
-    pub(super) fn negated(self) -> Self {
+    pub(crate) fn negated(self) -> Self {
         match self {
             Self::After(start, inner) if start == "not " => *inner,
             Self::Atom(code) if code.contains(" == ") => Self::Atom(code.replace(" == ", " != ")),
@@ -72,7 +72,7 @@ impl Code {
         }
     }
 
-    pub(super) fn flat(&self) -> String {
+    pub(crate) fn flat(&self) -> String {
         match self {
             Self::Atom(code) => code.clone(),
             Self::Text(parts) | Self::Prose(parts) => match parts.as_slice() {
@@ -88,7 +88,7 @@ impl Code {
     }
 
     /// The statement's lines, each with its line end.
-    pub(super) fn lines(&self, indent: usize) -> String {
+    pub(crate) fn lines(&self, indent: usize) -> String {
         self.lay_out(indent, "", "")
     }
 
@@ -125,7 +125,7 @@ impl Code {
     }
 }
 
-pub(super) fn block(statements: &[Code], indent: usize) -> String {
+pub(crate) fn block(statements: &[Code], indent: usize) -> String {
     statements.iter().map(|statement| statement.lines(indent)).collect()
 }
 
@@ -209,7 +209,7 @@ fn escaped(text: &str, quote: char) -> String {
 }
 
 /// The text on one line. It must not be blank.
-pub(super) fn docstring(text: &str) -> String {
+pub(crate) fn docstring(text: &str) -> String {
     let line = text.split_whitespace().collect::<Vec<_>>().join(" ");
     let stop = if line.ends_with(['"', '\\']) { "." } else { "" };
     format!("\"\"\"{}{stop}\"\"\"", escaped(&line, '"'))

@@ -1,0 +1,14 @@
+//! Writes test files, for `migrate`, `try` and `draft`. Outside text enters them as literals only.
+
+pub(crate) mod code;
+pub(crate) mod files;
+mod language;
+pub(crate) mod names;
+mod pytest;
+mod rust;
+mod server;
+mod suite;
+
+pub(crate) use language::Language;
+pub(crate) use server::ServerSource;
+pub(crate) use suite::{ReadBack, Setup, WORKSPACE, WrittenCheck, WrittenTest};
