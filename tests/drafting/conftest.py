@@ -1,15 +1,1 @@
-import os
-import sys
-from pathlib import Path
-
-import pytest
-
-from support.reports.project import Project
-
-
-@pytest.fixture
-def project(tmp_path):
-    project = Project(tmp_path)
-    project.env["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-    project.env |= {"AITEST_MODEL": "openai/gpt-4o-mini", "PYTEST_ADDOPTS": "-p aitest"}
-    return project
+from support.commands import project as project

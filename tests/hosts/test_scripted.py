@@ -144,6 +144,17 @@ def test_code_does_not_mend_arguments_that_are_no_json(aitest_run, tmp_path):
     assert puppet.received("tools/call") == []
 
 
+def test_a_variant_is_what_the_host_is_given(aitest_run, bank, any_mode):
+    variant = {"tools": {"withdraw": {"name": "pay_out", "description": "Pays cash."}}}
+    script = Script([PAY, "Paid."])
+
+    result = aitest_run(Agent(script, mcp_servers=[bank], host=any_mode, variant=variant), "Pay")
+
+    expect(result).no_errors().executed("withdraw", amount=100)
+    [shown] = [tool for tool in script.requests[-1].tools if tool.name.endswith("pay_out")]
+    assert "Pays cash." in shown.description
+
+
 def test_a_published_server_gives_a_tool_and_a_resource(aitest_run, node_bin, host):
     server = MCPServer([node_bin / "mcp-server-everything"], name="everything", resources=True)
     uri = "demo://resource/static/document/architecture.md"

@@ -66,6 +66,9 @@ pub fn run_test<R: TestResult>(
     };
     let first = labs[0].state.clone();
     let (settings, id) = (&first.test.settings, &first.test.info.id);
+    if !settings.is_planned(id) {
+        return;
+    }
     // A refresh may yet copy a cassette that no test owns.
     if settings.prune && settings.mode != Mode::Refresh && !settings.dry_run {
         prune_once(&first.test.info.file, settings);
@@ -73,7 +76,9 @@ pub fn run_test<R: TestResult>(
     let new_entry = || OpenEntry::new(&settings.root, &settings.suite_id, id);
     // No runner says when a suite of Rust tests has ended, so a kill has to show in its test.
     let entry = new_entry();
-    entry.begin();
+    if settings.plan.is_none() {
+        entry.begin();
+    }
     let mut last_panic = None;
     let mut run_once = |lab: &mut Lab| loop {
         let (call, panic) = attempt(lab, &runtime, &body);
@@ -106,7 +111,10 @@ pub fn run_test<R: TestResult>(
         record
     };
     let state = &labs[0].state;
-    let journaled = journal::append(&settings.root, &settings.suite_id, &record.stored());
+    let journaled = match &settings.plan {
+        Some(plan) => journal::append_to(&plan.journal, &record.stored()),
+        None => journal::append(&settings.root, &settings.suite_id, &record.stored()),
+    };
     warn(journaled.err().map(|error| error.to_string()));
     entry.close();
 

@@ -81,7 +81,7 @@ pub use record::{
 pub use run::UserPrompt;
 /// Arguments and results are JSON, so these two come along.
 pub use serde_json::{Value, json};
-pub use settings::{Drift, LabOptions, Mode};
+pub use settings::{Drift, LabOptions, Mode, Variant};
 pub use support::BoxFuture;
 pub use support::error::{Error, ErrorKind, Result};
 pub use tools::{

@@ -28,6 +28,7 @@ from ..core._records import Elicitation
 from ..core._script import Reply, Respond, Route, Script, as_reply
 from ..core._servers import DEFAULT_WAIT, CLIServer, Filled, MCPServer, UnsetTransport, Wait
 from . import views
+from . import active
 from .wire import Json, base64_of, fields_of, set_fields, set_fields_of
 
 if TYPE_CHECKING:
@@ -96,6 +97,7 @@ class Specs:
             "skill_scripts": agent.skill_scripts,
             "tool_search": agent.tool_search,
             "host": _host(agent.host),
+            "variant": _variant(agent.variant),
             "policy": self._policy(agent.policy),
             "clarification": self._clarification(agent.clarification_detection),
         }
@@ -210,6 +212,16 @@ def _host(given: Host | str | None) -> Json | None:
         "args": [_text(word) for word in list_of(host.args, (object,), "Host.args")],
         "env": texts(host.env),
     }
+
+
+def _variant(given: Any) -> Json | None:
+    if given is None:
+        return None
+    require(given, (str, os.PathLike, Mapping), "Agent.variant")
+    if isinstance(given, Mapping):
+        return {"content": given}
+    near = active.test.item.path.parent if active.test else None
+    return {"file": {"path": os.fspath(given), "near": near}}
 
 
 def _wait(wait: object) -> Json | None:

@@ -49,6 +49,10 @@ def pytest_configure(config: pytest.Config) -> None:
         "termination": termination.Termination(config),
         "trials": trials,
     }
+    if options.is_experiment():
+        from . import experiment
+
+        parts["experiment"] = experiment
     if config.option.aitest_prune:
         parts["census"] = census
     if hasattr(config, "workerinput"):

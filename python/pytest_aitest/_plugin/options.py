@@ -38,6 +38,7 @@ _FRONT_END = {
         "no_drift": "--aitest-drift=fail",
         "update_snapshots": "--aitest-update-snapshots",
         "model": "--aitest-model={value}",
+        "variant": "--aitest-variant={value}",
         "trials": "--aitest-trials={value}",
         "cassettes": "--aitest-cassettes={value}",
     },
@@ -98,6 +99,7 @@ def _add_run_flags(add: Callable[..., None]) -> None:
         metavar="N",
         help="Run each agent test this many times, for one verdict.",
     )
+    add("--aitest-variant", metavar="FILE", help="Show every model the words of this variant.")
     add("--aitest-max-cost", type=_dollars, metavar="USD", help="Stop live calls after this spend.")
     add("--aitest-verbose", action="store_true", help="Print each step of a run as it happens.")
     add("--aitest-strict", action="store_true", help="Fail a test that has a weak check.")
@@ -210,6 +212,7 @@ def configure(config: pytest.Config) -> None:
         "mode": option.aitest_mode,
         "drift": option.aitest_drift,
         "cassettes": _absolute(config, option.aitest_cassettes),
+        "variant": _absolute(config, option.aitest_variant),
         "timeout_ms": option.aitest_timeout,
         "max_turns": option.aitest_max_iterations,
         "max_cost": option.aitest_max_cost,
@@ -249,6 +252,10 @@ def engine_settings(config: pytest.Config) -> Handle:
     return config.stash[_ENGINE_SETTINGS]
 
 
+def is_experiment() -> bool:
+    return bool(os.environ.get("AITEST_PLAN"))
+
+
 def _given(options: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in options.items() if value is not None}
 
@@ -256,7 +263,7 @@ def _given(options: dict[str, Any]) -> dict[str, Any]:
 def _report_settings(config: pytest.Config) -> dict[str, Any]:
     option = config.option
     # A worker writes no report, and on another machine it would not find the prompt's file.
-    if hasattr(config, "workerinput"):
+    if hasattr(config, "workerinput") or is_experiment():
         return {}
     settings = {
         "html": _absolute(config, option.aitest_html),

@@ -68,7 +68,8 @@ class Agent:
 
     `skill` is always in the system prompt, while the model loads each of `skills` on demand, and
     with `skill_scripts` may run their scripts. `tool_search` holds each tool's definition back
-    until the model has searched for it. `host` has a coding agent run the loop.
+    until the model has searched for it. `host` has a coding agent run the loop. `variant` is a
+    file or a dict of other words for the model to be shown.
     `servers` takes both kinds of server in one list, and `settings` takes `max_iterations`,
     `tool_timeout` and `verbose`. Both only fill in the other fields.
     """
@@ -95,6 +96,7 @@ class Agent:
     skill_scripts: bool = False
     tool_search: bool = False
     host: Host | str | None = None
+    variant: StrPath | Mapping[str, Any] | None = None
     servers: InitVar[Sequence[MCPServer | CLIServer] | None] = None
     settings: InitVar[Mapping[str, Any] | None] = None
     # `dataclasses.replace` passes this back, so a copy with another model gets another name.

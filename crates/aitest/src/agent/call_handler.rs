@@ -61,7 +61,7 @@ impl CallHandler<'_> {
 
         let refuse = |code, message| Ok(Some(ToolOutput::refused(code, message)));
         let Some(target) = target else {
-            let names = || self.catalog.tools.iter().map(|tool| &tool.name);
+            let names = || self.catalog.tools.iter().map(crate::record::ToolInfo::shown);
             let (asked, hint) =
                 (text::brief(&call.name, 130), text::did_you_mean(&call.name, names()));
             return refuse(
@@ -95,7 +95,10 @@ impl CallHandler<'_> {
                 let by = if approval == Some(false) { "the user" } else { "policy" };
                 return refuse(
                     ErrorCode::Denied,
-                    format!("the call to {} was denied by {by}, and did not run", call.name),
+                    format!(
+                        "the call to {} was denied by {by}, and did not run",
+                        target.tool.shown()
+                    ),
                 );
             }
             Some(Decision::Allow) | None => {}

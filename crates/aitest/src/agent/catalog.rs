@@ -186,7 +186,14 @@ impl ToolCatalog {
         // A misspelt name would let through the very call that it was meant to stop.
         let mut named = agent.policy.confirm.iter().chain(&agent.policy.deny);
         named.try_for_each(|name| everything.require(name, "the policy"))?;
-        Ok(Self::compose(agent.allowed_tools.as_deref(), servers, everything.listings))
+        let catalog = Self::shown_to(agent, servers, everything.listings);
+        let mut names = HashSet::new();
+        match catalog.tools.iter().map(ToolInfo::shown).find(|name| !names.insert(*name)) {
+            Some(name) if agent.variant.is_some() => Err(Error::config(format!(
+                "under the variant, two tools are named {name:?}; give each a name of its own"
+            ))),
+            _ => Ok(catalog.clone()),
+        }
     }
 
     /// Lists again where the list may have changed. Says whether it has.
@@ -203,13 +210,17 @@ impl ToolCatalog {
         }
         let before = self.tools.clone();
         if changed {
-            *self = Self::compose(
-                agent.allowed_tools.as_deref(),
-                servers,
-                std::mem::take(&mut self.listings),
-            );
+            *self = Self::shown_to(agent, servers, std::mem::take(&mut self.listings));
         }
         changed && before != self.tools
+    }
+
+    fn shown_to(agent: &Agent, servers: &[ToolSource], listings: Vec<Vec<ToolInfo>>) -> Self {
+        let mut catalog = Self::compose(agent.allowed_tools.as_deref(), servers, listings);
+        if let Some(variant) = &agent.variant {
+            Arc::make_mut(&mut catalog.tools).iter_mut().for_each(|tool| variant.apply(tool));
+        }
+        catalog
     }
 
     fn compose(

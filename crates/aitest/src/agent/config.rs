@@ -11,6 +11,7 @@ use super::policy::Policy;
 use crate::model::AnyModel;
 use crate::prompt::Skill;
 use crate::record::{AgentInfo, ClarificationLevel, HostInfo};
+use crate::settings::Variant;
 use crate::support::{json, limits, setters, strings};
 use crate::tools::{CliServer, Instructions, McpServer, Tool, Toolbox};
 use crate::{Error, Result};
@@ -34,6 +35,7 @@ pub struct Agent {
     pub(crate) skill_scripts: bool,
     pub(crate) tool_search: bool,
     pub(crate) host: Option<Host>,
+    pub(crate) variant: Option<Variant>,
     pub(crate) policy: Policy,
     pub(crate) clarification_detection: Option<ClarificationDetection>,
 }
@@ -116,6 +118,7 @@ impl Agent {
             skill_scripts: false,
             tool_search: false,
             host: None,
+            variant: None,
             policy: Policy::default(),
             clarification_detection: None,
         }
@@ -140,6 +143,8 @@ impl Agent {
         skill_scripts: bool;
         /// Whether the model is shown only its tools' names, and gets a definition through `search_tools`.
         tool_search: bool;
+        /// Other words for what the model is shown.
+        variant: Variant;
         /// Which calls are denied, and which wait for confirmation.
         policy: Policy;
         /// Turns clarification detection on.
@@ -185,6 +190,22 @@ impl Agent {
     #[must_use]
     pub fn allowed_tools(self, names: impl IntoIterator<Item = impl Into<String>>) -> Self {
         Self { allowed_tools: Some(strings(names)), ..self }
+    }
+
+    /// Lays its own variant between `below` and `above`, and hands the whole down to its sub-agents.
+    pub(crate) fn settle_variant(&mut self, below: Option<&Variant>, above: Option<&Variant>) {
+        let layers = [below, self.variant.as_ref(), above].into_iter().flatten().cloned();
+        self.variant = layers.reduce(|lower, upper| lower.under(&upper));
+        for skill in &mut self.skills {
+            if let Some(edit) =
+                self.variant.as_ref().and_then(|variant| variant.skills.get(&skill.metadata.name))
+            {
+                skill.metadata.description.clone_from(&edit.description);
+            }
+        }
+        self.subagents
+            .iter_mut()
+            .for_each(|agent| agent.settle_variant(self.variant.as_ref(), above));
     }
 
     /// Checks all that needs no server and no model, and fills in the suite's model.
@@ -245,7 +266,14 @@ impl Agent {
             let model = self.model.name();
             let skill = self.skill.as_ref().map(|skill| skill.metadata.name.as_str());
             let host = self.host.as_ref().map(|host| &*host.name);
-            let parts = [model.rsplit('/').next(), host, self.system_prompt_name.as_deref(), skill];
+            let variant = self.variant.as_ref().map(Variant::label);
+            let parts = [
+                model.rsplit('/').next(),
+                host,
+                self.system_prompt_name.as_deref(),
+                skill,
+                variant.as_deref(),
+            ];
             let parts = parts.into_iter().flatten().filter(|part| !part.is_empty());
             parts.collect::<Vec<_>>().join(" + ")
         })
@@ -265,6 +293,7 @@ impl Agent {
         });
         let parts: Vec<Value> = skills
             .chain(servers)
+            .chain(self.variant.as_ref().map(json::value))
             .chain(self.tool_search.then(|| "tool_search".into()))
             .chain(self.host.as_ref().map(|host| json!([host.name, host.args, host.own_tools])))
             .collect();
@@ -307,6 +336,7 @@ impl Agent {
                 .host
                 .as_ref()
                 .map(|host| HostInfo { name: host.name.clone(), version: String::new() }),
+            variant: self.variant.as_ref().map(Variant::info),
             system_prompt_name: self.system_prompt_name.clone(),
             skill: self.skill.as_ref().map(Skill::info),
             ..AgentInfo::default()

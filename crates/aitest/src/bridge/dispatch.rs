@@ -57,10 +57,10 @@ fn respond<'a>(
         }
         Q::OpenSettings { settings } => {
             runtime::USER_CODE_RUNS_ELSEWHERE.store(true, Ordering::Relaxed);
-            R::Handle(handles.add(*settings))
+            R::Handle(handles.add(settings.completed()?))
         }
         Q::OpenSuite { settings, reports } => {
-            R::Handle(handles.add(OpenSuite::new(*settings, reports)))
+            R::Handle(handles.add(OpenSuite::new(settings.completed()?, reports)))
         }
         Q::AddRecord { suite, record } => {
             handles.get::<OpenSuite>(suite)?.add(record);
@@ -72,6 +72,11 @@ fn respond<'a>(
         Q::CloseScope { scope } => {
             crate::run::close_scope(&scope);
             R::Done {}
+        }
+        Q::PlannedTests { settings, mut ids } => {
+            let settings = handles.get::<Settings>(settings)?;
+            ids.retain(|id| settings.is_planned(id));
+            R::Texts(ids)
         }
         Q::AnalysisPrompt {} => R::Text(ANALYSIS_PROMPT.into()),
 

@@ -43,6 +43,8 @@ pub(super) enum Request {
     },
     /// `done`, once the servers of a scope that is wider than a test have ended.
     CloseScope { scope: String },
+    /// `texts`: those of the tests that an experiment wants run.
+    PlannedTests { settings: Ref, ids: Vec<String> },
     /// `text` of the built-in instructions for the summary.
     AnalysisPrompt {},
 

@@ -19,7 +19,8 @@ pub(super) struct OpenSuite {
     settings: Settings,
     report_options: ReportOptions,
     gathered: Mutex<Gathered>,
-    journal: SuiteJournal,
+    /// An experiment has its own.
+    journal: Option<SuiteJournal>,
 }
 
 struct Gathered {
@@ -32,7 +33,7 @@ struct Gathered {
 
 impl OpenSuite {
     pub(super) fn check(settings: &Settings, report_options: &ReportOptions) -> Result<()> {
-        settings.check()?;
+        settings.clone().completed()?.check()?;
         if let Some(folder) = settings.cassettes.as_ref().filter(|folder| folder.is_file()) {
             return Err(Error::config(format!(
                 "--aitest-cassettes names the file {}; name a folder",
@@ -45,7 +46,10 @@ impl OpenSuite {
 
     pub(super) fn new(settings: Settings, mut report_options: ReportOptions) -> Self {
         report_options.ends_run = true;
-        let journal = SuiteJournal::begin(&settings.root, &settings.suite_id);
+        let journal = settings
+            .plan
+            .is_none()
+            .then(|| SuiteJournal::begin(&settings.root, &settings.suite_id));
         let suite = Suite::new(&settings.front_end.name);
         let gathered = Mutex::new(Gathered {
             suite,
@@ -58,7 +62,13 @@ impl OpenSuite {
 
     pub(super) fn add(&self, record: String) {
         let mut gathered = self.gathered.lock();
-        if let Err(error) = self.journal.append(&record) {
+        let appended = match (&self.journal, &self.settings.plan) {
+            (_, Some(plan)) => {
+                return drop(crate::results::journal::append_to(&plan.journal, &record));
+            }
+            (journal, None) => journal.as_ref().map_or(Ok(()), |journal| journal.append(&record)),
+        };
+        if let Err(error) = appended {
             gathered.journal_failure = Some(error);
         }
         gathered.first_test_ended.get_or_insert_with(Instant::now);
@@ -71,10 +81,11 @@ impl OpenSuite {
         collection: Option<Collection>,
         cut_short: bool,
     ) -> Published {
+        let Some(journal) = &self.journal else { return Published::default() };
         let (settings, mut gathered) = (&self.settings, self.gathered.lock());
         let Gathered { suite, records, journal_failure, first_test_ended } = &mut *gathered;
         let since_first_test = first_test_ended.map_or(0.0, |at| duration::to_ms(at.elapsed()));
-        let ended = self.journal.end(!cut_short).err().filter(|_| !records.is_empty());
+        let ended = journal.end(!cut_short).err().filter(|_| !records.is_empty());
         *journal_failure = journal_failure.take().or(ended);
         let mut unreadable = Vec::new();
         for record in records.drain(..) {

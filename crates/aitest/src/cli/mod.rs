@@ -4,9 +4,11 @@ mod draft;
 mod kv;
 mod limits;
 mod login;
+mod mend;
 mod output;
 mod report;
 mod server;
+mod test_command;
 mod tools;
 mod tryout;
 
@@ -37,6 +39,8 @@ enum Command {
     Try(tryout::Arguments),
     /// Write a verified suite for an MCP server
     Draft(draft::Arguments),
+    /// Search for wording under which more tests pass, and prove it on sealed tests
+    Mend(mend::Arguments),
     /// Render and merge JSON reports, or the journal of the last suite
     Report(Box<report::Arguments>),
     /// Tell regressions between two JSON reports from noise; the exit status is 1 for a regression
@@ -106,6 +110,7 @@ fn run(command: Command) -> Result<u8> {
         Command::Tools(arguments) => tools::run(arguments),
         Command::Try(arguments) => tryout::run(arguments),
         Command::Draft(arguments) => draft::run(arguments),
+        Command::Mend(arguments) => mend::run(arguments),
         Command::Login(arguments) => login::run(arguments),
         Command::Migrate { suite, out } => {
             say(crate::migrate::migrate(&suite, &out)?);

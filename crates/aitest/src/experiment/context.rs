@@ -19,7 +19,9 @@ use crate::{Error, ErrorKind, Result};
 
 pub(crate) struct Experiment {
     pub(super) settings: Settings,
-    pub(super) limits: ExperimentLimits,
+    limits: ExperimentLimits,
+    /// What a later step needs, and the present one may not spend.
+    reserve: std::cell::Cell<Spent>,
     pub(super) model: String,
     pub(super) interrupted: CancellationToken,
 }
@@ -78,10 +80,15 @@ impl Experiment {
             max_turns,
             root: std::env::current_dir()?,
             model: Some(model.clone()),
-            experiment: Some(limits.clone()),
             ..Settings::default()
         };
-        Ok(Self { settings, limits, model, interrupted: listen_for_interruption()? })
+        Ok(Self {
+            settings,
+            limits,
+            reserve: Default::default(),
+            model,
+            interrupted: listen_for_interruption()?,
+        })
     }
 
     pub(super) fn wait<T>(&self, work: impl IntoFuture<Output = Result<T>>) -> Result<T> {
@@ -90,7 +97,11 @@ impl Experiment {
     }
 
     pub(super) fn lab(&self, mode: Mode, test: TestInfo) -> Result<OpenState> {
-        TestState::new(Settings { mode, ..self.settings.clone() }, test).map(OpenState)
+        TestState::new(
+            Settings { mode, experiment: Some(self.limits()), ..self.settings.clone() },
+            test,
+        )
+        .map(OpenState)
     }
 
     /// The model's answer, or why it gave none that fits `schema`. An outage is an error.
@@ -100,15 +111,19 @@ impl Experiment {
         message: String,
         schema: Value,
     ) -> Result<Result<Value, String>> {
+        self.put(&JudgeQuestion::open(role, message, schema))
+    }
+
+    pub(super) fn put<T>(&self, question: &JudgeQuestion<T>) -> Result<Result<T, String>> {
         let lab = self.lab(
             Mode::Live,
             TestInfo { file: self.settings.root.join("question"), ..TestInfo::default() },
         )?;
-        let (test, question) = (&lab.0.test, JudgeQuestion::open(role, message, schema));
+        let test = &lab.0.test;
         let answer = self.wait(ask_judge(
             test,
             Provider::new(&self.model).into(),
-            &question,
+            question,
             test.next_label(),
             &self.interrupted,
         ));
@@ -124,8 +139,35 @@ impl Experiment {
         }
     }
 
+    pub(super) fn limits(&self) -> ExperimentLimits {
+        let (ExperimentLimits { id, max_cost, max_requests }, reserve) =
+            (self.limits.clone(), self.reserve.get());
+        ExperimentLimits {
+            id,
+            max_cost: max_cost.map(|limit| (limit - reserve.cost_usd.unwrap_or(0.0)).max(0.0)),
+            max_requests: max_requests.map(|limit| limit.saturating_sub(reserve.requests)),
+        }
+    }
+
+    /// Says whether the limits leave that much.
+    pub(super) fn set_aside(&self, reserve: Spent) -> bool {
+        let (spent, ExperimentLimits { max_cost, max_requests, .. }) = (self.spent(), &self.limits);
+        self.reserve.set(reserve);
+        max_requests.is_none_or(|limit| spent.requests + reserve.requests <= limit)
+            && max_cost.is_none_or(|limit| {
+                spent.cost_usd.unwrap_or(0.0) + reserve.cost_usd.unwrap_or(0.0) <= limit
+            })
+    }
+
+    /// Fails if a limit has refused a request since this was last asked.
+    pub(super) fn require_within_limits(&self) -> Result<()> {
+        SuiteLedger::of(&self.limits.id)
+            .take_refusal()
+            .map_or(Ok(()), |limit| Err(Error::new(ErrorKind::CostLimit, limit)))
+    }
+
     pub(super) fn spent(&self) -> Spent {
-        let (requests, cost_usd, _) = SuiteLedger::of(&self.limits.id).used();
+        let (requests, cost_usd) = SuiteLedger::of(&self.limits.id).used();
         Spent { requests, cost_usd }
     }
 

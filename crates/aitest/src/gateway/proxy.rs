@@ -93,7 +93,7 @@ impl Proxy {
     fn tool(&self, info: &ToolInfo) -> Tool {
         let mut schema = info.input_schema.as_object().cloned().unwrap_or_default();
         schema.entry("type").or_insert(json!("object"));
-        let name = if self.server.name.is_some() { info.own_name() } else { &info.name };
+        let name = if self.server.name.is_some() { info.shown_by_server() } else { info.shown() };
         let mut tool = Tool::new(name.to_owned(), info.description.clone(), schema);
         let marked = info.read_only.then(|| json!({"readOnlyHint": true}));
         let annotations =

@@ -48,7 +48,10 @@ impl GatewaySession<'_> {
         };
         let (request, catalog) = (&incoming.request, self.catalog.lock().tools.clone());
         let proxied = |name: &str| {
-            catalog.iter().find(|tool| tool.name == name).or_else(|| meant(name, &catalog))
+            catalog
+                .iter()
+                .find(|tool| tool.name == name || tool.shown() == name)
+                .or_else(|| meant(name, &catalog))
         };
         for call in &mut reply.calls {
             let offered = step.tools.iter().zip(&*request.tools).find(|(known, _)| {
@@ -138,8 +141,9 @@ fn never_offered<'t>(
 /// The calls with which a model would find these tools; none if the request has no way to.
 fn searches(missing: &[(&str, Option<&ToolInfo>)], request: &Request) -> Vec<Call> {
     let search = request.tools.iter().find(|tool| tool.routes_calls).map(|tool| &*tool.name);
-    let own_name =
-        |(name, tool): &(&str, Option<&ToolInfo>)| plain(tool.map_or(name, |tool| tool.own_name()));
+    let own_name = |(name, tool): &(&str, Option<&ToolInfo>)| {
+        plain(tool.map_or(name, |tool| tool.shown_by_server()))
+    };
     match search {
         Some(CLAUDE_SEARCH) => {
             let said = [request.system_prompt()]
@@ -155,7 +159,7 @@ fn searches(missing: &[(&str, Option<&ToolInfo>)], request: &Request) -> Vec<Cal
                         is_under_server(listed, tool)
                             || plain(listed) == format!("mcp__aitest__{}", plain(name))
                     });
-                    fitting.min_by_key(|listed| !listed.ends_with(tool.own_name()))
+                    fitting.min_by_key(|listed| !listed.ends_with(tool.shown_by_server()))
                 };
                 tool.and_then(of_tool).unwrap_or(name).to_string()
             };

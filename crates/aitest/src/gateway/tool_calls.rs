@@ -22,13 +22,15 @@ impl GatewaySession<'_> {
         mut call: Call,
         reply: oneshot::Sender<ToolOutput>,
     ) -> StopOrContinue {
-        if let Some(server) = server {
-            let tools = self.catalog.lock().tools.clone();
-            let tool = tools
-                .iter()
-                .find(|tool| tool.server_name == server && tool.own_name() == call.name);
-            call.name =
-                tool.map_or_else(|| format!("{server}/{}", call.name), |tool| tool.name.clone());
+        let tools = self.catalog.lock().tools.clone();
+        let tool = tools.iter().find(|tool| match &server {
+            Some(server) => tool.server_name == *server && tool.shown_by_server() == call.name,
+            None => tool.shown() == call.name,
+        });
+        match (tool, server) {
+            (Some(tool), _) => call.name.clone_from(&tool.name),
+            (None, Some(server)) => call.name = format!("{server}/{}", call.name),
+            (None, None) => {}
         }
         let claim = self.claim(&call).await;
         call.id = match &claim {

@@ -49,14 +49,14 @@ fn likeness(offered: &ToolInfo, proxied: &ToolInfo) -> Option<[bool; 4]> {
     }
     let name = plain(&offered.name);
     let prefix = name
-        .strip_suffix(&plain(&proxied.name))
+        .strip_suffix(&plain(proxied.shown()))
         .filter(|prefix| prefix.is_empty() || prefix.ends_with('_'))?;
     let has_our_prefix = prefix.trim_end_matches('_').ends_with("aitest");
     let signs = [
         false,
         has_our_prefix,
         offered.description.contains(proxied.description.trim()),
-        offered.name == proxied.name,
+        offered.name == proxied.shown(),
     ];
     signs.contains(&true).then_some(signs)
 }
@@ -71,14 +71,14 @@ pub(super) fn is_under_server(name: &str, proxied: &ToolInfo) -> bool {
     let (start, end) = name.split_once("...").unwrap_or((name, ""));
     let is_cut = start.len() < name.len();
     let (start, end) = (plain(start), plain(end));
-    if !is_cut && !start.ends_with(&plain(proxied.own_name())) {
+    if !is_cut && !start.ends_with(&plain(proxied.shown_by_server())) {
         return false;
     }
     [("mcp__", "__"), ("mcp_", "_"), ("", "_")].iter().any(|(prefix, gap)| {
         let whole = format!(
             "{prefix}{}{gap}{}",
             plain(&name_in_host(&proxied.server_name)),
-            plain(proxied.own_name())
+            plain(proxied.shown_by_server())
         );
         whole == start || (is_cut && whole.starts_with(&start) && whole.ends_with(&end))
     })
@@ -94,7 +94,7 @@ pub(super) fn meant<'t>(name: &str, proxied: &'t [ToolInfo]) -> Option<&'t ToolI
 
 /// `get-it` and `get_it` are two tools to most hosts.
 fn is_spelt_as(name: &str, tool: &ToolInfo) -> bool {
-    name.ends_with(tool.own_name())
+    name.ends_with(tool.shown_by_server())
 }
 
 /// A server's name as every host takes it. Hosts split a tool's name at `__`.

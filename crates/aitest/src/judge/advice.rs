@@ -51,6 +51,7 @@ pub(crate) fn improvement(
     };
     let briefly = if wording == Wording::V1 { "" } else { " briefly" };
     Ok(JudgeQuestion {
+        accepted: None,
         wording,
         role: format!(
             "You improve the instructions of AI agents. In {why}, say{briefly} why the agent missed \

@@ -134,6 +134,8 @@ pub(crate) struct JudgeQuestion<T> {
     pub(super) role: String,
     pub(crate) message: Message,
     pub(crate) schema: Value,
+    /// A looser schema that will do for the answer.
+    pub(crate) accepted: Option<Value>,
     /// Converts an answer, already validated against `schema`, into the result.
     pub(super) interpret: Interpret<T>,
 }
@@ -148,6 +150,7 @@ impl JudgeQuestion<Value> {
             role: role.into(),
             message: Message::user(message),
             schema,
+            accepted: None,
             interpret,
         }
     }
@@ -185,7 +188,8 @@ impl<T> JudgeQuestion<T> {
             return Err("it gives a field twice".into());
         }
         accept_reasoning_as(self.wording.explanation_field(), &mut answer, &self.schema);
-        let schema = jsonschema::validator_for(&self.schema).map_err(|error| error.to_string())?;
+        let schema = jsonschema::validator_for(self.accepted.as_ref().unwrap_or(&self.schema))
+            .map_err(|error| error.to_string())?;
         if let Some(error) = schema.iter_errors(&answer).next() {
             let place = error.instance_path().to_string();
             let scale = json::items(

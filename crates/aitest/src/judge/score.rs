@@ -169,6 +169,7 @@ pub(crate) fn rubric(
         })
     };
     Ok(JudgeQuestion {
+        accepted: None,
         wording,
         role: role(wording),
         message: Message::user(format!(
@@ -207,6 +208,7 @@ pub(crate) fn rating(
     };
     let schema = object_of([(why, string()), ("score", json!({"type": "number"}))]);
     Ok(JudgeQuestion {
+        accepted: None,
         wording,
         role: role(wording),
         message,

@@ -187,6 +187,7 @@ fn question(
         })
     };
     JudgeQuestion {
+        accepted: None,
         wording,
         role: role(why),
         message: Message::User { text: shown + &asked, images },

@@ -14,3 +14,4 @@ pub(crate) use annotations::{is_destructive, is_writing, only_reads};
 pub(crate) use finding::{Code, Finding, Severity};
 pub(crate) use linter::Linter;
 pub(crate) use lookalikes::likeness;
+pub(crate) use schema::parameter_paths;

@@ -76,6 +76,15 @@ pub(super) fn parts(root: &Value) -> Vec<Part<'_>> {
     parts
 }
 
+/// The path of each parameter, at any depth.
+pub(crate) fn parameter_paths(root: &Value) -> Vec<String> {
+    parts(root)
+        .into_iter()
+        .filter(|part| part.is_property)
+        .map(|part| part.path.replace("[]", ""))
+        .collect()
+}
+
 pub(super) fn findings(tool: &ToolInfo, parts: &[Part<'_>]) -> Vec<Finding> {
     let root = &tool.input_schema;
     let explains = |schema: &Value| {

@@ -143,17 +143,19 @@ impl SuiteLedger {
         reached.map_or(Ok(()), |message| Err(Error::new(ErrorKind::CostLimit, message)))
     }
 
-    /// An experiment's requests so far, their cost if it is known, and the limit that has refused one.
+    /// An experiment's requests so far, and their cost if it is known.
     #[cfg(feature = "cli")]
-    pub(crate) fn used(&self) -> (u64, Option<f64>, Option<String>) {
-        let read = |state: &mut SuiteState| {
-            (
-                state.requests,
-                state.unpriced.is_none().then_some(state.dollars),
-                state.refusal.clone(),
-            )
-        };
-        self.0.update(read).unwrap_or_default()
+    pub(crate) fn used(&self) -> (u64, Option<f64>) {
+        self.0
+            .update(|state: &mut SuiteState| {
+                (state.requests, state.unpriced.is_none().then_some(state.dollars))
+            })
+            .unwrap_or_default()
+    }
+
+    #[cfg(feature = "cli")]
+    pub(crate) fn take_refusal(&self) -> Option<String> {
+        self.0.update(|state: &mut SuiteState| state.refusal.take()).ok()?
     }
 
     pub(super) fn spend(&self, model: &str, cost: Option<f64>) -> Result<()> {

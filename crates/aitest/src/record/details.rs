@@ -41,11 +41,36 @@ pub(crate) struct AgentInfo {
     pub(crate) skills: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) host: Option<HostInfo>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) variant: Option<VariantInfo>,
     /// The test's own system prompt, where `system_prompt` is a host's or has more.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) given_prompt: Option<String>,
     /// The protocol revision that each MCP server spoke.
     pub(crate) revisions: BTreeMap<String, String>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct VariantInfo {
+    pub(crate) name: String,
+    /// As its file has them.
+    pub(crate) edits: Value,
+    /// Those of a whole suite's variant that this run has nothing for.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) unmatched: Vec<String>,
+}
+
+/// What only an experiment needs to know of a run.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct ForExperiment {
+    /// With placeholders for folders.
+    pub(crate) prompt: Option<String>,
+    /// As shown, by the MCP server's name.
+    pub(crate) instructions: BTreeMap<String, String>,
+    /// Their descriptions.
+    pub(crate) skills: BTreeMap<String, String>,
 }
 
 /// The coding agent that ran a run's loop.

@@ -30,7 +30,9 @@ pub use call::ToolCall;
 pub use decision::{ClarificationLevel, Decision};
 #[cfg(feature = "gateway")]
 pub(crate) use details::HostChange;
-pub(crate) use details::{AgentInfo, Files, ProgramOutput, SamplingRequest, SkillInfo};
+pub(crate) use details::{
+    AgentInfo, Files, ForExperiment, ProgramOutput, SamplingRequest, SkillInfo, VariantInfo,
+};
 pub use details::{Assertion, Elicitation, HostInfo};
 pub(crate) use history::History;
 pub use message::{Call, Message, Reply, ToolResult, call};

@@ -42,6 +42,9 @@ pub struct ToolInfo {
     /// The server's own name for the tool, where `name` has a prefix.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) bare_name: Option<String>,
+    /// The name that a variant shows the model.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) shown_name: Option<String>,
     /// Whether we added it to an MCP server's own tools.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) built_in: bool,
@@ -81,6 +84,17 @@ impl ToolInfo {
     #[cfg(feature = "cli")]
     pub(crate) fn tokens(&self) -> usize {
         (self.name.len() + self.description.len() + self.input_schema.to_string().len()).div_ceil(4)
+    }
+
+    /// As the model knows it.
+    pub(crate) fn shown(&self) -> &str {
+        self.shown_name.as_deref().unwrap_or(&self.name)
+    }
+
+    /// As a client of its server alone knows it.
+    #[cfg(feature = "gateway")]
+    pub(crate) fn shown_by_server(&self) -> &str {
+        self.shown_name.as_deref().unwrap_or(self.own_name())
     }
 
     pub(crate) fn own_name(&self) -> &str {

@@ -103,10 +103,15 @@ pub(super) fn offers(recorded: &ToolList, live: &ToolList) -> Vec<Pair> {
         let names: BTreeSet<&str> = list.tools.iter().map(|tool| &*tool.name).collect();
         Vec::from_iter(names).join("\n")
     };
-    let mut pairs = vec![Pair {
-        weight: Weight::Offer,
-        ..Pair::new("the list of tools", names(recorded), names(live))
-    }];
+    let [old, new] =
+        [recorded, live].map(|list| list.variant.clone().unwrap_or_else(|| "none".into()));
+    let mut pairs = vec![
+        Pair { weight: Weight::Offer, ..Pair::new("the variant", old, new) },
+        Pair {
+            weight: Weight::Offer,
+            ..Pair::new("the list of tools", names(recorded), names(live))
+        },
+    ];
     let mut tools: Vec<&ToolInfo> = live.tools.iter().collect();
     tools.sort_by_key(|tool| &tool.name);
     for new in tools {

@@ -30,6 +30,9 @@ pub(crate) struct ToolList {
     /// The description of each skill that loads on demand.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) skills: BTreeMap<String, String>,
+    /// The edits that the rest has had.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) variant: Option<Value>,
     /// In place of all else: the host whose own words and tools a conversation began with.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) host: Option<HostInfo>,

@@ -20,7 +20,7 @@ pub(crate) struct Analysis {
     pub(crate) winner: Option<usize>,
     /// One sentence on why there is, or is not, a winner; empty for one agent.
     pub(crate) winner_note: String,
-    /// Those of `model`, `host`, `prompt` and `skill` in which the agents differ.
+    /// Those of `model`, `host`, `prompt`, `skill` and `variant` in which the agents differ.
     dimensions: Vec<&'static str>,
     cases: Vec<Case>,
     /// The tests of each session, as indices into the suite.
@@ -39,6 +39,7 @@ pub(crate) struct Standing {
     pub(crate) prompt: String,
     skill: Option<String>,
     host: Option<String>,
+    variant: Option<String>,
     #[serde(flatten)]
     pub(crate) tally: Tally,
     pass_rate: Option<f64>,
@@ -211,6 +212,7 @@ fn dimensions(agents: &[Standing]) -> Vec<&'static str> {
         ("host", differs(|a| a.host.as_deref().unwrap_or_default())),
         ("prompt", differs(|a| &a.prompt)),
         ("skill", differs(|a| a.skill.as_deref().unwrap_or_default())),
+        ("variant", differs(|a| a.variant.as_deref().unwrap_or_default())),
     ];
     dimensions.into_iter().filter(|(_, differs)| *differs).map(|(name, _)| name).collect()
 }
@@ -234,6 +236,7 @@ fn standing(agent: &AgentInfo, seen: &[AgentSample]) -> Standing {
     let own_prompt = agent.given_prompt.as_ref().unwrap_or(&agent.system_prompt);
     Standing {
         host: agent.host.as_ref().map(|host| host.name.clone()),
+        variant: agent.variant.as_ref().map(|variant| variant.name.clone()),
         name: agent.name.clone(),
         model: agent.model.clone(),
         prompt: agent.system_prompt_name.clone().unwrap_or_else(|| {

@@ -124,6 +124,7 @@ impl ReportOptions {
         {
             out.errors.push(error.to_string());
         }
+        out.errors.extend(unmatched_entries(suite));
         suite.problems = out.errors.clone();
         let wants_summary = self.summary || self.summary_model.is_some();
         if wants_summary && !suite.tests.is_empty() && !settings.dry_run {
@@ -270,5 +271,23 @@ fn check_writable(path: &Path) -> Result<()> {
             "cannot write the report {}: {problem}. Name another file.",
             path.display()
         )))
+    })
+}
+
+/// An entry of a suite's variant may match nothing in some tests, but not in all.
+fn unmatched_entries(suite: &Suite) -> Option<String> {
+    let listed = suite
+        .tests
+        .iter()
+        .flat_map(|test| &test.runs)
+        .filter(|run| !run.0.agent.tools_fingerprint.is_empty());
+    let mut unmatched = listed.filter_map(|run| Some(&run.0.agent.variant.as_ref()?.unmatched));
+    let mut everywhere = unmatched.next()?.clone();
+    unmatched.for_each(|entries| everywhere.retain(|entry| entries.contains(entry)));
+    (!everywhere.is_empty()).then(|| {
+        format!(
+            "these entries of the variant match nothing in any test: {}; correct or remove them",
+            text::list(everywhere)
+        )
     })
 }

@@ -22,6 +22,9 @@ pub(crate) enum Outcome {
 /// How the reason for a skip begins when a provider's rate limit caused it.
 pub(crate) const RATE_LIMITED: &str = "rate limited: ";
 
+/// How the reason for a skip begins when an experiment may not contact a server. Its name follows.
+pub(crate) const LEFT_OUT: &str = "an experiment leaves out the tests of the server ";
+
 /// Whose doing a failure is. A pass rate forgives only the agent's.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]

@@ -36,6 +36,11 @@ pub(crate) fn append(root: &Path, suite_id: &str, line: &str) -> Result<()> {
     written.map_err(|error| cannot_write(&path, &error))
 }
 
+/// For a test that an experiment has run.
+pub(crate) fn append_to(path: &Path, line: &str) -> Result<()> {
+    write_line(path, line).map_err(|error| cannot_write(path, &error))
+}
+
 fn path_of(root: &Path, suite_id: &str) -> PathBuf {
     root.join(layout::STATE_FOLDER).join(format!("journal-{}.jsonl", text::identifier(suite_id)))
 }

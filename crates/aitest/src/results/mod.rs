@@ -18,7 +18,7 @@ mod upkeep;
 #[cfg(feature = "cli")]
 pub(crate) use comparison::{Change, ChangeVerdict, Comparison, Side};
 pub(crate) use ending::{
-    Blame, Ending, Outcome, Phase, PhaseName, PhaseStatus, RATE_LIMITED, TestReport,
+    Blame, Ending, LEFT_OUT, Outcome, Phase, PhaseName, PhaseStatus, RATE_LIMITED, TestReport,
 };
 #[cfg(feature = "cli")]
 pub(crate) use insights::Insights;

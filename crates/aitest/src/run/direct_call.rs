@@ -42,6 +42,7 @@ pub(crate) async fn call_directly(
             .timeout_for(&test.info, None)
             .unwrap_or(agent.model.default_timeout()),
         agent,
+        own_variants: Vec::new(),
         history: History::default(),
         budget: Budget::default(),
         faults: Default::default(),

@@ -140,6 +140,7 @@ impl RunSpec {
             .map_err(|error| loop_kind.explain(error))?;
         recorder.edit(|data| prepared.describe(test, data));
         if matches!(self.role, Role::Agent) {
+            prepared.check_variants(&self.own_variants, recorder)?;
             let agents = prepared.with_subagents();
             let tools: Vec<_> =
                 agents.iter().flat_map(|prepared| prepared.catalog.tools.iter()).collect();
@@ -158,6 +159,9 @@ impl RunSpec {
                     .map(|folder| workspace::capture(folder, &latest))
                     .unwrap_or_default(),
             );
+        }
+        if test.settings.plan.is_some() {
+            prepared.report_to_experiment(loop_kind.prompt().as_deref(), recorder)?;
         }
         if test.settings.dry_run {
             let tools = &prepared.catalog.tools;

@@ -46,6 +46,7 @@ pub(crate) async fn ask_judge<T>(
             label: label.clone(),
             role: Role::Judge(question.schema.clone()),
             agent: agent.clone(),
+            own_variants: Vec::new(),
             review: None,
             timeout: test
                 .settings

@@ -79,7 +79,15 @@ impl Layers<'_> {
 
 impl Responder for Layers<'_> {
     fn attempt<'a>(&'a self, model_call: ModelCall<'a>) -> BoxFuture<'a, Result<Attempt>> {
-        Box::pin(self.ask_model(model_call, self.cursor.as_ref(), None, &*self.prepared.model))
+        Box::pin(async move {
+            self.ask_model(
+                model_call,
+                self.cursor.as_ref(),
+                None,
+                &super::renaming::Renaming(&*self.prepared.model),
+            )
+            .await
+        })
     }
 }
 

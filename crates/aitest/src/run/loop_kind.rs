@@ -38,6 +38,16 @@ pub(crate) trait ExternalLoop: Send + Sync {
 }
 
 impl LoopKind {
+    pub(super) fn prompt(&self) -> Option<String> {
+        match self {
+            Self::Own(Opening::Prompt(message)) => Some(message.content().into()),
+            Self::External(_, Some(PromptSource::Text(text))) => Some(text.clone()),
+            Self::FromServerPrompt(prompt)
+            | Self::External(_, Some(PromptSource::Server(prompt))) => Some(prompt.signature()),
+            _ => None,
+        }
+    }
+
     pub(super) fn explain(&self, error: Error) -> Error {
         match self {
             Self::Own(_) | Self::FromServerPrompt(_) => error,

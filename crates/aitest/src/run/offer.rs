@@ -24,9 +24,12 @@ impl PreparedAgent<'_> {
                     "this cassette shows the server {name:?} as an earlier release did, without its instructions and with the tools of its app. Record it again to test what hosts show"
                 ));
             }
-            let shown = server
-                .instructions
-                .replacement()
+            let shown = self
+                .agent
+                .variant
+                .as_ref()
+                .and_then(|variant| variant.instructions.get(name))
+                .or(server.instructions.replacement())
                 .map_or(if is_old { "" } else { &own }, String::as_str)
                 .trim();
             if self.for_cassette.served.contains(name) && (shown != own || has_no_tools) {
@@ -43,6 +46,7 @@ impl PreparedAgent<'_> {
                     .insert(name.clone(), text::cut(shown, limits::RESULT_CHARS).into_owned());
             }
         }
+        offer.variant = self.agent.variant.as_ref().map(crate::support::json::value);
         let skills = self.agent.skills.iter().map(|skill| &skill.metadata);
         offer.skills =
             skills.map(|skill| (skill.name.clone(), skill.description.clone())).collect();

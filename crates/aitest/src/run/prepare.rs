@@ -50,6 +50,15 @@ impl<'a> PreparedAgent<'a> {
                 served: served.map(|(_, name)| name.clone()).collect(),
                 ..AgentServers::default()
             };
+            if let Some(plan) = &context.test.settings.plan
+                && let Some(name) =
+                    for_cassette.served.iter().find(|name| !plan.allowed_servers.contains(name))
+            {
+                return Err(Error::new(
+                    crate::ErrorKind::Skipped,
+                    format!("{}{name}", crate::results::LEFT_OUT),
+                ));
+            }
             let own = agent
                 .servers
                 .iter()

@@ -117,7 +117,10 @@ impl ReadyRun {
         let mut history = options.messages.or_else(|| test.session_history()).unwrap_or_default();
         agent.max_turns =
             settings.max_turns_for(info, options.max_turns).unwrap_or(agent.max_turns);
-        let agent = agent.checked(settings.model.as_deref())?;
+        let mut agent = agent.checked(settings.model.as_deref())?;
+        // A resumed run starts again from the agent as the test gave it.
+        let given = agent.clone();
+        let own_variants = test.vary(&mut agent);
         options.budget.check()?;
         let faults = Arc::new(FaultInjector::new(options.faults)?);
         let mut claim = None;
@@ -164,7 +167,7 @@ impl ReadyRun {
             label: test.next_label(),
             role: Role::Agent,
             origin: Some(Arc::new(RunOrigin {
-                agent: agent.clone(),
+                agent: given,
                 snapshots: test.snapshots.clone(),
                 audit: test.audit.clone(),
                 is_trial: info.batch.is_some(),
@@ -182,6 +185,7 @@ impl ReadyRun {
                 Box::pin(detect_clarification(test, spec, recorder, stop))
             }),
             agent,
+            own_variants,
             history: test.history_of(history),
             faults,
         };

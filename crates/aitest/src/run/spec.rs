@@ -20,6 +20,8 @@ pub(crate) struct RunSpec {
     pub(crate) label: RunLabel,
     pub(super) role: Role,
     pub(super) agent: Agent,
+    /// The variants that the test itself has given the agent.
+    pub(super) own_variants: Vec<crate::settings::Variant>,
     pub(super) history: History,
     pub(super) timeout: Duration,
     pub(super) budget: Budget,

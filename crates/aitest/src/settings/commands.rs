@@ -33,6 +33,7 @@ impl Settings {
         let FrontEnd { command, options, .. } = &self.front_end;
         let inherited = [
             (&options.model, self.model.clone()),
+            (&options.variant, self.variant_file.as_ref().map(|path| path.display().to_string())),
             (&options.trials, self.trials.map(|trials| trials.to_string())),
             (&options.cassettes, self.cassettes.as_ref().map(|path| path.display().to_string())),
         ];

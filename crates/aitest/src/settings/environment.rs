@@ -30,6 +30,7 @@ impl Settings {
             model: env::var("AITEST_MODEL"),
             judge_model: env::var("AITEST_JUDGE_MODEL"),
             vision_model: env::var("AITEST_VISION_MODEL"),
+            variant_file: env::var("AITEST_VARIANT").map(PathBuf::from),
             mode: read("AITEST_MODE")?.unwrap_or_default(),
             drift: read("AITEST_DRIFT")?.unwrap_or_default(),
             prune: env::is_on("AITEST_PRUNE"),

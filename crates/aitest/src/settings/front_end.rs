@@ -32,6 +32,7 @@ pub(super) struct Spellings {
     pub(super) no_drift: String,
     pub(super) update_snapshots: String,
     pub(super) model: Option<String>,
+    pub(super) variant: Option<String>,
     pub(super) trials: Option<String>,
     pub(super) cassettes: Option<String>,
 }

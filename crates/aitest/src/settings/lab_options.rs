@@ -36,7 +36,9 @@ impl LabOptions {
             ..TestInfo::default()
         };
         Self {
-            settings: Settings::from_environment().map(|settings| Settings { root, ..settings }),
+            settings: Settings::from_environment()
+                .and_then(Settings::completed)
+                .map(|settings| Settings { root, ..settings }),
             test,
             trials: None,
             min_pass_rate: None,

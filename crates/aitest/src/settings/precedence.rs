@@ -56,6 +56,8 @@ impl Settings {
         in_session: bool,
     ) -> Result<Repetition> {
         let trials = trials.or(self.trials.filter(|_| !in_session)).unwrap_or(1);
+        // An experiment repeats tests itself.
+        let trials = if self.plan.is_some() { 1 } else { trials };
         let repetition = Repetition::new(trials, min_pass_rate)?;
         if in_session && trials > 1 {
             return Err(Error::config(

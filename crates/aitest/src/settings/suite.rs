@@ -7,6 +7,7 @@ use serde::Deserialize;
 
 use super::front_end::FrontEnd;
 use super::mode::{Drift, Mode};
+use super::plan::{ExperimentLimits, Plan};
 use crate::support::duration;
 use crate::{Error, Result};
 
@@ -26,6 +27,12 @@ pub(crate) struct Settings {
     pub(crate) judge_model: Option<String>,
     pub(crate) vision_model: Option<String>,
     pub(crate) summary_model: Option<String>,
+    #[serde(rename = "variant")]
+    pub(crate) variant_file: Option<PathBuf>,
+    #[serde(skip)]
+    pub(crate) variant: Option<std::sync::Arc<super::variant::Variant>>,
+    #[serde(skip)]
+    pub(crate) plan: Option<std::sync::Arc<Plan>>,
     pub(crate) mode: Mode,
     pub(crate) drift: Drift,
     pub(crate) prune: bool,
@@ -58,15 +65,6 @@ pub(crate) struct Settings {
 pub(crate) enum Saving {
     Failed,
     Always,
-}
-
-/// What all the processes of one command may spend together.
-#[derive(Clone, serde::Serialize, Deserialize)]
-pub(crate) struct ExperimentLimits {
-    /// Names the ledger that they share.
-    pub(crate) id: String,
-    pub(crate) max_cost: Option<f64>,
-    pub(crate) max_requests: Option<u64>,
 }
 
 impl Settings {

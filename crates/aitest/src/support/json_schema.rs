@@ -34,6 +34,31 @@ pub(crate) fn errors(schema: &Value, value: Value) -> Result<Vec<String>, String
     Ok(errors.collect())
 }
 
+/// The JSON pointer to the schema of a parameter. A `path` with dots leads into objects, and through lists.
+pub(crate) fn parameter(root: &Value, path: &str) -> Option<String> {
+    fn property(root: &Value, at: String, name: &str, depth: usize) -> Option<String> {
+        let schema = root.pointer(&at).filter(|_| depth < 5)?;
+        if schema["properties"][name].is_object() {
+            return Some(format!("{at}/properties/{}", name.replace('~', "~0").replace('/', "~1")));
+        }
+        let referred =
+            schema["$ref"].as_str().and_then(|target| target.strip_prefix('#')).map(str::to_owned);
+        let branches = ["anyOf", "oneOf", "allOf"].into_iter().flat_map(|keyword| {
+            (0..json::items(&schema[keyword]).len()).map(move |place| (keyword, place))
+        });
+        let mut inner = referred
+            .into_iter()
+            .chain([format!("{at}/items")])
+            .chain(branches.map(|(keyword, place)| format!("{at}/{keyword}/{place}")));
+        inner.find_map(|inner| property(root, inner, name, depth + 1))
+    }
+    let nested = || {
+        path.split('.')
+            .try_fold(String::new(), |at, name| property(root, at, name.trim_end_matches("[]"), 0))
+    };
+    property(root, String::new(), path, 0).or_else(nested)
+}
+
 /// Cached, since a suite reuses a few schemas and compiling one costs more than the call.
 fn validator(schema: &Value) -> Result<Arc<jsonschema::Validator>, String> {
     const KEPT: usize = 1_000;

@@ -60,7 +60,7 @@ fn name_in(catalog: &[ToolInfo]) -> &str {
 
 /// The part of the system prompt that names the tools.
 pub(crate) fn listing(catalog: &[ToolInfo]) -> String {
-    let names: Vec<&str> = deferred(catalog).map(|tool| &*tool.name).collect();
+    let names: Vec<&str> = deferred(catalog).map(ToolInfo::shown).collect();
     let search = name_in(catalog);
     format!(
         "# Tools\n\nThese tools are not loaded yet. Before you call one, load it with {search}.\n\n{}",
@@ -78,7 +78,7 @@ pub(crate) fn loaded(catalog: &[ToolInfo], request: &Request) -> Arc<[ToolInfo]>
     let found: HashSet<String> = results
         .flat_map(|result| Vec::from_iter(json::items(&result["loaded"]).iter().map(json::plain)))
         .collect();
-    catalog.iter().filter(|tool| tool.built_in || found.contains(&tool.name)).cloned().collect()
+    catalog.iter().filter(|tool| tool.built_in || found.contains(tool.shown())).cloned().collect()
 }
 
 fn search<'a>(query: &str, tools: &[&'a ToolInfo]) -> Vec<&'a str> {
@@ -89,14 +89,14 @@ fn search<'a>(query: &str, tools: &[&'a ToolInfo]) -> Vec<&'a str> {
         .split([',', ' '])
         .filter(|name| !name.is_empty());
     let exact: Option<Vec<&str>> = asked
-        .map(|name| tools.iter().find(|tool| tool.name == name).map(|tool| &*tool.name))
+        .map(|name| tools.iter().find(|tool| tool.shown() == name).map(|tool| tool.shown()))
         .collect();
     exact.unwrap_or_else(|| {
         let documents: Vec<Vec<String>> = tools.iter().map(|tool| document(tool)).collect();
         let mut ranked: Vec<_> = bm25(&terms(query), &documents).into_iter().zip(tools).collect();
         ranked.retain(|(score, _)| *score > 0.0);
         ranked.sort_by(|(a, _), (b, _)| b.total_cmp(a));
-        ranked.into_iter().take(MOST_RESULTS).map(|(_, tool)| &*tool.name).collect()
+        ranked.into_iter().take(MOST_RESULTS).map(|(_, tool)| tool.shown()).collect()
     })
 }
 
@@ -105,7 +105,7 @@ fn document(tool: &ToolInfo) -> Vec<String> {
     let parameters =
         parameters.flat_map(|(name, schema)| [name, json::text(&schema["description"])]);
     // The name counts twice.
-    let texts = [&*tool.name, &tool.name, &tool.description].into_iter().chain(parameters);
+    let texts = [tool.shown(), tool.shown(), &tool.description].into_iter().chain(parameters);
     texts.flat_map(terms).collect()
 }
 

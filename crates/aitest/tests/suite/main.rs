@@ -19,6 +19,7 @@ mod public_names;
 mod replay;
 mod runs;
 mod support;
+mod to_mend;
 mod tools;
 mod trials;
 mod whole_server;

@@ -15,6 +15,7 @@ use crate::bridge::mailbox::Mailbox;
 use crate::bridge::response::{Argument, FunctionId};
 use crate::prompt::Skill;
 use crate::record::{ClarificationLevel, ToolInfo};
+use crate::settings::Variant;
 use crate::support::duration;
 use crate::tools::Tool;
 
@@ -44,6 +45,7 @@ pub(super) struct AgentSpec {
     #[serde(default)]
     tool_search: bool,
     host: Option<HostSpec>,
+    variant: Option<VariantSpec>,
     policy: Option<PolicySpec>,
     clarification: Option<ClarificationSpec>,
 }
@@ -102,6 +104,23 @@ struct HostSpec {
     own_tools: bool,
 }
 
+#[derive(Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(rename_all = "snake_case", deny_unknown_fields)]
+enum VariantSpec {
+    File(crate::bridge::files::Location),
+    Content(Value),
+}
+
+impl VariantSpec {
+    fn build(self) -> Result<Variant> {
+        match self {
+            Self::File(file) => Variant::from_path(file.path()),
+            Self::Content(content) => Variant::from_json(content),
+        }
+    }
+}
+
 impl HostSpec {
     fn build(self) -> Result<Host> {
         let Self { name, command, args, env, own_tools } = self;
@@ -130,6 +149,7 @@ impl AgentSpec {
             skill_scripts: self.skill_scripts,
             tool_search: self.tool_search,
             host: self.host.map(HostSpec::build).transpose()?,
+            variant: self.variant.map(VariantSpec::build).transpose()?,
             policy: self.policy.map(|policy| policy.build(mailbox)).unwrap_or_default(),
             clarification_detection: self.clarification.map(|detection| ClarificationDetection {
                 level: detection.level.unwrap_or_default(),
