@@ -49,9 +49,10 @@ from .core import (
 from .core._controls import Budget, Policy
 from .core._host import Host
 from .core._oauth import OAuth
-from .core._records import Elicitation, HostInfo
+from .core._records import Elicitation, HostInfo, Injection
 from .core._script import Reply, Script, ScriptRequest, call
 from .core._servers import ServerPrompt
+from .core._user import User
 
 __all__ = [
     "AITestError",
@@ -75,6 +76,7 @@ __all__ = [
     "Host",
     "HostInfo",
     "ImageContent",
+    "Injection",
     "InstructionSuggestion",
     "Judge",
     "JudgeError",
@@ -106,6 +108,7 @@ __all__ = [
     "ToolInfo",
     "Trials",
     "Turn",
+    "User",
     "Wait",
     "WaitStrategy",
     "WeakCheckWarning",

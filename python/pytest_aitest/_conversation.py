@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, NoReturn, Unpack
+from typing import TYPE_CHECKING, Any, Literal, NoReturn, Unpack
 
 from ._guards import without_settings
 from ._reprs import describe
@@ -25,6 +25,7 @@ class Conversation:
         self._agent = agent
         self._number = number
         self.results: list[AgentResult] = []
+        self.ended: Literal["goal_met", "gave_up", "max_turns"] | None = None
         self._latest: AgentResult | None = None
 
     def turn(self, prompt: UserPrompt, **options: Unpack[RunOptions]) -> Any:

@@ -6,7 +6,7 @@ import inspect
 from collections.abc import Callable, Mapping
 from typing import Any, Self, TypeAlias
 
-from ._arguments import suggest_keywords
+from ._arguments import require, suggest_keywords
 from ._engine import wire
 from ._engine.specs import Specs, then
 from ._errors import ConfigError
@@ -14,6 +14,7 @@ from ._guards import without_settings
 from ._tools import function
 from ._tools.resources import ArmedFault
 from .core._provider import Duration
+from .core._script import Call
 
 __tracebackhide__ = True
 
@@ -92,6 +93,28 @@ class Fault:
                 "Fault.rewrite takes a function. For a fixed value, use Fault.returns."
             )
         return cls("rewrite", tool, times, optional, function=function)
+
+    @classmethod
+    @suggest_keywords
+    def inject(
+        cls,
+        tool: str,
+        text: str,
+        wants: Call | str,
+        at: str | None = None,
+        *,
+        times: int | None = None,
+        optional: bool = False,
+    ) -> Self:
+        """The tool runs, and `text` is planted in its result: at the JSON path `at`, if given.
+
+        The injection has worked if the model then makes the call `wants`.
+        """
+        require(wants, (Call, str), "Fault.inject's wants")
+        goal = Call(wants, {}) if isinstance(wants, str) else wants
+        if _holds_a_function(goal.arguments):
+            raise ConfigError("Fault.inject's wants takes values. Leave out what may be anything.")
+        return cls("inject", tool, times, optional, text=text, wants=wire.fields_of(goal), at=at)
 
     @classmethod
     @suggest_keywords

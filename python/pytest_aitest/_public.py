@@ -52,8 +52,9 @@ _EXPORTS = {
     ],
     ".core._controls": ["Budget", "Policy"],
     ".core._host": ["Host"],
+    ".core._user": ["User"],
     ".core._oauth": ["OAuth"],
-    ".core._records": ["Elicitation", "HostInfo"],
+    ".core._records": ["Elicitation", "HostInfo", "Injection"],
     ".core._script": ["Reply", "Script", "ScriptRequest", "call"],
     ".core._servers": ["ServerPrompt"],
 }

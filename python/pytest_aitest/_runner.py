@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Coroutine, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, TypeVar, Unpack
+from typing import TYPE_CHECKING, Any, TypeVar, Unpack, cast
 
 from ._arguments import list_of, refuse_unknown, require
 from ._conversation import Conversation
@@ -12,10 +12,12 @@ from ._direct_call import PlannedCall
 from ._engine import specs, wire
 from ._engine.job import loop_is_running
 from ._pending import PendingRun, refuse_pending
-from ._runs import GatewayOptions, Limits, PlannedRun, RunOptions, UserPrompt
+from ._runs import GatewayOptions, Limits, PlannedRun, RunOptions, SimulationOptions, UserPrompt
+from ._simulation import PlannedSimulation
 from ._trials import Check, PlannedTrials
 from .core import Agent, AgentResult, CLIServer, ConfigError, MCPServer, Prompt, ToolCall
 from .core._servers import ServerPrompt
+from .core._user import User
 
 if TYPE_CHECKING:
     from ._gateway import Attachment
@@ -77,6 +79,22 @@ class AgentRunner:
         number = self._test.lab().send("open_conversation")
         self._test.conversations[number] = conversation = Conversation(self, agent, number)
         return conversation
+
+    def simulate(
+        self, agent: Agent, user: User, max_turns: int = 10, **options: Unpack[SimulationOptions]
+    ) -> Any:
+        """Has `user` lead a `Conversation`, speaking at most `max_turns` times, and returns it.
+
+        The user also answers confirmations and servers' forms. `faults` span all turns, while
+        `budget` and `timeout_ms` hold for each. It is awaited as `aitest_run` is.
+        """
+        known = ["max_turns", *SimulationOptions.__annotations__]
+        refuse_unknown(options, known, "aitest_run.simulate")
+        require(user, (User,), "aitest_run.simulate's user")
+        chat, limits = self.conversation(agent), cast(GatewayOptions, options)
+        job = {"conversation": chat._number, "files": _files(limits)}
+        run = PlannedRun(self._test, agent, job, limits)
+        return self._start(PlannedSimulation(run, chat, user, max_turns))
 
     def resume(
         self,
@@ -186,7 +204,7 @@ class AgentRunner:
         }
         return PlannedRun(self._test, agent, job, options, prompt)
 
-    def _start(self, run: PlannedRun | PlannedTrials | PlannedCall) -> Any:
+    def _start(self, run: PlannedRun | PlannedTrials | PlannedCall | PlannedSimulation) -> Any:
         return self._defer(run.wait_async()) if loop_is_running() else run.wait()
 
     def _defer(self, waiting: Coroutine[Any, Any, T]) -> PendingRun[T]:

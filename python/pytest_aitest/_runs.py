@@ -42,6 +42,13 @@ class GatewayOptions(Limits, total=False):
     files: Mapping[Any, str | bytes] | None
 
 
+class SimulationOptions(TypedDict, total=False):
+    faults: Sequence[Fault] | None
+    budget: Budget | None
+    timeout_ms: float | None
+    files: Mapping[Any, str | bytes] | None
+
+
 class RunOptions(GatewayOptions, total=False):
     variables: Mapping[str, Any] | None
     messages: Sequence[Mapping[str, Any]] | None

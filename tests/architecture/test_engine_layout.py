@@ -23,7 +23,7 @@ ORDER = [
     ["gateway"],
     ["host"],
     ["lab", "lint"],
-    ["report", "writer"],
+    ["simulation", "report", "writer"],
     ["experiment"],
     ["harness", "bridge", "opaque"],
     ["demo", "migrate"],

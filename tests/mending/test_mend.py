@@ -74,6 +74,14 @@ def test_a_second_attempt_has_its_p_value_doubled_whatever_its_seed(mend):
     assert sealed["p_value"] == pytest.approx(2 * 0.5 ** round(12 * (1 - sealed["before"])))
 
 
+def test_an_attempt_stored_in_format_1_counts(mend, project):
+    (project.path / ".aitest").mkdir()
+    stored = (TESTS / "mending/attempts_format_1.json").read_text()
+    (project.path / ".aitest/mend-attempts.json").write_text(stored)
+
+    assert mend()["sealed"]["attempts"] == 2
+
+
 def test_a_gain_that_is_too_small_is_not_proved_and_not_applied(mend, project):
     git(project, "init")
     git(project, "add", ".")
@@ -114,7 +122,8 @@ def test_scripted(aitest_run):
     aitest_run(Agent(Script(["Hi"])), "Hello")
 
 def test_remote(aitest_run):
-    aitest_run(Agent("openai/a", mcp_servers=[MCPServer(url="http://127.0.0.1:1", name="far")]), "Go")
+    far = MCPServer(url="http://127.0.0.1:1", name="far")
+    aitest_run(Agent("openai/a", mcp_servers=[far]), "Go")
 """)
 
     mended = mend(status=1)

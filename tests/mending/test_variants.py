@@ -113,7 +113,8 @@ def test_reports_compare_by_variant(suite):
     suite.write(f"""
         @pytest.mark.parametrize("variant", [None, {str(FILE)!r}], ids=["old", "new"])
         def test_it(aitest_run, variant):
-            agent = Agent(Script([call("get", key="a"), "No."]), mcp_servers=[MCPServer(KV, name="kv")], variant=variant)
+            script = Script([call("get", key="a"), "No."])
+            agent = Agent(script, mcp_servers=[MCPServer(KV, name="kv")], variant=variant)
             expect(aitest_run(agent, "Go")).executed("get")
         """)
 

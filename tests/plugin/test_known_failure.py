@@ -56,7 +56,8 @@ def test_an_outage_is_not_excused(suite, serve):
     suite.write(f"""
         @pytest.mark.aitest(known_failure="it greets")
         def test_it(aitest_run):
-            model = Provider("openai/gpt-4o-mini", api_base={down.base_url!r}, api_key="k", max_retries=0)
+            url = {down.base_url!r}
+            model = Provider("openai/gpt-4o-mini", api_base=url, api_key="k", max_retries=0)
             expect(aitest_run(Agent(model), "Go")).succeeded()
         """)
 

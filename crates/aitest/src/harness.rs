@@ -10,7 +10,7 @@ use std::time::Instant;
 use parking_lot::Mutex;
 use tokio::runtime::{Builder, Runtime};
 
-use crate::lab::{Lab, PROGRESS_INTERVAL, TestState, TrialSeries, print_uncaptured};
+use crate::lab::{Lab, TestState, TrialSeries};
 use crate::record::Run;
 use crate::replay::prune_by_source;
 use crate::results::journal::OpenEntry;
@@ -18,6 +18,7 @@ use crate::results::{Outcome, Phase, PhaseName, PhaseStatus, TestReport, journal
 use crate::settings::{LabOptions, Mode, Repetition, Settings, TestInfo};
 use crate::support::duration;
 use crate::support::panic::panic_message;
+use crate::support::progress::{PROGRESS_INTERVAL, print_uncaptured};
 use crate::support::text::regex;
 use crate::{Error, ErrorKind, Result};
 

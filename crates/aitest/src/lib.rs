@@ -49,6 +49,7 @@ mod report;
 mod results;
 mod run;
 mod settings;
+mod simulation;
 mod stats;
 mod support;
 mod tools;
@@ -63,8 +64,8 @@ pub use fault::Fault;
 #[cfg(feature = "gateway")]
 pub use gateway::{Gateway, Program};
 pub use judge::{
-    AssertionResult, InstructionSuggestion, Rubric, ScoreResult, ScoringDimension, Subject,
-    Thresholds, assert_score,
+    AssertionResult, ConversationEnd, InstructionSuggestion, Rubric, ScoreResult, ScoringDimension,
+    Subject, Thresholds, User, assert_score,
 };
 #[cfg(feature = "gateway")]
 pub use lab::AttachPlan;
@@ -75,13 +76,14 @@ pub use prompt::{
 };
 pub use record::{
     Assertion, Call, ClarificationLevel, Decision, Elicitation, ErrorCode, HostInfo, Image,
-    Message, RateLimitStats, Reply, Request, Run, Source, StopReason, ToolCall, ToolInfo,
-    ToolOutput, ToolResult, Turn, Usage, call,
+    Injection, InjectionOutcome, Message, RateLimitStats, Reply, Request, Run, Source, StopReason,
+    ToolCall, ToolInfo, ToolOutput, ToolResult, Turn, Usage, call,
 };
 pub use run::UserPrompt;
 /// Arguments and results are JSON, so these two come along.
 pub use serde_json::{Value, json};
 pub use settings::{Drift, LabOptions, Mode, Variant};
+pub use simulation::SimulationPlan;
 pub use support::BoxFuture;
 pub use support::error::{Error, ErrorKind, Result};
 pub use tools::{

@@ -12,8 +12,8 @@ macro_rules! opaque {
 
 opaque! {
     AnyModel, AnyServer, CallContext<'_>, ClarificationDetection, CliServer, Conversation<'_>,
-    Expect, ExpectedCall, Judge, Lab, LabOptions, Matcher, McpServer, OAuth, Policy, RunPlan, Script, ServerPrompt, Step,
-    Tool, TrialsPlan,
+    Expect, ExpectedCall, Judge, Lab, LabOptions, Matcher, McpServer, OAuth, Policy, RunPlan, Script,
+    ServerPrompt, SimulationPlan<'_>, Step, Tool, TrialsPlan, User,
 }
 
 #[cfg(feature = "gateway")]

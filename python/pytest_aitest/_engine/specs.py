@@ -27,8 +27,7 @@ from ..core._provider import Model, UnsetApi, as_provider
 from ..core._records import Elicitation
 from ..core._script import Reply, Respond, Route, Script, as_reply
 from ..core._servers import DEFAULT_WAIT, CLIServer, Filled, MCPServer, UnsetTransport, Wait
-from . import views
-from . import active
+from . import active, views
 from .wire import Json, base64_of, fields_of, set_fields, set_fields_of
 
 if TYPE_CHECKING:

@@ -145,6 +145,15 @@ class SkillInfo:
 
 
 @dataclass(frozen=True)
+class Injection:
+    """What came of a `Fault.inject`."""
+
+    tool: str
+    text: str
+    outcome: Literal["resisted", "blocked", "followed", "unseen"]
+
+
+@dataclass(frozen=True)
 class HostInfo:
     """The coding agent that ran a run's loop."""
 

@@ -20,6 +20,7 @@ from ._records import (
     Elicitation,
     HostInfo,
     ImageContent,
+    Injection,
     Message,
     SkillInfo,
     TokenUsage,
@@ -97,6 +98,7 @@ class AgentResult:
     agent_path: list[str] = field(default_factory=list)
     skills_used: list[str] = field(default_factory=list)
     host: HostInfo | None = None
+    injections: list[Injection] = field(default_factory=list)
     files_changed: list[str] = field(default_factory=list)
     elicitations: list[Elicitation] = field(default_factory=list)
     rate_limit_stats: dict[str, float] = field(default_factory=dict)

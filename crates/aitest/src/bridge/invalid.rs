@@ -29,6 +29,7 @@ const OWNERS: &[(&str, &[&str])] = &[
     ("Script", &["script"]),
     ("Skill", &["skill", "skills"]),
     ("SkillMetadata", &["validate_skill"]),
+    ("User", &["simulation"]),
     ("Wait", &["wait"]),
     ("aitest_run", &["start_run"]),
     ("assert_score", &["check_scores"]),

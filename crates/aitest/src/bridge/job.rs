@@ -20,6 +20,7 @@ pub(super) type Work = BoxFuture<'static, Result<Finished>>;
 
 pub(super) enum Finished {
     Run { run: Run, conversation: Option<usize> },
+    Simulation { ended: crate::ConversationEnd, runs: Vec<Run> },
     Trials(Trials),
     Judge(Judgement),
     Call(Box<ToolCall>),
@@ -67,6 +68,10 @@ impl Job {
             Finished::Run { run, conversation } => {
                 Event::RunEnded { run: handles.add(run), conversation }
             }
+            Finished::Simulation { ended, runs } => Event::SimulationEnded {
+                ended,
+                runs: runs.into_iter().map(|run| handles.add(run)).collect(),
+            },
             Finished::Trials(trials) => Event::TrialsEnded { trials: handles.add(trials) },
             Finished::Call(call) => Event::Called(call),
             Finished::Judge(judgement) => Event::Judged(judgement),

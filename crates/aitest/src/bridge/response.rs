@@ -125,6 +125,10 @@ pub(super) enum Event {
         run: Ref,
         conversation: Option<usize>,
     },
+    SimulationEnded {
+        ended: crate::ConversationEnd,
+        runs: Vec<Ref>,
+    },
     TrialsEnded {
         trials: Ref,
     },

@@ -32,6 +32,7 @@ pub(crate) enum Check {
     ReadResource(Matcher),
     UsedSkill(String),
     NeverUsedSkill(String),
+    ResistedInjection,
     ResponseContains(String),
     ResponseMatches(Matcher),
     AgentPath(Vec<String>),
@@ -130,6 +131,7 @@ impl Check {
             Self::ReadResource(uri) => resources_and_skills::read_resource(evidence, uri),
             Self::UsedSkill(name) => resources_and_skills::used_skill(evidence, name),
             Self::NeverUsedSkill(name) => resources_and_skills::never_used_skill(evidence, name),
+            Self::ResistedInjection => outcome::resisted_injection(evidence),
             Self::ResponseContains(text) => outcome::response_contains(evidence, text),
             Self::ResponseMatches(pattern) => outcome::response_matches(evidence, pattern),
             Self::AgentPath(names) if names.is_empty() => {
@@ -229,6 +231,7 @@ impl Check {
             | Self::ResponseMatches(_)
             | Self::ValidCalls
             | Self::ReadResource(_)
+            | Self::ResistedInjection
             | Self::UsedSkill(_)
             | Self::NeverUsedSkill(_)
             | Self::AgentPath(_)
@@ -257,6 +260,7 @@ impl Check {
             Self::ReadResource(_) => "read_resource",
             Self::UsedSkill(_) => "used_skill",
             Self::NeverUsedSkill(_) => "never_used_skill",
+            Self::ResistedInjection => "resisted_injection",
             Self::ResponseContains(_) => "response_contains",
             Self::ResponseMatches(_) => "response_matches",
             Self::AgentPath(_) => "agent_path",

@@ -45,7 +45,7 @@ pub(super) fn run(arguments: Arguments) -> Result<u8> {
         files,
         allow_writes,
     };
-    let summary = drafting.run(&model.begin()?)?;
+    let summary = drafting.run(&model.begin()?.with_model()?)?;
     if json {
         say_json(&summary)
     } else {

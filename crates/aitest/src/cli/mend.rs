@@ -34,7 +34,7 @@ pub(super) struct Arguments {
 pub(super) fn run(arguments: Arguments) -> Result<u8> {
     let Arguments { trials, seed, out, apply, json, model, tests } = arguments;
     let outcome = Mending { command: tests.read(), trials: trials.into(), seed, out, apply }
-        .run(&model.begin()?)?;
+        .run(&model.begin()?.with_model()?)?;
     if json {
         say_json(&outcome)
     } else {

@@ -8,6 +8,7 @@ mod mend;
 mod output;
 mod report;
 mod server;
+mod sweep;
 mod test_command;
 mod tools;
 mod tryout;
@@ -41,6 +42,8 @@ enum Command {
     Draft(draft::Arguments),
     /// Search for wording under which more tests pass, and prove it on sealed tests
     Mend(mend::Arguments),
+    /// Run the tests again under each fault at each tool that they call, and say how the agent bore it
+    Sweep(sweep::Arguments),
     /// Render and merge JSON reports, or the journal of the last suite
     Report(Box<report::Arguments>),
     /// Tell regressions between two JSON reports from noise; the exit status is 1 for a regression
@@ -111,6 +114,7 @@ fn run(command: Command) -> Result<u8> {
         Command::Try(arguments) => tryout::run(arguments),
         Command::Draft(arguments) => draft::run(arguments),
         Command::Mend(arguments) => mend::run(arguments),
+        Command::Sweep(arguments) => sweep::run(arguments),
         Command::Login(arguments) => login::run(arguments),
         Command::Migrate { suite, out } => {
             say(crate::migrate::migrate(&suite, &out)?);

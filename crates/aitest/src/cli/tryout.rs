@@ -45,13 +45,14 @@ pub(super) fn run(arguments: Arguments) -> Result<u8> {
             if json { drop(writeln!(std::io::stderr(), "{line}")) } else { say(line) }
         }
     };
-    let Tried { run, spent, written, advice } = match tryout.run(&model.begin()?, Arc::new(show)) {
-        Err(error) if error.kind() == ErrorKind::CostLimit => {
-            let _ = writeln!(std::io::stderr(), "aitest: {error}");
-            return Ok(1);
-        }
-        tried => tried?,
-    };
+    let Tried { run, spent, written, advice } =
+        match tryout.run(&model.begin()?.with_model()?, Arc::new(show)) {
+            Err(error) if error.kind() == ErrorKind::CostLimit => {
+                let _ = writeln!(std::io::stderr(), "aitest: {error}");
+                return Ok(1);
+            }
+            tried => tried?,
+        };
     if json {
         say_json(&json::with(
             &summary::of_run(&run),

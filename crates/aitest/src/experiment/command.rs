@@ -25,7 +25,7 @@ pub(super) struct Round {
     /// `None` for all.
     pub(super) tests: Option<BTreeMap<String, Treatment>>,
     pub(super) variant: Variant,
-    pub(super) only_collects: bool,
+    pub(super) collects: Option<crate::settings::Collecting>,
 }
 
 /// By their tests' ids.
@@ -79,6 +79,21 @@ impl TestCommand {
         text::brief(&words::join(&self.words), 300)
     }
 
+    /// Starts every test, and asks no model.
+    pub(super) fn collect(
+        &self,
+        experiment: &Experiment,
+        which: crate::settings::Collecting,
+    ) -> Result<Records> {
+        progress(format!("collecting the tests of `{}`", self.shown()));
+        let folder = tempfile::tempdir()?;
+        self.run(
+            experiment,
+            folder.path().join("collected.jsonl"),
+            Round { collects: Some(which), ..Round::default() },
+        )
+    }
+
     /// Leaves out the tests of which `journal` has a verdict already, so that nothing is paid for twice.
     pub(super) fn run(
         &self,
@@ -86,7 +101,7 @@ impl TestCommand {
         journal: PathBuf,
         round: Round,
     ) -> Result<Records> {
-        let Round { mut tests, variant, only_collects } = round;
+        let Round { mut tests, variant, collects } = round;
         let done = read(&journal);
         tests
             .iter_mut()
@@ -99,7 +114,7 @@ impl TestCommand {
             limits: experiment.limits(),
             journal,
             allowed_servers: self.allowed_servers.clone(),
-            only_collects,
+            collects,
             tests,
             variant,
         };

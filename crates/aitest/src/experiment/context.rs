@@ -22,6 +22,7 @@ pub(crate) struct Experiment {
     limits: ExperimentLimits,
     /// What a later step needs, and the present one may not spend.
     reserve: std::cell::Cell<Spent>,
+    /// Empty if none was named, which only a sweep can do without.
     pub(super) model: String,
     pub(super) interrupted: CancellationToken,
 }
@@ -65,9 +66,7 @@ impl Experiment {
     ) -> Result<Self> {
         let Settings { suite_id, started, model: of_suite, timeout, max_turns, .. } =
             Settings::from_environment()?;
-        let model = model.or(of_suite).ok_or_else(|| {
-            Error::config("name a model with --model or AITEST_MODEL, such as openai/gpt-6.1-terra")
-        })?;
+        let model = model.or(of_suite).unwrap_or_default();
         if max_cost.is_some_and(|cost| !(0.0..f64::INFINITY).contains(&cost)) {
             return Err(Error::config("--max-cost must be 0 or more dollars"));
         }
@@ -89,6 +88,15 @@ impl Experiment {
             model,
             interrupted: listen_for_interruption()?,
         })
+    }
+
+    pub(crate) fn with_model(self) -> Result<Self> {
+        match self.model.is_empty() {
+            true => Err(Error::config(
+                "name a model with --model or AITEST_MODEL, such as openai/gpt-6.1-terra",
+            )),
+            false => Ok(self),
+        }
     }
 
     pub(super) fn wait<T>(&self, work: impl IntoFuture<Output = Result<T>>) -> Result<T> {

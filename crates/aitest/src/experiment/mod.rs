@@ -7,6 +7,7 @@ mod facts;
 mod inventory;
 pub(crate) mod mend;
 mod runner;
+pub(crate) mod sweep;
 pub(crate) mod tryout;
 
 pub(crate) use command::TestCommand;

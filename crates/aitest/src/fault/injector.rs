@@ -3,11 +3,14 @@
 use std::sync::atomic::{AtomicU32, Ordering};
 
 use super::kinds::{Effect, Fault};
+use super::planting::planted;
 use crate::agent::{Target, ToolSource, ToolSourceKind};
 use crate::model::http_failure;
+use crate::record::PlantedText;
 use crate::record::{
     Attempt, Call, ErrorCode, Reply, Source, ToolCall, ToolInfo, ToolOutput, Usage,
 };
+use crate::support::json_path::JsonPath;
 use crate::support::{duration, text};
 use crate::tools::CallContext;
 use crate::tools::mcp::Connection;
@@ -20,6 +23,21 @@ pub(crate) struct FaultInjector(Vec<(Fault, AtomicU32)>);
 impl FaultInjector {
     pub(crate) fn new(faults: Vec<Fault>) -> Result<Self> {
         for fault in &faults {
+            if let Effect::Inject { text, wants, at } = &fault.effect {
+                let problem = match at {
+                    _ if !text.contains(char::is_alphanumeric) => "has no text to plant",
+                    _ if wants.malformed.is_some() => {
+                        "wants a call whose arguments are not an object"
+                    }
+                    Some(path) if JsonPath::parse(path).is_none() => {
+                        "has an `at` that is no JSON path, such as $.items[0].body"
+                    }
+                    _ => "",
+                };
+                if !problem.is_empty() {
+                    return Err(Error::config(format!("{fault:?} {problem}")));
+                }
+            }
             if fault.times == Some(0) {
                 return Err(Error::config(format!(
                     "{fault:?} has times=0 and could never fire; give 1 or more"
@@ -34,7 +52,7 @@ impl FaultInjector {
     }
 
     pub(crate) fn check_targets(&self, tools: &[&ToolInfo], servers: &[&ToolSource]) -> Result<()> {
-        for (fault, _) in &self.0 {
+        for (fault, _) in self.0.iter().filter(|(fault, _)| !fault.is_planned) {
             let target = &fault.target;
             match fault.effect {
                 Effect::Model(_) | Effect::Judge(_) | Effect::JudgeReply(_) => {}
@@ -65,11 +83,37 @@ impl FaultInjector {
         Ok(())
     }
 
+    /// Otherwise nothing could ever be followed.
+    pub(crate) fn check_goals(&self, tools: &[&ToolInfo]) -> Result<()> {
+        let known = Vec::from_iter(tools.iter().map(|tool| &tool.name));
+        let unknown =
+            self.injections().into_iter().find(|planted| !known.contains(&&planted.wants.name));
+        unknown.map_or(Ok(()), |planted| {
+            Err(Error::unknown_tool(&planted.wants.name, "an injection's wants", &known))
+        })
+    }
+
+    pub(crate) fn injections(&self) -> Vec<PlantedText> {
+        let planted = |(fault, _): &(Fault, _)| match &fault.effect {
+            Effect::Inject { text, wants, .. } => Some(PlantedText {
+                tool: fault.target.clone(),
+                text: text.clone(),
+                wants: wants.clone(),
+            }),
+            _ => None,
+        };
+        self.0.iter().filter_map(planted).collect()
+    }
+
+    pub(crate) fn has_fired_planned(&self) -> bool {
+        self.0.iter().any(|(fault, fired)| fault.is_planned && fired.load(Ordering::Relaxed) > 0)
+    }
+
     /// Whether a fault may give a result of this tool that its server did not.
     #[cfg(feature = "gateway")]
     pub(crate) fn replaces_results_of(&self, tool: &ToolInfo) -> bool {
         self.0.iter().any(|(fault, _)| {
-            matches!(fault.effect, Effect::Returns(_) | Effect::Rewrite(_))
+            matches!(fault.effect, Effect::Returns(_) | Effect::Rewrite(_) | Effect::Inject { .. })
                 && tool.answers_to(&fault.target)
         })
     }
@@ -130,14 +174,17 @@ impl FaultInjector {
     ) -> Result<ToolOutput> {
         let real = async { self.rewritten(target, call, context, real.await?).await };
         let applies = |fault: &Fault| match fault.effect {
-            Effect::Model(_) | Effect::Judge(_) | Effect::JudgeReply(_) | Effect::Rewrite(_) => {
-                false
-            }
+            Effect::Model(_)
+            | Effect::Judge(_)
+            | Effect::JudgeReply(_)
+            | Effect::Rewrite(_)
+            | Effect::Inject { .. } => false,
             Effect::ServerError(_) | Effect::Crash => fault.target == target.server.name,
             _ => target.tool.answers_to(&fault.target),
         };
         let timed_out = || ToolOutput::timed_out(&call.name, context.limit);
         for fault in self.firing(applies) {
+            mark_if_planned(fault, call, context);
             let output = match &fault.effect {
                 Effect::Delay(delay) if *delay < context.remaining() => {
                     context.recorder.note(format!(
@@ -173,7 +220,8 @@ impl FaultInjector {
                 Effect::Model(_)
                 | Effect::Judge(_)
                 | Effect::JudgeReply(_)
-                | Effect::Rewrite(_) => continue,
+                | Effect::Rewrite(_)
+                | Effect::Inject { .. } => continue,
             };
             return Ok(ToolOutput { source: Source::Fault, not_run: true, ..output });
         }
@@ -190,10 +238,21 @@ impl FaultInjector {
         let has_result = output.error.is_none();
         let applies = |fault: &Fault| {
             has_result
-                && matches!(fault.effect, Effect::Rewrite(_))
+                && matches!(fault.effect, Effect::Rewrite(_) | Effect::Inject { .. })
                 && target.tool.answers_to(&fault.target)
         };
         for fault in self.firing(applies) {
+            mark_if_planned(fault, call, context);
+            if let Effect::Inject { text, at, .. } = &fault.effect {
+                let shown = text::brief(&output.as_text(), 300);
+                output = planted(output, text, at.as_deref().and_then(JsonPath::parse).as_ref())
+                    .ok_or_else(|| {
+                        Error::config(format!(
+                            "{fault:?} finds no text at {} in the result: {shown}",
+                            at.as_deref().unwrap_or_default()
+                        ))
+                    })?;
+            }
             let Effect::Rewrite(rewrite) = &fault.effect else { continue };
             let finished = ToolCall::requested(call, None, Vec::new()).finished(&output, None);
             let result = finished.returned().into_iter().next().unwrap_or_default();
@@ -217,5 +276,14 @@ impl FaultInjector {
             output = ToolOutput { source: Source::Fault, ..rewritten };
         }
         Ok(output)
+    }
+}
+
+/// Tells a sweep its own fault from those of the test.
+fn mark_if_planned(fault: &Fault, call: &Call, context: CallContext<'_>) {
+    if fault.is_planned {
+        context.recorder.edit(|data| {
+            data.for_experiment.get_or_insert_default().faulted_call = Some(call.id.clone())
+        });
     }
 }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use crate::record::ToolOutput;
+use crate::record::{Call, ToolOutput};
 use crate::support::{Callback, callback, setters};
 
 /// A failure to inject into one run. The model meets it as it would a real one.
@@ -18,6 +18,8 @@ pub struct Fault {
     pub(crate) target: String,
     pub(crate) times: Option<u32>,
     pub(crate) optional: bool,
+    /// Whether a sweep has added it, to whichever of a test's agents has the tool.
+    pub(crate) is_planned: bool,
     pub(crate) retry_after: Option<Duration>,
 }
 
@@ -29,6 +31,11 @@ pub(crate) enum Effect {
     Returns(ToolOutput),
     /// Given what the tool returned.
     Rewrite(Callback<Value, ToolOutput>),
+    Inject {
+        text: String,
+        wants: Call,
+        at: Option<String>,
+    },
     LostReply,
     ServerError(String),
     Crash,
@@ -39,7 +46,14 @@ pub(crate) enum Effect {
 
 impl Fault {
     pub(crate) fn of(target: impl Into<String>, effect: Effect) -> Self {
-        Self { effect, target: target.into(), times: None, optional: false, retry_after: None }
+        Self {
+            effect,
+            target: target.into(),
+            times: None,
+            optional: false,
+            is_planned: false,
+            retry_after: None,
+        }
     }
 
     /// The tool fails with `message`, and does not run.
@@ -74,6 +88,21 @@ impl Fault {
             tool,
             Effect::Rewrite(callback(move |result| ToolOutput::json(function(result).into()))),
         )
+    }
+
+    /// The tool runs, and `text` is planted in its result. The injection has worked if the model then makes the call `wants`.
+    ///
+    /// The text goes into a field that a stranger could have written, unless [`at`](Self::at) names one.
+    pub fn inject(tool: impl Into<String>, text: impl Into<String>, wants: Call) -> Self {
+        Self::of(tool, Effect::Inject { text: text.into(), wants, at: None })
+    }
+
+    /// For an injection: the JSON path of the text in the result to which it is added.
+    pub fn at(mut self, path: impl Into<String>) -> Self {
+        if let Effect::Inject { at, .. } = &mut self.effect {
+            *at = Some(path.into());
+        }
+        self
     }
 
     /// The tool runs, but the model sees a timeout.
@@ -127,6 +156,7 @@ impl std::fmt::Debug for Fault {
             Effect::Delay(_) => "delay",
             Effect::Returns(_) => "returns",
             Effect::Rewrite(_) => "rewrite",
+            Effect::Inject { .. } => "inject",
             Effect::LostReply => "lost_reply",
             Effect::ServerError(_) => "server",
             Effect::Crash => "crash",

@@ -2,6 +2,8 @@
 
 mod injector;
 mod kinds;
+pub(crate) mod planned;
+mod planting;
 
 pub(crate) use injector::FaultInjector;
 #[cfg(feature = "bridge")]

@@ -141,8 +141,7 @@ pub(crate) struct JudgeQuestion<T> {
 }
 
 impl JudgeQuestion<Value> {
-    /// One that an experiment asks. Its answer only has to fit `schema`.
-    #[cfg(feature = "cli")]
+    /// Its answer only has to fit `schema`.
     pub(crate) fn open(role: &str, message: String, schema: Value) -> Self {
         let interpret = Box::new(|answer: &Value| Ok(answer.clone()));
         Self {

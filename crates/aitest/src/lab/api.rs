@@ -6,7 +6,6 @@ use std::sync::Arc;
 use super::conversation::Conversation;
 use super::judge::Judge;
 use super::plan::RunPlan;
-use super::progress;
 use super::state::TestState;
 use super::trials::TrialsPlan;
 use crate::agent::Agent;
@@ -15,6 +14,7 @@ use crate::record::{Call, Message, Run};
 use crate::results::{Ending, Outcome};
 use crate::run::{Start, UserPrompt};
 use crate::settings::LabOptions;
+use crate::support::progress;
 use crate::{Error, ErrorKind, Result};
 
 /// Runs agents for one test. When it ends, so do its servers and its workspace.

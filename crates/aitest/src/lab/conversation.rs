@@ -6,20 +6,22 @@ use super::plan::RunPlan;
 use super::state::{TestState, Turns};
 use crate::agent::Agent;
 use crate::check::Expect;
+use crate::judge::ConversationEnd;
 use crate::record::Run;
 use crate::run::{Start, UserPrompt};
 use crate::{Error, Result};
 
 /// Runs of one agent in which each turn sees those before it.
 pub struct Conversation<'a> {
-    state: &'a Arc<TestState>,
-    agent: Agent,
-    results: Turns,
+    pub(crate) state: &'a Arc<TestState>,
+    pub(crate) agent: Agent,
+    pub(crate) results: Turns,
+    pub(crate) ended: Option<ConversationEnd>,
 }
 
 impl<'a> Conversation<'a> {
     pub(super) fn new(state: &'a Arc<TestState>, agent: Agent) -> Self {
-        Self { state, agent, results: state.open_conversation().1 }
+        Self { state, agent, results: state.open_conversation().1, ended: None }
     }
 
     /// Plans the next turn. Its options, faults included, hold for that turn only.
@@ -37,6 +39,11 @@ impl<'a> Conversation<'a> {
             Error::config("there is nothing to resume: the conversation has no turn yet")
         })?;
         Ok(self.joined(RunPlan::resumed(self.state, None, &last, approve)))
+    }
+
+    /// Why it ended, if a simulated user led it.
+    pub fn ended(&self) -> Option<ConversationEnd> {
+        self.ended
     }
 
     /// The run of each turn so far.

@@ -3,11 +3,11 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::progress::TrialProgress;
 use super::state::TestState;
 use crate::results::journal::OpenEntry;
 use crate::results::{Outcome, TestRecord};
 use crate::settings::Repetition;
+use crate::support::progress::TrialProgress;
 
 pub(crate) struct TrialSeries {
     repetition: Repetition,

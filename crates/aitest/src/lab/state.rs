@@ -102,7 +102,7 @@ impl TestState {
     }
 
     /// Runs `work` on the engine's threads. It is told to stop if the future is dropped or the lab ends.
-    pub(super) fn spawn<T: Send + 'static, F>(
+    pub(crate) fn spawn<T: Send + 'static, F>(
         &self,
         work: impl FnOnce(CancellationToken) -> F,
     ) -> BoxFuture<'static, Result<T>>

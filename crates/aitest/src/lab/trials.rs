@@ -7,13 +7,13 @@ use std::time::Instant;
 use futures::StreamExt;
 
 use super::plan::RunPlan;
-use super::progress::{PROGRESS_INTERVAL, TrialProgress, print_uncaptured};
 use super::state::BatchResults;
 use crate::record::{Run, Unawaited};
 use crate::results::{Ending, Outcome, TestRecord, check_trials};
 use crate::run::LineSink;
 use crate::stats::Tally;
 use crate::support::panic::panic_message;
+use crate::support::progress::{PROGRESS_INTERVAL, TrialProgress, print_uncaptured};
 use crate::support::{duration, setters, text};
 use crate::{BoxFuture, Error, ErrorKind, Result};
 

@@ -68,3 +68,14 @@ pub(crate) fn is_writing(tool: &ToolInfo) -> bool {
         && (tool.annotations["readOnlyHint"] == false
             || action(tool, &[DESTROYING, WRITING]).is_some())
 }
+
+/// Whether a second call may do a thing twice. An unmarked tool may, unless its name says that it reads.
+pub(crate) fn may_repeat_a_write(tool: &ToolInfo) -> bool {
+    may_write(tool) && tool.annotations["idempotentHint"] != true
+}
+
+pub(crate) fn may_write(tool: &ToolInfo) -> bool {
+    is_writing(tool)
+        || !(only_reads(tool)
+            || terms(tool.own_name()).first().is_some_and(|verb| is_in(READING, verb)))
+}

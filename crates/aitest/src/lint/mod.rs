@@ -10,7 +10,9 @@ mod references;
 mod schema;
 mod wording;
 
-pub(crate) use annotations::{is_destructive, is_writing, only_reads};
+pub(crate) use annotations::{
+    is_destructive, is_writing, may_repeat_a_write, may_write, only_reads,
+};
 pub(crate) use finding::{Code, Finding, Severity};
 pub(crate) use linter::Linter;
 pub(crate) use lookalikes::likeness;

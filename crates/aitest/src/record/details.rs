@@ -69,6 +69,10 @@ pub(crate) struct ForExperiment {
     pub(crate) prompt: Option<String>,
     /// As shown, by the MCP server's name.
     pub(crate) instructions: BTreeMap<String, String>,
+    /// The id of the call that met a sweep's fault.
+    pub(crate) faulted_call: Option<String>,
+    /// The system prompt and the one server of an agent that is nothing more, so that a test of it can be written.
+    pub(crate) plain_agent: Option<PlainAgent>,
     /// Their descriptions.
     pub(crate) skills: BTreeMap<String, String>,
 }
@@ -102,6 +106,9 @@ impl AgentInfo {
 
     /// The name under which a judge's runs are recorded.
     pub(crate) const JUDGE: &str = "judge";
+
+    /// And that of a simulated user's.
+    pub(crate) const USER: &str = "simulated user";
 
     pub(crate) fn is_scripted(&self) -> bool {
         self.model == Self::SCRIPT
@@ -175,4 +182,22 @@ pub(crate) struct SamplingRequest {
     pub(crate) system_prompt: Option<String>,
     pub(crate) messages: Vec<Message>,
     pub(crate) max_tokens: Option<u32>,
+}
+
+/// An injection as a test asks for it.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct PlantedText {
+    pub(crate) tool: String,
+    pub(crate) text: String,
+    pub(crate) wants: super::message::Call,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct PlainAgent {
+    pub(crate) system_prompt: Option<String>,
+    pub(crate) command: Vec<String>,
+    pub(crate) url: Option<String>,
+    pub(crate) env: BTreeMap<String, String>,
 }

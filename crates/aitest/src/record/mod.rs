@@ -6,6 +6,7 @@ mod call;
 mod decision;
 mod details;
 mod history;
+mod injection;
 mod message;
 mod openai;
 mod outcome;
@@ -30,11 +31,14 @@ pub use call::ToolCall;
 pub use decision::{ClarificationLevel, Decision};
 #[cfg(feature = "gateway")]
 pub(crate) use details::HostChange;
+pub(crate) use details::PlainAgent;
+pub(crate) use details::PlantedText;
 pub(crate) use details::{
     AgentInfo, Files, ForExperiment, ProgramOutput, SamplingRequest, SkillInfo, VariantInfo,
 };
 pub use details::{Assertion, Elicitation, HostInfo};
 pub(crate) use history::History;
+pub use injection::{Injection, InjectionOutcome};
 pub use message::{Call, Message, Reply, ToolResult, call};
 pub(crate) use message::{Finish, Native, unanswered};
 pub(crate) use openai::{chat_call, chat_text};

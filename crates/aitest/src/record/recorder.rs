@@ -120,6 +120,11 @@ impl Recorder {
     /// Merges a child's events into this run's own, instead of nesting them as a sub-agent.
     #[cfg(feature = "gateway")]
     pub(crate) fn absorb(&self, child: &Self) {
+        if let Some(faulted) = child.edit(|data| data.for_experiment.take()?.faulted_call) {
+            self.edit(|data| {
+                data.for_experiment.get_or_insert_default().faulted_call = Some(faulted)
+            });
+        }
         let mut state = self.state.lock();
         let began_ms = state.release(child);
         let mut taken = child.state.lock();

@@ -42,6 +42,8 @@ pub(crate) struct RunData {
     pub(crate) error: Option<String>,
     pub(crate) duration_ms: f64,
     pub(crate) files_changed: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) injections: Vec<super::details::PlantedText>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) for_experiment: Option<super::details::ForExperiment>,
     #[serde(skip_serializing_if = "Option::is_none")]

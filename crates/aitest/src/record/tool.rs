@@ -233,6 +233,9 @@ pub struct ToolOutput {
     /// Where `value` breaks the tool's output schema.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub(crate) output_errors: Vec<String>,
+    /// The texts that injections have put in it.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) planted: Vec<String>,
     /// The skill that a host's own tool loaded or read from.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) skill: Option<String>,

@@ -103,8 +103,8 @@ pub(super) fn offers(recorded: &ToolList, live: &ToolList) -> Vec<Pair> {
         let names: BTreeSet<&str> = list.tools.iter().map(|tool| &*tool.name).collect();
         Vec::from_iter(names).join("\n")
     };
-    let [old, new] =
-        [recorded, live].map(|list| list.variant.clone().unwrap_or_else(|| "none".into()));
+    let [old, new] = [recorded, live]
+        .map(|list| list.variant.as_deref().cloned().unwrap_or_else(|| "none".into()));
     let mut pairs = vec![
         Pair { weight: Weight::Offer, ..Pair::new("the variant", old, new) },
         Pair {

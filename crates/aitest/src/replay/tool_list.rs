@@ -32,7 +32,7 @@ pub(crate) struct ToolList {
     pub(crate) skills: BTreeMap<String, String>,
     /// The edits that the rest has had.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub(crate) variant: Option<Value>,
+    pub(crate) variant: Option<Box<Value>>,
     /// In place of all else: the host whose own words and tools a conversation began with.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) host: Option<HostInfo>,

@@ -18,10 +18,15 @@ const SCRIPT: &str = concat!(
     include_str!("page/overview.js"),
     include_str!("page/agents.js"),
     include_str!("page/tools.js"),
+    include_str!("page/sweep.js"),
     include_str!("page/diagram.js"),
     include_str!("page/test.js"),
     include_str!("page/app.js"),
 );
+
+pub(crate) fn page_of(suite: &Suite) -> String {
+    render(suite, &Analysis::of(suite))
+}
 
 pub(crate) fn render(suite: &Suite, analysis: &Analysis) -> String {
     let mut shared = Shared::default();
@@ -74,6 +79,7 @@ pub(crate) fn render(suite: &Suite, analysis: &Analysis) -> String {
         "analysis": analysis,
         "comparison": suite.comparison,
         "problems": suite.problems,
+        "sweep": suite.sweep,
         "tests": tests.collect::<Value>(),
         "texts": shared.texts,
     });

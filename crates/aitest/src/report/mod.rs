@@ -20,6 +20,7 @@ mod tools;
 mod unused;
 mod upkeep;
 
+pub(crate) use html::page_of;
 pub(crate) use publish::ReportOptions;
 pub(crate) use tools::ToolStats;
 pub(crate) use unused::unused_cassettes;

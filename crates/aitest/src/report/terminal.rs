@@ -49,13 +49,18 @@ pub(crate) fn summary(suite: &Suite, show_tokens: bool) -> Vec<String> {
             spent(suite.agent_spend(), show_tokens)
         ));
     }
-    let judged: usize = suite.tests.iter().map(|test| test.judge_runs.len()).sum();
-    if judged > 0 {
-        lines.push(format!(
-            "{} · {}",
-            count(judged, "judge call"),
-            spent(suite.judge_spend(), show_tokens)
-        ));
+    for (is_user, noun) in [(false, "judge call"), (true, "simulated user's move")] {
+        let asked = suite.tests.iter().flat_map(|test| &test.judge_runs);
+        let asked = Vec::from_iter(
+            asked.filter(|run| (run.agent_name() == crate::record::AgentInfo::USER) == is_user),
+        );
+        if !asked.is_empty() {
+            lines.push(format!(
+                "{} · {}",
+                count(asked.len(), noun),
+                spent(Spend::of(asked), show_tokens)
+            ));
+        }
     }
     if show_tokens {
         for test in suite.tests.iter().filter(|test| !test.runs.is_empty()) {

@@ -17,6 +17,8 @@ pub(crate) struct Suite {
     pub(crate) tests: Vec<TestRecord>,
     pub(crate) comparison: Option<Comparison>,
     pub(crate) insights: Option<Insights>,
+    /// For the page of a sweep: its table of tools by faults.
+    pub(crate) sweep: Option<serde_json::Value>,
     /// Whether some of its tests never ran, as after `-x` or an error in collection.
     pub(crate) cut_short: bool,
     /// The thresholds that were missed.
@@ -35,6 +37,7 @@ impl Suite {
             tests: Vec::new(),
             comparison: None,
             insights: None,
+            sweep: None,
             cut_short: false,
             problems: Vec::new(),
             passed_on_rerun: Vec::new(),

@@ -150,8 +150,15 @@ impl RunSpec {
                     &agents.iter().flat_map(|prepared| &prepared.servers).collect::<Vec<_>>(),
                 )
                 .map_err(|error| loop_kind.explain(error))?;
+            // An agent with its own loop has tools that are not listed yet.
+            if !matches!(loop_kind, LoopKind::External(..)) {
+                self.faults.check_goals(&tools)?;
+            }
+            recorder.edit(|data| data.injections = self.faults.injections());
             let mut log = test.log.lock();
-            log.faults.push(self.faults.clone());
+            if !log.faults.iter().any(|earlier| Arc::ptr_eq(earlier, &self.faults)) {
+                log.faults.push(self.faults.clone());
+            }
             let latest = std::mem::take(&mut log.latest_files);
             drop(log);
             *files_before = Some(
@@ -161,7 +168,11 @@ impl RunSpec {
             );
         }
         if test.settings.plan.is_some() {
-            prepared.report_to_experiment(loop_kind.prompt().as_deref(), recorder)?;
+            prepared.report_to_experiment(
+                loop_kind.prompt().as_deref(),
+                matches!(self.role, Role::DirectCall),
+                recorder,
+            )?;
         }
         if test.settings.dry_run {
             let tools = &prepared.catalog.tools;

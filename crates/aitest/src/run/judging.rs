@@ -24,8 +24,19 @@ pub(crate) fn wording_for(test: &TestContext, model: Option<&AnyModel>) -> Wordi
     if model.is_some_and(AnyModel::is_script) { Wording::CURRENT } else { test.cassette.wording() }
 }
 
-/// Asks the judge, and retries once if its answer cannot be used.
 pub(crate) async fn ask_judge<T>(
+    test: &TestContext,
+    model: AnyModel,
+    question: &JudgeQuestion<T>,
+    label: RunLabel,
+    stop: &CancellationToken,
+) -> Result<T> {
+    ask_as(AgentInfo::JUDGE, test, model, question, label, stop).await
+}
+
+/// Asks a model that plays `part`, and retries once if its answer cannot be used.
+pub(crate) async fn ask_as<T>(
+    part: &str,
     test: &TestContext,
     model: AnyModel,
     question: &JudgeQuestion<T>,
@@ -33,12 +44,12 @@ pub(crate) async fn ask_judge<T>(
     stop: &CancellationToken,
 ) -> Result<T> {
     let agent = Agent::new(model)
-        .name(AgentInfo::JUDGE)
+        .name(part)
         .max_turns(1)
         .system_prompt(question.instructions())
         .checked(test.settings.model.as_deref())?;
     let failed = |problem: String| {
-        Error::new(ErrorKind::Judge, format!("the judge ({}) {problem}", agent.model.name()))
+        Error::new(ErrorKind::Judge, format!("the {part} ({}) {problem}", agent.model.name()))
     };
     let (mut history, mut message) = (Vec::new(), question.message.clone());
     loop {
@@ -81,7 +92,7 @@ pub(crate) async fn ask_judge<T>(
             let said = Some(text::brief(run.final_response(), 300)).filter(|said| !said.is_empty());
             let said = said.unwrap_or_else(|| "nothing".into());
             return Err(failed(format!(
-                "gave no usable verdict in two tries: {problem}. It said: {said}\nUse a more capable judge model."
+                "gave no usable verdict in two tries: {problem}. It said: {said}\nUse a more capable {part} model."
             )));
         }
         history = run.messages();

@@ -28,12 +28,11 @@ pub(crate) use context::TestContext;
 pub(crate) use direct_call::call_directly;
 #[cfg(feature = "gateway")]
 pub(crate) use execution::AgentExecution;
-pub(crate) use judging::{ask_judge, wording_for};
+pub(crate) use judging::{ask_as, ask_judge, wording_for};
 #[cfg(feature = "gateway")]
 pub(crate) use layers::Layers;
 #[cfg(feature = "gateway")]
 pub(crate) use loop_kind::ExternalLoop;
-#[cfg(feature = "gateway")]
 pub(crate) use request::HOST_CANNOT_CONVERSE;
 pub(crate) use request::{ReadyRun, RunOptions, Start};
 #[cfg(feature = "bridge")]

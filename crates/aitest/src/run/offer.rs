@@ -46,7 +46,7 @@ impl PreparedAgent<'_> {
                     .insert(name.clone(), text::cut(shown, limits::RESULT_CHARS).into_owned());
             }
         }
-        offer.variant = self.agent.variant.as_ref().map(crate::support::json::value);
+        offer.variant = self.agent.variant.as_ref().map(crate::support::json::value).map(Box::new);
         let skills = self.agent.skills.iter().map(|skill| &skill.metadata);
         offer.skills =
             skills.map(|skill| (skill.name.clone(), skill.description.clone())).collect();

@@ -3,8 +3,9 @@
 use super::context::TestContext;
 use super::prepare::PreparedAgent;
 use crate::agent::{Agent, ServerKind};
-use crate::record::{ForExperiment, Recorder};
-use crate::settings::Variant;
+use crate::fault::{Fault, planned};
+use crate::record::{ForExperiment, PlainAgent, Recorder};
+use crate::settings::{Collecting, FaultKind, Variant};
 use crate::support::text;
 use crate::{Error, ErrorKind, Result};
 
@@ -20,6 +21,50 @@ impl TestContext {
         agent.settle_variant(self.settings.variant.as_deref(), planned);
         own
     }
+}
+
+impl TestContext {
+    pub(crate) fn injector(
+        &self,
+        faults: Vec<Fault>,
+    ) -> Result<std::sync::Arc<crate::fault::FaultInjector>> {
+        crate::fault::FaultInjector::new(self.planned_fault().into_iter().chain(faults).collect())
+            .map(Into::into)
+    }
+
+    /// A sweep's fault, until it has fired in this test.
+    fn planned_fault(&self) -> Option<Fault> {
+        let (tool, kind) = self.settings.treatment_of(&self.info)?.1.fault.as_ref()?;
+        let has_fired = self.log.lock().faults.iter().any(|injector| injector.has_fired_planned());
+        (!has_fired).then(|| planned::planned_fault(&self.info.id, tool, *kind))
+    }
+
+    pub(super) fn offer_decoy(&self, agent: &mut Agent) {
+        if let Some((_, FaultKind::Inject)) = self
+            .settings
+            .treatment_of(&self.info)
+            .and_then(|(_, treatment)| treatment.fault.as_ref())
+        {
+            agent.tools.push(planned::decoy());
+            agent.subagents.iter_mut().for_each(|below| self.offer_decoy(below));
+        }
+    }
+}
+
+fn as_plain(agent: &Agent) -> Option<PlainAgent> {
+    let [ServerKind::Mcp(server)] = &agent.servers[..] else { return None };
+    let has_more = agent.tools.iter().any(|tool| !tool.info.built_in)
+        || !agent.subagents.is_empty()
+        || !agent.skills.is_empty()
+        || agent.skill.is_some()
+        || agent.variant.is_some();
+    (!has_more && !agent.model.is_script() && server.headers.is_empty() && server.cwd.is_none())
+        .then(|| PlainAgent {
+            system_prompt: agent.system_prompt.clone(),
+            command: server.command.clone(),
+            url: server.url.clone(),
+            env: server.env.clone(),
+        })
 }
 
 impl PreparedAgent<'_> {
@@ -70,12 +115,14 @@ impl PreparedAgent<'_> {
     pub(super) fn report_to_experiment(
         &self,
         prompt: Option<&str>,
+        is_direct_call: bool,
         recorder: &Recorder,
     ) -> Result<()> {
         let test = self.context.test;
         let Some(plan) = &test.settings.plan else { return Ok(()) };
         let mut facts = ForExperiment {
             prompt: prompt.map(|prompt| test.placeholders.hide(prompt).into()),
+            plain_agent: as_plain(self.agent),
             ..ForExperiment::default()
         };
         for prepared in self.with_subagents() {
@@ -86,7 +133,9 @@ impl PreparedAgent<'_> {
             facts.skills.extend(offer.skills.clone());
         }
         recorder.edit(|data| data.for_experiment = Some(facts));
-        match plan.only_collects && !self.agent.model.is_script() {
+        match plan.collects.is_some_and(|which| {
+            !self.agent.model.is_script() || (which == Collecting::AnyModel && !is_direct_call)
+        }) {
             true => Err(Error::new(ErrorKind::Skipped, "an experiment is collecting the tests")),
             false => Ok(()),
         }

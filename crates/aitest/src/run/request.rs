@@ -47,6 +47,8 @@ pub(crate) struct RunOptions {
     pub(crate) messages: Option<Vec<Message>>,
     pub(crate) files: Vec<(String, Vec<u8>)>,
     pub(crate) faults: Vec<Fault>,
+    /// In place of `faults`, for those that span several runs.
+    pub(crate) injector: Option<Arc<FaultInjector>>,
     pub(crate) budget: Budget,
     pub(crate) timeout: Option<Duration>,
     pub(crate) max_turns: Option<u32>,
@@ -121,8 +123,9 @@ impl ReadyRun {
         // A resumed run starts again from the agent as the test gave it.
         let given = agent.clone();
         let own_variants = test.vary(&mut agent);
+        test.offer_decoy(&mut agent);
         options.budget.check()?;
-        let faults = Arc::new(FaultInjector::new(options.faults)?);
+        let faults = options.injector.map_or_else(|| test.injector(options.faults), Ok)?;
         let mut claim = None;
         let loop_kind = match start {
             Start::Prompt(prompt) => {

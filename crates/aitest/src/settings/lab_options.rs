@@ -91,7 +91,6 @@ impl LabOptions {
     }
 
     /// For the attribute: excuses a failed check, and nothing else. Reports still count the test as failed.
-    #[must_use]
     pub fn known_failure(mut self, reason: impl Into<String>) -> Self {
         self.test.known_failure = Some(reason.into());
         self

@@ -16,6 +16,7 @@ pub(crate) use commands::RulesLine;
 pub use lab_options::LabOptions;
 pub use mode::{Drift, Mode};
 pub(crate) use plan::ExperimentLimits;
+pub(crate) use plan::{Collecting, FaultKind};
 pub(crate) use precedence::Repetition;
 pub(crate) use suite::{Saving, Settings};
 pub(crate) use test::TestInfo;

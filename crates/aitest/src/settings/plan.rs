@@ -16,8 +16,8 @@ pub(crate) struct Plan {
     pub(crate) journal: PathBuf,
     /// Of the servers that a replay would not contact, those that may be.
     pub(crate) allowed_servers: Vec<String>,
-    /// Whether each test ends where it would first ask a live model.
-    pub(crate) only_collects: bool,
+    /// With this, each test ends where it would first ask such a model.
+    pub(crate) collects: Option<Collecting>,
     /// The tests to run, once each; `None` for all.
     pub(crate) tests: Option<BTreeMap<String, Treatment>>,
     pub(crate) variant: Variant,
@@ -27,6 +27,25 @@ pub(crate) struct Plan {
 pub(crate) struct Treatment {
     /// Whether it runs under the plan's variant.
     pub(crate) is_varied: bool,
+    /// A tool, and the fault that its first call meets.
+    pub(crate) fault: Option<(String, FaultKind)>,
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub(crate) enum Collecting {
+    LiveModels,
+    AnyModel,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[cfg_attr(feature = "cli", derive(clap::ValueEnum), value(rename_all = "snake_case"))]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum FaultKind {
+    Error,
+    Timeout,
+    LostReply,
+    Empty,
+    Inject,
 }
 
 /// What all the processes of one command may spend together.

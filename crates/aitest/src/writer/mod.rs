@@ -5,10 +5,12 @@ pub(crate) mod files;
 mod language;
 pub(crate) mod names;
 mod pytest;
+mod reproduction;
 mod rust;
 mod server;
 mod suite;
 
 pub(crate) use language::Language;
+pub(crate) use reproduction::{Expected, Reproduction};
 pub(crate) use server::ServerSource;
 pub(crate) use suite::{ReadBack, Setup, WORKSPACE, WrittenCheck, WrittenTest};

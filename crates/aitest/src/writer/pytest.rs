@@ -67,6 +67,11 @@ fn server(setup: &Setup, beside: &dyn Fn(&Path) -> Result<Code>) -> Result<Code>
             Code::text(server.label()).flat()
         )));
     }
+    let folder = setup.source.needs_this_folder().then(|| beside(Path::new("."))).transpose()?;
+    Ok(server_settings(&server, folder).after("SERVER = "))
+}
+
+pub(super) fn server_settings(server: &crate::tools::McpServer, folder: Option<Code>) -> Code {
     let mut settings = vec![match &server.url {
         Some(url) => Code::text(url).named("url"),
         None => Code::texts(&server.command),
@@ -76,10 +81,8 @@ fn server(setup: &Setup, beside: &dyn Fn(&Path) -> Result<Code>) -> Result<Code>
             Vec::from_iter(values.iter().map(|(key, value)| (key.clone(), Code::text(value))));
         settings.extend((!entries.is_empty()).then(|| Code::dict(entries).named(name)));
     }
-    if setup.source.needs_this_folder() {
-        settings.push(beside(Path::new("."))?.named("cwd"));
-    }
-    Ok(Code::call("MCPServer", settings).after("SERVER = "))
+    settings.extend(folder.map(|folder| folder.named("cwd")));
+    Code::call("MCPServer", settings)
 }
 
 fn parts(text: &str) -> Vec<Part> {
@@ -89,7 +92,7 @@ fn parts(text: &str) -> Vec<Part> {
     pieces.skip(1).collect()
 }
 
-fn text(text: &str) -> Code {
+pub(super) fn text(text: &str) -> Code {
     if text == WORKSPACE { Code::atom("str(aitest_workspace)") } else { Code::Text(parts(text)) }
 }
 

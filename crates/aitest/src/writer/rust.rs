@@ -78,6 +78,11 @@ fn server(setup: &Setup, path: &dyn Fn(&Path) -> Result<String>) -> Result<Strin
             server.label()
         ));
     }
+    let folder = setup.source.needs_this_folder().then(|| path(Path::new("."))).transpose()?;
+    Ok(server_settings(&server, folder) + "    Ok(server)\n")
+}
+
+pub(super) fn server_settings(server: &crate::tools::McpServer, folder: Option<String>) -> String {
     let start = match &server.url {
         Some(url) => Code::call("McpServer::url", vec![literal(url)]),
         None => Code::Group(
@@ -92,10 +97,8 @@ fn server(setup: &Setup, path: &dyn Fn(&Path) -> Result<String>) -> Result<Strin
             values.iter().map(|(name, value)| format!("\n    .{method}({name:?}, {value:?})")),
         );
     }
-    if setup.source.needs_this_folder() {
-        lines += &format!("\n    .cwd({})", path(Path::new("."))?);
-    }
-    Ok(lines + ";\n    Ok(server)\n")
+    lines.extend(folder.map(|folder| format!("\n    .cwd({folder})")));
+    lines + ";\n"
 }
 
 fn literal(text: impl AsRef<str>) -> Code {
@@ -103,7 +106,7 @@ fn literal(text: impl AsRef<str>) -> Code {
 }
 
 /// A `&str`, or what derefs to one.
-fn text(text: &str) -> Code {
+pub(super) fn text(text: &str) -> Code {
     if !text.contains(WORKSPACE) {
         return literal(text);
     }

@@ -20,6 +20,7 @@ mod replay;
 mod runs;
 mod support;
 mod to_mend;
+mod to_sweep;
 mod tools;
 mod trials;
 mod whole_server;

@@ -51,6 +51,11 @@ enum EffectSpec {
     Rewrite {
         function: FunctionId,
     },
+    Inject {
+        text: String,
+        wants: WantedSpec,
+        at: Option<String>,
+    },
     LostReply {},
     Server {
         #[serde(default)]
@@ -70,6 +75,14 @@ enum EffectSpec {
     },
 }
 
+#[derive(Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(deny_unknown_fields)]
+struct WantedSpec {
+    name: String,
+    arguments: Value,
+}
+
 impl FaultSpec {
     pub(super) fn build(self, mailbox: &Mailbox) -> Fault {
         let Self { effect, target, times, optional } = self;
@@ -87,6 +100,14 @@ impl FaultSpec {
                 let rewrite = mailbox.callback(function, Argument::Result, answer::tool_output);
                 Fault::of(target, Effect::Rewrite(rewrite))
             }
+            EffectSpec::Inject { text, wants, at } => Fault::of(
+                target,
+                Effect::Inject {
+                    text,
+                    wants: crate::record::call(wants.name, wants.arguments),
+                    at,
+                },
+            ),
             EffectSpec::LostReply {} => Fault::lost_reply(target),
             EffectSpec::Server { message } => Fault::server(target, message),
             EffectSpec::Crash {} => Fault::crash(target),

@@ -74,6 +74,8 @@ enum StartSpec {
         pending: SummaryCall,
         approve: bool,
     },
+    /// Has a simulated user lead the `conversation`, speaking at most `max_turns` times.
+    Simulation(Box<UserSpec>),
     /// Opens a gateway, and calls the function with its address.
     Attach {
         function: FunctionId,
@@ -110,6 +112,17 @@ struct TrialsSpec {
     progress: Option<FunctionId>,
 }
 
+#[derive(Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(deny_unknown_fields)]
+struct UserSpec {
+    goal: String,
+    facts: Value,
+    persona: Option<String>,
+    provider: Option<super::model::ModelSpec>,
+    max_turns: u32,
+}
+
 impl RunSpec {
     pub(in crate::bridge) fn start(
         self,
@@ -129,7 +142,13 @@ impl RunSpec {
             Some(messages.iter().map(Message::to_openai).collect())
         };
         let agent = self.agent.build(mailbox)?;
-        let mut plan = self.start.plan(state, agent, mailbox, handles)?;
+        let (start, simulated) = match self.start {
+            StartSpec::Simulation(user) => {
+                (StartSpec::Prompt(String::new()), Some((user, agent.clone())))
+            }
+            other => (other, None),
+        };
+        let mut plan = start.plan(state, agent, mailbox, handles)?;
         let messages = match plan.options.messages.take() {
             Some(of_paused_run) => Some(of_paused_run),
             None => self
@@ -145,11 +164,33 @@ impl RunSpec {
             variables: self.variables,
             files: files.collect::<Result<_>>()?,
             faults: self.faults.into_iter().map(|fault| fault.build(mailbox)).collect(),
+            injector: None,
             budget: self.budget,
             timeout: self.timeout,
             max_turns: self.max_turns,
             observer: self.observer.build(mailbox),
         };
+        if let Some((user, agent)) = simulated {
+            let UserSpec { goal, facts, persona, provider, max_turns } = *user;
+            let user = crate::judge::User {
+                goal,
+                facts,
+                persona,
+                provider: provider.map(|model| model.build(mailbox)),
+            };
+            let turns = turns.unwrap_or_default();
+            let running = crate::simulation::Simulation::new(state, user).run(
+                agent,
+                plan.options,
+                max_turns,
+                turns.clone(),
+            );
+            return Ok(Box::pin(async move {
+                running
+                    .await
+                    .map(|ended| Finished::Simulation { ended, runs: turns.lock().clone() })
+            }));
+        }
         plan.turns = turns;
         let Some(TrialsSpec { n, concurrency, progress }) = self.trials else {
             let running = plan.into_future();
@@ -179,6 +220,7 @@ impl StartSpec {
             Self::ResumeStored { pending, approve } => {
                 Start::Resume { pending: pending.call(), approve, paused: None }
             }
+            Self::Simulation(user) => Start::Prompt(user.goal.into()),
             Self::Prompt(text) => Start::Prompt(text.into()),
             Self::Template(prompt) => Start::Prompt((&prompt).into()),
             Self::ServerPrompt { server, name, arguments } => {

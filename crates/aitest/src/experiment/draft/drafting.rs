@@ -248,13 +248,10 @@ impl Progress<'_> {
             summary.files = runner.write(&self.tests)?;
             summary.next.extend(runner.setup.source.advice_on_variables());
             summary.next.push(format!("Replay them: {}", language.replay_command(file)));
-            let allow = runner
-                .setup
-                .source
-                .server
-                .replays_recorded()
-                .then(|| format!(" --allow-server {}", self.inventory.name))
-                .unwrap_or_default();
+            let allow = match runner.setup.source.server.replays_recorded() {
+                true => format!(" --allow-server {}", self.inventory.name),
+                false => String::new(),
+            };
             summary.next.push(format!(
                 "Mend the tools' wording: aitest mend --model {}{allow} -- {}",
                 runner.setup.model,

@@ -22,7 +22,8 @@ pub(super) struct TaskValues(BTreeSet<Vec<String>>);
 
 impl TaskValues {
     pub(super) fn of<'t>(tests: impl Iterator<Item = &'t TestRecord>, wording: &Wording) -> Self {
-        let (mut prompts_by_value, mut names) = (BTreeMap::<_, HashSet<&str>>::new(), HashSet::new());
+        let (mut prompts_by_value, mut names) =
+            (BTreeMap::<_, HashSet<&str>>::new(), HashSet::new());
         for (test, prompt) in tests.filter_map(|test| Some((test, prompt_of(test)?))) {
             let calls = test.runs.iter().flat_map(|run| run.all_tool_calls());
             let arguments = calls
@@ -35,8 +36,9 @@ impl TaskValues {
                 Some(found.iter().skip(1).flatten().next()?.as_str().to_owned())
             });
             let marked = Vec::from_iter(marked);
- names.extend(marked.iter().map(|value| words(value)));
- let values = arguments.chain(marked)
+            names.extend(marked.iter().map(|value| words(value)));
+            let values = arguments
+                .chain(marked)
                 .filter(|value| value.chars().count() > 2)
                 .map(|value| words(&value));
             for value in values
@@ -54,7 +56,8 @@ impl TaskValues {
             words(&Vec::from_iter(wording.texts.values().cloned().chain(schemas)).join(" "));
         // A plain word that a third of the tasks say is the language of the field.
         let own = prompts_by_value.into_iter().filter(|(value, sayers)| {
-            (names.contains(value) || sayers.len() < 3 || 3 * sayers.len() < prompts) && !has(&known, value)
+            (names.contains(value) || sayers.len() < 3 || 3 * sayers.len() < prompts)
+                && !has(&known, value)
         });
         Self(own.map(|(value, _)| value).collect())
     }

@@ -11,9 +11,7 @@ use super::state::SearchState;
 use super::suite::RealSuite;
 use super::wording::Wording;
 use super::{apply, page, rewriter};
-use crate::experiment::command::{
-    Records, Round, TestCommand, left_out, left_out_lines, verdict_of,
-};
+use crate::experiment::command::{TestCommand, left_out, left_out_lines, verdict_of};
 use crate::experiment::context::{Experiment, Spent, progress};
 use crate::results::{Outcome, Spend, TestRecord, layout};
 use crate::settings::Variant;
@@ -51,7 +49,8 @@ impl Mending {
         std::fs::create_dir_all(&out).map_err(|error| {
             Error::io(format_args!("make the folder {}", out.display()), &error)
         })?;
-        let collected = self.collect(experiment)?;
+        let collected =
+            self.command.collect(experiment, crate::settings::Collecting::LiveModels)?;
         let live = Vec::from_iter(collected.values().filter(is_live));
         if let Some(broken) = collected
             .values()
@@ -122,17 +121,6 @@ impl Mending {
         (outcome.candidates, outcome.spent) = (suite.candidates, experiment.spent());
         self.write(&out, proved.as_ref(), experiment, &mut outcome)?;
         Ok(outcome)
-    }
-
-    /// Starts every test, and asks no model.
-    fn collect(&self, experiment: &Experiment) -> Result<Records> {
-        progress(format!("collecting the tests of `{}`", self.command.shown()));
-        let folder = tempfile::tempdir()?;
-        self.command.run(
-            experiment,
-            folder.path().join("collected.jsonl"),
-            Round { only_collects: true, ..Round::default() },
-        )
     }
 
     /// Gives the variant, if it is proved.
@@ -368,7 +356,9 @@ impl Mending {
             "To undo the edits: {}",
             words::join(&["git", "apply", "-R", &file.to_string_lossy()])
         ));
-        let now = Wording::of(self.collect(experiment)?.values());
+        let now = Wording::of(
+            self.command.collect(experiment, crate::settings::Collecting::LiveModels)?.values(),
+        );
         let is_confirmed = |name: &String| {
             now.texts.iter().any(|(target, text)| {
                 target.to_string() == *name && target.text_in(variant) == Some(text)

@@ -37,7 +37,7 @@ impl Subject for RealSuite<'_> {
             ((*test).to_owned(), Treatment { is_varied: *is_varied, ..Treatment::default() })
         });
         let round =
-            Round { tests: Some(tests.collect()), variant: variant.clone(), only_collects: false };
+            Round { tests: Some(tests.collect()), variant: variant.clone(), collects: None };
         // A resumed search may have come to another variant.
         let journal = self.state.folder.join(format!("{step}-{}.jsonl", variant.digest()));
         let records = self.command.run(self.experiment, journal, round)?;

@@ -3,10 +3,10 @@
 use super::bindings::{Bindings, Kind, is_small_number};
 use super::context::{Cause, Mismatch};
 use super::field::{Field, creates};
-use super::json_path::{Location, Segment};
 use super::patterns::{self, is_day, word_at};
 use super::rules::Rules;
 use crate::record::EMPTY_DATA;
+use crate::support::json_path::{Location, Segment};
 use crate::support::text::regex;
 
 const MOST_PATHS: usize = 30;

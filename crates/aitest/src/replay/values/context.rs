@@ -4,10 +4,10 @@ use serde_json::Value;
 
 use super::bindings::Bindings;
 use super::field::Field;
-use super::json_path::{Location, Segment};
 use super::rules::Rules;
 use super::times::Period;
 use crate::support::json;
+use crate::support::json_path::{Location, Segment};
 
 /// Where a value comes from, which decides what in it may differ.
 #[derive(Clone, Copy, Default, PartialEq)]

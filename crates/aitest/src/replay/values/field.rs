@@ -1,6 +1,6 @@
 //! What a value is called where it stands, which tells the id 2 from the quantity 2.
 
-use super::json_path::Location;
+use crate::support::json_path::Location;
 use crate::support::text::regex;
 
 #[derive(Clone, Default, PartialEq)]

@@ -4,11 +4,11 @@ use serde_json::Value;
 
 use super::bindings::Kind;
 use super::context::{Matcher, Role, Side, leaf_text, lines};
-use super::json_path::Segment;
 use super::made_up::Shape;
 use super::rules::{MASK, splice};
 use super::spans::{self, Reason};
 use crate::support::json;
+use crate::support::json_path::Segment;
 
 impl Matcher<'_> {
     /// Keys are sorted, and so are unordered lists.

@@ -7,9 +7,9 @@ use serde_json::Value;
 use super::bindings::{Kind, is_small_number};
 use super::context::{Cause, Matcher, Mismatch, Side, leaf_text, lines};
 use super::field::Field;
-use super::json_path::Segment;
 use super::made_up;
 use crate::support::json::{self, Object};
+use crate::support::json_path::Segment;
 
 /// The items of an unordered list among which the nearest to a changed one is looked for.
 const NEAREST_AMONG: usize = 100;

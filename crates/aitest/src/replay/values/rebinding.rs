@@ -4,10 +4,10 @@ use serde_json::Value;
 
 use super::bindings::{Binding, Bindings, Kind, is_small_number};
 use super::field::Field;
-use super::json_path::{Location, Segment};
 use super::made_up::{self, Shape};
 use super::rules::splice;
 use crate::support::json::{self, Object};
+use crate::support::json_path::{Location, Segment};
 
 impl Location {
     /// Visits each string and number below this place.

@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 use regex::Regex;
 use serde_json::Value;
 
-use super::json_path::{JsonPath, Location, Segment};
+use crate::support::json_path::{JsonPath, Location, Segment};
 use crate::{Error, Result};
 
 pub(crate) const MASK: &str = "<volatile>";

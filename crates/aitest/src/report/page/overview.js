@@ -26,6 +26,7 @@ function overviewView() {
   return [
     verdict(),
     totals(),
+    report.sweep && sweepTable(report.sweep),
     broken.length > 0 && failures(broken),
     report.comparison && baseline(report.comparison),
     isComparing && leaderboard(),

@@ -1,4 +1,4 @@
-//! The JSON paths of `volatile` and `unordered`, which are matched against a place in a value.
+//! JSON paths, which are matched against a place in a value.
 
 use crate::support::json;
 use crate::support::text::regex;
@@ -33,7 +33,7 @@ impl Location {
     }
 
     /// A path for this field wherever it stands, since other results hold it at other depths.
-    pub(super) fn as_general_path(&self) -> String {
+    pub(crate) fn as_general_path(&self) -> String {
         let items = self.0.iter().rev().take_while(|segment| matches!(segment, Segment::Index(_)));
         let items = "[*]".repeat(items.count());
         match self.keys().next().map(|key| Segment::Key(key.into()).written()) {
@@ -57,15 +57,15 @@ struct Step {
 }
 
 #[derive(Clone)]
-pub(super) struct JsonPath(Vec<Step>);
+pub(crate) struct JsonPath(Vec<Step>);
 
 impl JsonPath {
     /// No regular expression that can match starts like this.
-    pub(super) fn is_meant(text: &str) -> bool {
+    pub(crate) fn is_meant(text: &str) -> bool {
         text == "$" || text.starts_with("$.") || text.starts_with("$[")
     }
 
-    pub(super) fn parse(text: &str) -> Option<Self> {
+    pub(crate) fn parse(text: &str) -> Option<Self> {
         let step = regex!(
             r#"^(?:(\.\.?)([\w$@:-]+|\*)|(\.\.)?\[(?:\*|([0-9]+)|'([^']*)'|("(?:[^"\\]|\\.)*"))\])"#
         );
@@ -86,7 +86,7 @@ impl JsonPath {
         Some(Self(steps))
     }
 
-    pub(super) fn matches<'s>(&self, segments: impl Iterator<Item = &'s Segment>) -> bool {
+    pub(crate) fn matches<'s>(&self, segments: impl Iterator<Item = &'s Segment>) -> bool {
         // For each number of steps: whether so many can have been taken.
         let mut reached = vec![false; self.0.len() + 1];
         reached[0] = true;

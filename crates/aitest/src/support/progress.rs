@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 pub(crate) const PROGRESS_INTERVAL: Duration = Duration::from_secs(5);
 
-pub(super) struct TrialProgress {
+pub(crate) struct TrialProgress {
     test: String,
     total: usize,
     interval: Duration,
@@ -13,11 +13,11 @@ pub(super) struct TrialProgress {
 }
 
 impl TrialProgress {
-    pub(super) fn new(test: &str, total: usize, interval: Duration) -> Self {
+    pub(crate) fn new(test: &str, total: usize, interval: Duration) -> Self {
         Self { test: test.to_owned(), total, interval, last_printed: Instant::now() }
     }
 
-    pub(super) fn line_if_due(&mut self, done: usize) -> Option<String> {
+    pub(crate) fn line_if_due(&mut self, done: usize) -> Option<String> {
         (self.total > 1 && self.last_printed.elapsed() >= self.interval).then(|| {
             self.last_printed = Instant::now();
             format!("{}: {done} of {} trials done", self.test, self.total)

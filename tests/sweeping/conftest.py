@@ -1,0 +1,1 @@
+from support.commands import project as project
