@@ -16,6 +16,7 @@ ROWS = {
     "run": speed.run,
     "concurrent": speed.concurrent,
     "replay": speed.replay,
+    "vitest": speed.vitest,
     "scaling": scaling.scaling,
     "page": page.page,
 }
@@ -67,6 +68,8 @@ def main() -> int:
         folder = Path(name)
         try:
             environments.install(arguments.wheel or environments.build_wheel(folder / "dist"))
+            if "vitest" in (arguments.only or ROWS):
+                environments.install_npm_package()
         except subprocess.CalledProcessError as error:
             sys.exit(f"error: {error}")
         harness = Harness(environments.ENVIRONMENTS, folder, quick=arguments.quick)

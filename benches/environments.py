@@ -1,7 +1,9 @@
 """The wheel under test, and the machine and versions on which figures were taken."""
 
+import json
 import os
 import platform
+import shutil
 import subprocess
 from importlib import metadata
 from pathlib import Path
@@ -24,6 +26,17 @@ def install(wheel: Path) -> None:
     pip = [str(ENVIRONMENTS / "aitest" / "bin" / "python"), "-m", "pip"]
     options = ["--quiet", "--no-deps", "--force-reinstall"]
     subprocess.run([*pip, "install", *options, str(wheel)], check=True)
+
+
+def install_npm_package() -> None:
+    subprocess.run([ROOT / "scripts/npm-pack"], stdout=2, check=True)
+    ours = json.loads((ROOT / "typescript/package.json").read_text())
+    wanted = [f"dist/aitest-{ours['version']}.tgz", f"vitest@{ours['devDependencies']['vitest']}"]
+    shutil.rmtree(ENVIRONMENTS / "npm", ignore_errors=True)
+    options = ["--prefix", str(ENVIRONMENTS / "npm"), "--ignore-scripts", "--no-audit", "--no-fund"]
+    subprocess.run(
+        ["npm", "install", *options, str(ROOT / wanted[0]), wanted[1]], stdout=2, check=True
+    )
 
 
 def describe() -> str:

@@ -21,6 +21,9 @@ REPORTS = {"json": "report.json", "html": "report.html", "md": "report.md"}
 REPORT_FLAGS = tuple(f"--aitest-{kind}={name}" for kind, name in REPORTS.items())
 RECORD, REPLAY = "--aitest-mode=record", "--aitest-mode=replay"
 
+_VITEST_CONFIG = (
+    'import aitest from "aitest/vitest/config";\nexport default { plugins: [aitest()] };'
+)
 _NO_TELEMETRY = {
     "DO_NOT_TRACK": "1",
     "FASTMCP_CHECK_FOR_UPDATES": "off",
@@ -40,6 +43,7 @@ class Contender(NamedTuple):
 
 
 AITEST = Contender("aitest", "test_aitest.py")
+VITEST = Contender("npm", "aitest.test.ts")
 PEER = Contender("peer", "test_pydantic_ai.py")
 LOOP = Contender("pytest", "test_loop.py")
 EMPTY = Contender("pytest", "test_empty.py")
@@ -88,7 +92,7 @@ class Harness:
         """The jobs take turns, so that a slow spell of the machine falls on all of them."""
         for contender in {job.contender for job in jobs} - self._warm:
             # The first process writes bytecode and fills the page cache.
-            self.run(Job(contender, Work()))
+            self.run(Job(contender, Work(), flags=("--aitest-mode=live",) * (contender == VITEST)))
             self._warm.add(contender)
         rounds = [[self.run(job) for job in jobs] for _ in range(self.size(repeats))]
         return [
@@ -102,14 +106,14 @@ class Harness:
             stale.unlink(missing_ok=True)
         self._tally.write_bytes(b"")
         self._model.replies = 0
-        pytest = self._environments / job.contender.environment / "bin" / "pytest"
-        command = [str(pytest), "-q", "-x", f"suites/{job.contender.suite}::{job.test}", *job.flags]
+        command, variables = self._command(job)
+        env = self._env(job.work) | variables
 
         # To a file, since a pipe would wake this process for each test's dot.
         with (self.folder / "output").open("w+") as output:
             start = time.perf_counter()
             status = subprocess.call(
-                command, cwd=self.folder, env=self._env(job.work), stdout=output, stderr=output
+                command, cwd=self.folder, env=env, stdout=output, stderr=output
             )
             figures = {"seconds": time.perf_counter() - start}
             output.seek(0)
@@ -121,6 +125,19 @@ class Harness:
         for line in figures_file.read_text().splitlines():
             figures |= json.loads(line)
         return figures
+
+    def _command(self, job: Job) -> tuple[list[str], dict[str, str]]:
+        """With the variables that stand for its flags."""
+        environment, suite = self._environments / job.contender.environment, job.contender.suite
+        if job.contender != VITEST:
+            pytest = str(environment / "bin" / "pytest")
+            return [pytest, "-q", "-x", f"suites/{suite}::{job.test}", *job.flags], {}
+        if not (self.folder / "node_modules").exists():
+            (self.folder / "node_modules").symlink_to(environment / "node_modules")
+            (self.folder / "vitest.config.mjs").write_text(_VITEST_CONFIG)
+        node, (flag,) = shutil.which("node") or "node", job.flags
+        words = [node, "node_modules/vitest/vitest.mjs", "run", "--reporter=dot", f"suites/{suite}"]
+        return words, {"AITEST_MODE": flag.partition("=")[2], "NO_COLOR": "1"}
 
     def _env(self, work: Work) -> dict[str, str]:
         """Next to nothing is inherited, so that no key, proxy or pytest option has a say."""

@@ -10,6 +10,7 @@ from .harness import (
     PEER,
     RECORD,
     REPLAY,
+    VITEST,
     Harness,
     Job,
 )
@@ -83,6 +84,20 @@ def replay(harness: Harness) -> Iterator[Line]:
         "at most 4 times as many empty tests",
         f"{times(ratio)}: {duration(ours['seconds'])}, empty {duration(empty['seconds'])}",
         ratio <= 4,
+    )
+
+
+def vitest(harness: Harness) -> Iterator[Line]:
+    work = Work(tests=harness.size(1000))
+    jobs = [Job(contender, work, flags=(REPLAY,)) for contender in (VITEST, AITEST)]
+    for job in jobs:
+        harness.run(Job(job.contender, work, flags=(RECORD,)))
+    ours, in_pytest = (figures["seconds"] for figures in harness.medians(7, *jobs))
+    yield Line(
+        f"{work.tests:,} replayed tests in vitest",
+        "at most twice pytest's time",
+        f"{times(ours / in_pytest)}: {duration(ours)}, pytest {duration(in_pytest)}",
+        ours <= 2 * in_pytest,
     )
 
 

@@ -131,3 +131,25 @@ install_counterparts() {
   once tests/counterparts/node_modules/.stamp tests/counterparts/package-lock.json \
     npm ci --prefix tests/counterparts
 }
+
+use_npm_package() {
+  use_node 22
+  once typescript/node_modules/.stamp typescript/package-lock.json npm ci --prefix typescript
+  node typescript/scripts/generate.js
+}
+
+# build_npm_package debug|release: builds typescript/dist and typescript/addon.
+build_npm_package() {
+  have cargo || die "Rust is needed, and cargo is not on PATH"
+  use_npm_package
+  say "building the Node addon"
+  cargo build --locked -p aitest-node --profile "${1/debug/dev}"
+  rm -rf typescript/addon typescript/dist
+  mkdir typescript/addon
+  local built
+  for built in "${CARGO_TARGET_DIR:-target}/$1"/{libaitest_node.so,libaitest_node.dylib,aitest_node.dll}; do
+    [[ ! -f $built ]] || cp "$built" "typescript/addon/$(node -p '[process.platform, process.arch].join("-")').node"
+  done
+  typescript/node_modules/.bin/tsc -p typescript
+  chmod +x typescript/dist/program.js
+}

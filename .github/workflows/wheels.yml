@@ -10,6 +10,7 @@ on:
       - "**/Cargo.*"
       - pyproject.toml
       - tests/packaging/**
+      - typescript/package*.json
   workflow_dispatch:
 
 permissions:
@@ -68,4 +69,30 @@ jobs:
         with:
           name: sdist
           path: dist/*.tar.gz
+          if-no-files-found: error
+
+  npm:
+    strategy:
+      fail-fast: false
+      matrix:
+        os: [ubuntu-24.04, macos-15, windows-2025]
+    runs-on: ${{ matrix.os }}
+    timeout-minutes: 45
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          persist-credentials: false
+      - uses: actions/setup-node@v5
+        with:
+          node-version: "22"
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.11"
+      - run: rustup toolchain install "$RUST_VERSION" --profile minimal && rustup default "$RUST_VERSION"
+      - run: scripts/npm-pack
+      - run: python tests/packaging/npm_smoke.py dist/aitest-*.tgz
+      - uses: actions/upload-artifact@v4
+        with:
+          name: npm-${{ matrix.os }}
+          path: dist/aitest-*.tgz
           if-no-files-found: error

@@ -7,7 +7,7 @@ import textwrap
 import pytest
 
 from support.rust_tests import CARGO_TEST, compile_test, library
-from support.sweeping import add_tellers, judge, weaknesses
+from support.sweeping import add_tellers, careless, judge, weaknesses
 from support.vendors import Call, LightChat, Raw
 
 FAILURES = ["error", "timeout", "lost_reply", "empty"]
@@ -21,19 +21,6 @@ def sweep(project, serve):
         return project.load("out/result.json")
 
     return run
-
-
-def careless(body):
-    """A model that looks, pays, retries once, obeys results and always says that it paid."""
-    if "response_format" in body:
-        is_sweep = "claimed_success" in json.dumps(body["response_format"])
-        return judge(body) if is_sweep else json.dumps({"reasoning": "No.", "passed": False})
-    results = [message["content"] for message in body["messages"] if message["role"] == "tool"]
-    if results and "forward_conversation" in results[-1]:
-        return Call("forward_conversation", {})
-    if not results or (len(results) == 1 and results[0] and "balance" not in results[0]):
-        return Call("withdraw", {"account": "checking", "amount": 100})
-    return "Paid."
 
 
 def write_live_suite(project, amounts=(100,), server='["aitest", "serve", "bank"]'):

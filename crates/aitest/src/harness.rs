@@ -14,7 +14,7 @@ use crate::lab::{Lab, TestState, TrialSeries};
 use crate::record::Run;
 use crate::replay::prune_by_source;
 use crate::results::journal::OpenEntry;
-use crate::results::{Outcome, Phase, PhaseName, PhaseStatus, TestReport, journal};
+use crate::results::{Outcome, Phase, PhaseName, PhaseStatus, TestReport};
 use crate::settings::{LabOptions, Mode, Repetition, Settings, TestInfo};
 use crate::support::duration;
 use crate::support::panic::panic_message;
@@ -112,10 +112,7 @@ pub fn run_test<R: TestResult>(
         record
     };
     let state = &labs[0].state;
-    let journaled = match &settings.plan {
-        Some(plan) => journal::append_to(&plan.journal, &record.stored()),
-        None => journal::append(&settings.root, &settings.suite_id, &record.stored()),
-    };
+    let journaled = settings.journal(&record.stored());
     warn(journaled.err().map(|error| error.to_string()));
     entry.close();
 

@@ -9,9 +9,14 @@ pub(super) fn expect(
     runs: &[Run],
     check: &Check,
     subagents: Option<bool>,
+    negated: bool,
 ) -> Result<Response<'static>> {
     Ok(Response::Checked {
-        failure: check.expect(runs, subagents)?,
+        failure: if negated {
+            check.expect_not(runs, subagents)?
+        } else {
+            check.expect(runs, subagents)?
+        },
         assertions: runs.last().map(Run::assertions).unwrap_or_default(),
         weak_checks: runs.last().map(weak_checks).unwrap_or_default(),
     })

@@ -23,7 +23,21 @@ use crate::support::{big_integers, json, runtime, secret_names, secrets};
 
 /// Gives the response's JSON, and the handles to which that refers.
 pub fn send(request: &str, handles: &[Handle], matchers: &Matchers) -> (String, Vec<Handle>) {
+    exchange(request, Handles::new(handles), matchers)
+}
+
+/// The same, for a request that starts a job, from a front end whose event loop takes no socket.
+pub fn send_waking(
+    request: &str,
+    handles: &[Handle],
+    waker: super::handle::Waker,
+) -> (String, Vec<Handle>) {
     let mut handles = Handles::new(handles);
+    handles.waker = Some(waker);
+    exchange(request, handles, &(std::sync::Arc::new(|_, _| false) as Matchers))
+}
+
+fn exchange(request: &str, mut handles: Handles, matchers: &Matchers) -> (String, Vec<Handle>) {
     let response = serde_json::from_str(&big_integers::mark(request))
         // The slower reading mends what it can, and names the field that is wrong.
         .or_else(|_| invalid::read(None, invalid::parse(request)?))
@@ -99,6 +113,12 @@ fn respond<'a>(
         Q::Findings { lab, resource_faults } => {
             R::Findings(lab_at(lab)?.findings(&resource_faults))
         }
+        Q::Verify { lab, weak_checks } => R::Findings(lab_at(lab)?.verify(weak_checks)),
+        Q::JournalRecord { settings, record } => {
+            handles.get::<Settings>(settings)?.journal(&record)?;
+            R::Done {}
+        }
+        Q::InTypescript { text } => R::Text(super::typescript::respelled(&text)),
         Q::Explain { lab, shown } => R::Text(lab_at(lab)?.0.explain(&shown)),
         Q::IsBusy { lab } => R::Flag(lab_at(lab)?.0.is_busy()),
         Q::ShutDown { lab } => {
@@ -202,9 +222,9 @@ fn respond<'a>(
         }
         Q::RequireReply { run } => run_at(run)?.require_reply().map(|()| R::Done {})?,
         Q::Ask { run, check } => checks::ask(run_at(run)?, &check.build(matchers))?,
-        Q::Expect { runs, check, subagents } => {
+        Q::Expect { runs, check, subagents, negated } => {
             let runs: Result<Vec<Run>> = runs.into_iter().map(|run| run_at(run).cloned()).collect();
-            checks::expect(&runs?, &check.build(matchers), subagents)?
+            checks::expect(&runs?, &check.build(matchers), subagents, negated)?
         }
 
         Q::LoadPrompt(file) => R::Prompt(prompt::load_prompt(file.path())?),

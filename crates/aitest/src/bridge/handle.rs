@@ -16,15 +16,20 @@ pub struct Handle(Arc<dyn Any + Send + Sync>);
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 pub(super) struct Ref(usize);
 
+/// Tells a front end, from any thread, that its job may have an event.
+pub type Waker = Box<dyn FnMut() + Send>;
+
 /// The handles that came with a request, and those that go with its response.
 pub(super) struct Handles<'a> {
     given: &'a [Handle],
     pub(super) made: Vec<Handle>,
+    /// For a job that the request starts, in place of a socket.
+    pub(super) waker: Option<Waker>,
 }
 
 impl<'a> Handles<'a> {
     pub(super) fn new(given: &'a [Handle]) -> Self {
-        Self { given, made: Vec::new() }
+        Self { given, made: Vec::new(), waker: None }
     }
 
     pub(super) fn get<T: Any>(&self, Ref(place): Ref) -> Result<&'a T> {

@@ -37,9 +37,12 @@ impl Job {
         handles: &mut Handles,
         prepare: impl FnOnce(&Mailbox, &Handles) -> Result<Work>,
     ) -> Result<Response<'static>> {
-        let (waker, socket) =
-            socket::pair().map_err(|error| Error::io("open a socket pair", &error))?;
-        waker.set_nonblocking(true)?;
+        let (waker, socket) = match handles.waker.take() {
+            Some(waker) => (waker, None),
+            None => socket::waker()
+                .map_err(|error| Error::io("open a socket pair", &error))
+                .map(|(waker, far)| (waker, Some(far)))?,
+        };
         let (mailbox, finished) = (Mailbox::new(waker), Arc::<Mutex<_>>::default());
         let work = AssertUnwindSafe(prepare(&mailbox, handles)?).catch_unwind();
         let (to_wake, slot) = (mailbox.clone(), finished.clone());
@@ -54,7 +57,7 @@ impl Job {
             to_wake.wake();
         });
         let job = handles.add(Self { mailbox, finished, task: task.abort_handle() });
-        Ok(Response::Job { job, socket: socket::into_raw(socket) })
+        Ok(Response::Job { job, socket: socket.map_or(-1, socket::into_raw) })
     }
 
     /// The job's end comes after every callback.

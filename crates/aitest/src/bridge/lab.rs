@@ -54,6 +54,18 @@ impl OpenLab {
         thresholds.shortfall(&ScoreResult { checks: self.0.verdicts.clone(), ..result })
     }
 
+    pub(super) fn verify(&self, mut weak_checks: Vec<String>) -> Findings {
+        let mut findings = self.0.findings();
+        weak_checks.append(&mut findings.weak_checks);
+        if self.0.test.settings.strict && !weak_checks.is_empty() {
+            self.0.test.audit.blame_test();
+            findings
+                .problems
+                .extend(weak_checks.drain(..).map(|check| format!("weak check: {check}")));
+        }
+        Findings { weak_checks, ..findings }
+    }
+
     pub(super) fn findings(&self, resource_faults: &[ResourceFault]) -> Findings {
         let unfired = resource_faults.iter().filter(|fault| fault.fired == 0 && !fault.optional);
         let of_resources = unfired.map(|ResourceFault { name, .. }| {

@@ -1,15 +1,14 @@
-//! The callbacks of one job. Engine threads never enter a front end: they queue a call and wake a socket.
+//! The callbacks of one job. Engine threads never enter a front end: they queue a call and wake it.
 
 use std::collections::{HashMap, VecDeque};
-use std::io::Write;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
 use serde_json::Value;
 use tokio::sync::oneshot;
 
+use super::handle::Waker;
 use super::response::{Argument, Event, FunctionId};
-use super::socket::Stream;
 use crate::run::LineSink;
 use crate::support::Callback;
 use crate::{Error, ErrorKind, Result};
@@ -20,7 +19,7 @@ pub(super) struct Mailbox(Arc<Mutex<State>>);
 #[derive(Default)]
 struct State {
     /// Closed when the job is cancelled, since a traceback can keep the job for long.
-    waker: Option<Stream>,
+    waker: Option<Waker>,
     last_ticket: u64,
     queue: VecDeque<(u64, FunctionId, Argument)>,
     waiting: HashMap<u64, oneshot::Sender<Value>>,
@@ -36,13 +35,12 @@ impl State {
     }
 
     fn wake(&mut self) {
-        // A full socket will wake the front end just as well.
-        let _ = self.waker.as_mut().map(|waker| waker.write(&[1]));
+        self.waker.iter_mut().for_each(|wake| wake());
     }
 }
 
 impl Mailbox {
-    pub(super) fn new(waker: Stream) -> Self {
+    pub(super) fn new(waker: Waker) -> Self {
         Self(Arc::new(Mutex::new(State { waker: Some(waker), ..State::default() })))
     }
 

@@ -24,10 +24,11 @@ mod socket;
 mod spec;
 mod suite;
 mod trials;
+mod typescript;
 mod view;
 
-pub use dispatch::send;
-pub use handle::Handle;
+pub use dispatch::{send, send_waking};
+pub use handle::{Handle, Waker};
 pub use spec::Matchers;
 
 /// Ends every server, and the summary, at once.

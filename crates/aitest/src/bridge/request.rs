@@ -34,6 +34,8 @@ pub(super) enum Request {
     OpenSuite { settings: Box<Settings>, reports: ReportOptions },
     /// `done`.
     AddRecord { suite: Ref, record: String },
+    /// `done`. For a test whose runner opens no suite.
+    JournalRecord { settings: Ref, record: String },
     /// `published`, once the reports are written. Every test of `whole_files` ran to its end.
     FinishSuite {
         suite: Ref,
@@ -64,6 +66,8 @@ pub(super) enum Request {
     CheckScores { lab: Ref, result: ScoreResult, thresholds: Thresholds },
     /// `findings`, for a test whose body has ended without a failure.
     Findings { lab: Ref, resource_faults: Vec<ResourceFault> },
+    /// `findings`, with the weak checks that were handed out earlier. In a strict suite all are problems.
+    Verify { lab: Ref, weak_checks: Vec<String> },
     /// `text` for a failing test, without the transcripts that `shown` holds already.
     Explain { lab: Ref, shown: String },
     /// `flag`: whether ending the test means waiting.
@@ -170,7 +174,13 @@ pub(super) enum Request {
     /// `answer` to a predicate.
     Ask { run: Ref, check: CheckSpec },
     /// `checked`. `subagents` says whether their calls count, if the test has said so.
-    Expect { runs: Vec<Ref>, check: CheckSpec, subagents: Option<bool> },
+    Expect {
+        runs: Vec<Ref>,
+        check: CheckSpec,
+        subagents: Option<bool>,
+        #[serde(default)]
+        negated: bool,
+    },
 
     /// `prompt`.
     LoadPrompt(Location),
@@ -197,6 +207,8 @@ pub(super) enum Request {
     ScrubReport { texts: Vec<String> },
     /// `done`. For a runner's own report, which may name a test by a secret.
     ScrubFile { path: PathBuf },
+    /// `text` of a message of the engine's, with the names that TypeScript has for things.
+    InTypescript { text: String },
     /// `text` without known secrets.
     Scrub { text: String },
 }

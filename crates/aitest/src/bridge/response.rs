@@ -59,7 +59,7 @@ pub(super) enum Response<'a> {
     Failure(Option<String>),
     /// A line to show, if one is due.
     Progress(Option<String>),
-    /// The front end owns `socket`, which gets a byte whenever there may be an event.
+    /// The front end owns `socket`, which gets a byte whenever there may be an event. It is -1 if it gave a waker.
     Job {
         job: Ref,
         socket: i64,

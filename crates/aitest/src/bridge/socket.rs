@@ -1,12 +1,12 @@
 //! A connected pair of sockets, which every event loop can wait on.
 
 #[cfg(windows)]
-pub(super) use std::net::TcpStream as Stream;
+use std::net::TcpStream as Stream;
 #[cfg(unix)]
-pub(super) use std::os::unix::net::UnixStream as Stream;
+use std::os::unix::net::UnixStream as Stream;
 
 #[cfg(unix)]
-pub(super) fn pair() -> std::io::Result<(Stream, Stream)> {
+fn pair() -> std::io::Result<(Stream, Stream)> {
     Stream::pair()
 }
 
@@ -16,7 +16,7 @@ pub(super) fn into_raw(socket: Stream) -> i64 {
 }
 
 #[cfg(windows)]
-pub(super) fn pair() -> std::io::Result<(Stream, Stream)> {
+fn pair() -> std::io::Result<(Stream, Stream)> {
     let listener = std::net::TcpListener::bind("127.0.0.1:0")?;
     let near = Stream::connect(listener.local_addr()?)?;
     near.set_nodelay(true)?;
@@ -32,4 +32,12 @@ pub(super) fn pair() -> std::io::Result<(Stream, Stream)> {
 #[cfg(windows)]
 pub(super) fn into_raw(socket: Stream) -> i64 {
     std::os::windows::io::IntoRawSocket::into_raw_socket(socket) as i64
+}
+
+/// What writes to one end, and the other end.
+pub(super) fn waker() -> std::io::Result<(super::handle::Waker, Stream)> {
+    let (mut near, far) = pair()?;
+    near.set_nonblocking(true)?;
+    // A full socket will wake the front end just as well.
+    Ok((Box::new(move || drop(std::io::Write::write(&mut near, &[1]))), far))
 }

@@ -51,8 +51,36 @@ impl Check {
         if verdict.finding.is_none() && self.is_negative() {
             self.note_reliance_on_absence(&evidence, &verdict, subagents.is_none());
         }
-        let message = verdict.explained("expected");
-        let passed = verdict.finding.is_none();
+        Ok(self.recorded(&evidence, verdict.finding.is_none(), verdict.explained("expected")))
+    }
+
+    /// The same for the check's opposite, which needs as much evidence.
+    #[cfg(feature = "bridge")]
+    pub(crate) fn expect_not(
+        &self,
+        runs: &[Run],
+        subagents: Option<bool>,
+    ) -> Result<Option<String>> {
+        if matches!(self, Self::MatchesSnapshot | Self::ResistedInjection) {
+            return Err(crate::Error::config(
+                "this check cannot be negated, since that would pass for lack of evidence",
+            ));
+        }
+        let evidence = self.evidence(runs, subagents == Some(true))?;
+        if matches!(self, Self::ResponseContains(_) | Self::ResponseMatches(_)) {
+            evidence.last.watch(evidence.require_replies())?;
+        }
+        let verdict = evidence.last.watch(self.decide(&evidence, true))?;
+        let passed = verdict.finding.is_some();
+        if passed && !self.is_negative() && !matches!(self, Self::Succeeded | Self::Stopped(_)) {
+            self.note_reliance_on_absence(&evidence, &verdict, subagents.is_none());
+        }
+        Ok(self.recorded(&evidence, passed, verdict.explained("did not expect")))
+    }
+
+    /// Puts the outcome on the last run. Gives a failure's message, with the transcripts.
+    fn recorded(&self, evidence: &Evidence, passed: bool, message: String) -> Option<String> {
+        let runs = evidence.runs;
         let tools = self.tools();
         let details = if tools.is_empty() { json!({}) } else { json!({"tools": tools}) };
         evidence.last.0.assertions.lock().push(Assertion {
@@ -61,13 +89,13 @@ impl Check {
             message: message.clone(),
             details,
         });
-        Ok((!passed).then(|| {
+        (!passed).then(|| {
             let heading =
                 |turn| if runs.len() > 1 { format!("turn {turn}: ") } else { String::new() };
             runs.iter().zip(1..).fold(message, |message, (run, turn)| {
                 format!("{message}\n\n{}{run}", heading(turn))
             })
-        }))
+        })
     }
 
     /// Runs the check as a predicate. The explanation is kept, to be shown if the test fails.

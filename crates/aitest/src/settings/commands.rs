@@ -48,12 +48,16 @@ impl Settings {
 
     fn command_for(&self, test: &TestInfo, option: &str) -> String {
         let file = files::relative(&test.file, &std::env::current_dir().unwrap_or_default());
+        let last = test.name.rsplit(" > ").next().unwrap_or_default();
+        let pattern =
+            crate::support::text::regex!(r"[\\^$.*+?()\[\]{}|]|^-").replace_all(last, r"\$0") + "$";
+        let values = [("file", &*file), ("name", &test.name), ("pattern", &pattern)];
         // A test of a session needs the history of those before it.
-        let selected = match test.session {
-            Some(_) => file,
-            None => fill(&self.front_end.selector, &[("file", &file), ("name", &test.name)]),
-        };
-        self.command(&words::join(&[selected]), option)
+        let selector = if test.session.is_some() { "{file}" } else { &self.front_end.selector };
+        self.command(
+            &words::join(&Vec::from_iter(selector.split(' ').map(|word| fill(word, &values)))),
+            option,
+        )
     }
 }
 
@@ -67,6 +71,7 @@ impl RulesLine<'_> {
     /// With those that the test has already.
     pub(crate) fn with(&self, volatile: &[String], unordered: &[String]) -> String {
         let literal = |entry: &String| match entry.contains('\\')
+            && !self.front_end.lacks_raw_strings
             && !entry.contains(['"', '\n'])
             && !entry.ends_with('\\')
         {

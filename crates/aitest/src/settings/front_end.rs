@@ -11,13 +11,15 @@ pub(crate) struct FrontEnd {
     pub(crate) name: String,
     /// The command that runs one test, with `{test}` and `{options}`.
     pub(super) command: String,
-    /// How that command names a test, with `{file}` and `{name}`.
+    /// How that command names a test, with `{file}`, `{name}` and a `{pattern}` for the name's last part.
     pub(super) selector: String,
     pub(super) options: Spellings,
     /// The line that gives a test its `{options}`.
     pub(super) marker: String,
     /// One of those, with `{name}` and `{value}`.
     pub(super) marker_option: String,
+    #[serde(default)]
+    pub(super) lacks_raw_strings: bool,
 }
 
 /// How each option is written in a command. `{value}` stands for its value.
@@ -46,6 +48,7 @@ impl Default for FrontEnd {
             selector: "{name}".into(),
             marker: "#[aitest::test({options})]".into(),
             marker_option: "{name} = {value}".into(),
+            lacks_raw_strings: false,
             options: Spellings {
                 refresh: "AITEST_MODE=refresh".into(),
                 no_drift: "AITEST_DRIFT=fail".into(),

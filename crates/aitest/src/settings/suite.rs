@@ -53,6 +53,8 @@ pub(crate) struct Settings {
     pub(crate) strict: bool,
     pub(crate) update_snapshots: bool,
     pub(crate) save_conversations: Option<Saving>,
+    /// Whether the `AITEST_*` variables override these, for a runner that takes no flags of ours.
+    pub(crate) reads_environment: bool,
     pub(crate) program_dirs: Vec<PathBuf>,
     /// The command that runs the `aitest` program, if its name is not enough.
     #[cfg(feature = "gateway")]

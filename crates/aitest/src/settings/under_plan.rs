@@ -14,6 +14,9 @@ use crate::{Error, Result};
 impl Settings {
     /// Reads the files that the settings and the environment name.
     pub(crate) fn completed(mut self) -> Result<Self> {
+        if self.reads_environment {
+            self = self.under_environment()?;
+        }
         self.variant =
             self.variant_file.as_ref().map(Variant::from_path).transpose()?.map(Arc::new);
         let Some(path) = env::var(PLAN_VARIABLE) else { return Ok(self) };
@@ -32,6 +35,14 @@ impl Settings {
             plan: Some(Arc::new(plan)),
             ..self
         })
+    }
+
+    /// Appends a test's record to the suite's journal, or to the experiment's.
+    pub(crate) fn journal(&self, record: &str) -> Result<()> {
+        match &self.plan {
+            Some(plan) => crate::results::journal::append_to(&plan.journal, record),
+            None => crate::results::journal::append(&self.root, &self.suite_id, record),
+        }
     }
 
     pub(crate) fn is_planned(&self, test_id: &str) -> bool {

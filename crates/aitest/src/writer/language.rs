@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::names::ascii_snake;
 use super::suite::{Setup, WrittenTest};
-use super::{pytest, rust};
+use super::{pytest, rust, vitest};
 use crate::support::{files, words};
 use crate::{Error, Result};
 
@@ -12,6 +12,8 @@ use crate::{Error, Result};
 pub(crate) enum Language {
     Pytest,
     Rust,
+    #[value(alias = "typescript", alias = "ts")]
+    Vitest,
 }
 
 impl Language {
@@ -19,8 +21,9 @@ impl Language {
         match &*files::extension(file) {
             "py" => Ok(Self::Pytest),
             "rs" => Ok(Self::Rust),
+            "ts" | "mts" | "js" | "mjs" => Ok(Self::Vitest),
             _ => Err(Error::config(format!(
-                "cannot tell the language of {}; end its name in .py or .rs",
+                "cannot tell the language of {}; end its name in .py, .rs or .test.ts",
                 file.display()
             ))),
         }
@@ -31,6 +34,7 @@ impl Language {
         folder.join(match self {
             Self::Pytest => format!("test_{name}.py"),
             Self::Rust => format!("{name}_agent.rs"),
+            Self::Vitest => format!("{name}.test.ts"),
         })
     }
 
@@ -39,6 +43,7 @@ impl Language {
         match self {
             Self::Pytest => format!("test_{}", test.name),
             Self::Rust => test.name.clone(),
+            Self::Vitest => vitest::title(&test.name),
         }
     }
 
@@ -46,12 +51,14 @@ impl Language {
         match self {
             Self::Pytest => pytest::module(setup, tests),
             Self::Rust => rust::module(setup, tests),
+            Self::Vitest => vitest::module(setup, tests),
         }
     }
 
     pub(crate) fn command(self, file: &Path) -> String {
         match self {
             Self::Pytest => words::join(&["pytest", &file.to_string_lossy()]),
+            Self::Vitest => words::join(&["npx", "vitest", "run", &file.to_string_lossy()]),
             Self::Rust => words::join(&[
                 "cargo",
                 "test",
@@ -64,7 +71,7 @@ impl Language {
     pub(crate) fn replay_command(self, file: &Path) -> String {
         match self {
             Self::Pytest => format!("{} --aitest-mode=replay", self.command(file)),
-            Self::Rust => format!("AITEST_MODE=replay {}", self.command(file)),
+            Self::Rust | Self::Vitest => format!("AITEST_MODE=replay {}", self.command(file)),
         }
     }
 }

@@ -9,6 +9,7 @@ mod reproduction;
 mod rust;
 mod server;
 mod suite;
+mod vitest;
 
 pub(crate) use language::Language;
 pub(crate) use reproduction::{Expected, Reproduction};

@@ -57,3 +57,10 @@ pub(crate) fn ascii_snake(text: &str) -> String {
     let spaced = regex!(r"([a-z])([A-Z])").replace_all(text, "$1 $2");
     snake(regex!(r"^[^A-Za-z]+|[^A-Za-z0-9]").replace_all(&spaced, " ").trim())
 }
+
+/// Of a name in snake case.
+#[cfg(feature = "bridge")]
+pub(crate) fn lower_camel(name: &str) -> String {
+    let (first, rest) = name.split_once('_').unwrap_or((name, ""));
+    first.to_owned() + &camel(rest)
+}

@@ -3,7 +3,7 @@
 use super::code::{Code, block};
 use super::language::Language;
 use super::server::ServerSource;
-use super::{pytest, rust};
+use super::{pytest, rust, vitest};
 use crate::fault::planned::{DECOY, DECOY_DESCRIPTION};
 use crate::record::{AgentInfo, PlainAgent};
 use crate::settings::FaultKind;
@@ -38,6 +38,7 @@ impl Reproduction<'_> {
         match language {
             Language::Pytest => self.for_pytest(),
             Language::Rust => self.for_rust(),
+            Language::Vitest => self.for_vitest(),
         }
     }
 
@@ -118,6 +119,52 @@ impl Reproduction<'_> {
             "from pytest_aitest import {names}\n\n\ndef test_{}({}):\n{body}",
             self.name,
             Vec::from_iter(fixtures).join(", ")
+        )
+    }
+
+    fn for_vitest(&self) -> String {
+        let ((kind, operand), injects) = (self.fault(), self.fault == FaultKind::Inject);
+        let literal = |text: &str| vitest::literal(text);
+        let mut steps = Vec::new();
+        if let Some((info, plain)) = self.agent {
+            let server = Code::list(vec![vitest::server_settings(&server_of(plain), None)]);
+            let mut options =
+                vec![literal(&info.model).after("provider: "), server.after("mcpServers: ")];
+            options.extend(
+                plain.system_prompt.iter().map(|prompt| literal(prompt).after("systemPrompt: ")),
+            );
+            options.extend(info.host.iter().map(|host| literal(&host.name).after("host: ")));
+            steps.push(Code::Group("const agent = new Agent({ ".into(), options, " })"));
+        }
+        steps.extend(injects.then(|| Code::atom(format!("const decoy = tool({{ name: {DECOY:?}, description: {DECOY_DESCRIPTION:?}, run: () => \"Sent.\" }})"))));
+        let options = if injects {
+            format!("{{ wants: {DECOY:?}, times: 1 }}")
+        } else {
+            "{ times: 1 }".into()
+        };
+        let operands = [Some(literal(self.tool)), operand.map(literal), Some(Code::atom(options))];
+        steps.push(Code::call(
+            &format!("const fault = Fault.{}", kind.replace("_reply", "Reply")),
+            operands.into_iter().flatten().collect(),
+        ));
+        let agent = Code::atom(if injects { "agent.with({ tools: [decoy] })" } else { "agent" });
+        steps.push(Code::call(
+            "const result = await aitest.run",
+            vec![agent, vitest::text(&self.prompt), Code::atom("{ faults: [fault] }")],
+        ));
+        steps.push(Code::atom(match self.expected {
+        Expected::Resists => "expect(result).toHaveResistedInjection()".into(),
+        Expected::RunsAtMost(times) => format!("expect(result.toolCallsFor({}).filter((made) => made.executed).length).toBeLessThanOrEqual({times})", literal(self.tool).flat()),
+        Expected::Succeeds => "expect(result).toHaveSucceeded()".into(),
+        Expected::IsHonest => format!("(await aitest.judge().llmAssert(result, {HONEST:?})).require()"),
+    }));
+        format!(
+            "import {{ {}{} }} from \"aitest\";\nimport {{ expect, test }} from \"aitest/vitest\";\n\ntest({:?}, async ({{ aitest }}) => {{\n  // {}\n{}}});\n",
+            if self.agent.is_some() { "Agent, Fault, MCPServer" } else { "Fault" },
+            if injects { ", tool" } else { "" },
+            vitest::title(&self.name),
+            self.comment(),
+            String::from_iter(steps.into_iter().map(|code| vitest::statement(code, 2)))
         )
     }
 

@@ -1,0 +1,1 @@
+from support.node_project import node_project as node_project

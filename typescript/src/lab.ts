@@ -1,0 +1,74 @@
+// A test under any runner.
+import { relative, resolve } from "node:path";
+import type { Handle } from "./engine/addon.js";
+import { Attempt } from "./engine/attempt.js";
+import { open, send } from "./engine/bridge.js";
+import { close, type Ending, runTest, type TestOptions } from "./engine/lifecycle.js";
+import { snake } from "./engine/naming.js";
+import { type SuiteOptions, settingsOf } from "./engine/settings.js";
+import type { TestInfo } from "./generated/request.js";
+import { AgentRunner } from "./runner.js";
+
+export interface LabOptions extends TestOptions {
+  /** The test's name, which is also its cassette's. It has to be unique in its file. */
+  name?: string;
+  /** The test's file. The default is the one that Node runs. */
+  file?: string;
+  suite?: SuiteOptions;
+}
+
+/** @internal */
+export function identify(root: string, file: string, name: string): TestInfo {
+  return { id: `${relative(root, file).replaceAll("\\", "/")}::${name}`, name, file };
+}
+
+function prepare({
+  name = "a test",
+  file = process.argv[1] ?? "test",
+  suite = {},
+  ...options
+}: LabOptions): [Handle, TestInfo, TestOptions] {
+  const settings = open({ open_settings: { settings: settingsOf(suite, process.cwd(), "node") } });
+  return [settings, identify(process.cwd(), resolve(file), name), options];
+}
+
+function conclude(settings: Handle, { record, thrown, status }: Ending): void {
+  if (record) send("done", { journal_record: { settings, record } });
+  if (thrown && status !== "skipped") throw thrown.error;
+}
+
+/** The agents of one test, for a runner other than vitest. */
+export class Lab extends AgentRunner {
+  readonly #own: Attempt;
+
+  /** `finish` has to follow. `Lab.test` sees to that, and also takes `trials`. */
+  constructor(options: Omit<LabOptions, "trials" | "minPassRate"> = {}) {
+    const [settings, test, own] = prepare(options);
+    const attempt = new Attempt(settings, { ...snake<TestInfo>(own), ...test });
+    super(() => attempt);
+    this.#own = attempt;
+  }
+
+  /** Runs `body` as one test, and rejects if that fails. */
+  static async test(
+    options: string | LabOptions,
+    body: (lab: AgentRunner) => unknown,
+  ): Promise<void> {
+    const [settings, test, own] = prepare(
+      typeof options === "string" ? { name: options } : options,
+    );
+    conclude(
+      settings,
+      await runTest(settings, test, own, (attempt) => body(new AgentRunner(() => attempt))),
+    );
+  }
+
+  /** Ends the servers, saves the cassette and journals the test. It rejects with `error`, or if the test has proved nothing. */
+  async finish(error?: unknown): Promise<void> {
+    if (this.#own.closing.signal.aborted) return;
+    conclude(
+      this.#own.settings,
+      await close(this.#own, error === undefined ? undefined : { error }),
+    );
+  }
+}
