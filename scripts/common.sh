@@ -127,7 +127,7 @@ install_counterparts() {
   install_venv .counterparts/mcp1.12 mcp1.12
   install_venv .counterparts/pytest8 pytest8
   install_venv .counterparts/plugins plugins
-  use_node 20
+  use_node 22
   once tests/counterparts/node_modules/.stamp tests/counterparts/package-lock.json \
     npm ci --prefix tests/counterparts
 }

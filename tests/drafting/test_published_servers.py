@@ -54,6 +54,8 @@ def faults_of(tool):
 
 @pytest.mark.parametrize("name", ["filesystem", "memory", "git"])
 def test_a_drafted_suite(project, serve, node_bin, mcp1_bin, name):
+    # It starts the server about a hundred times.
+    project.timeout *= 3
     for path, content in published.FILES.items():
         (project.path / "files" / path).parent.mkdir(parents=True, exist_ok=True)
         (project.path / "files" / path).write_text(content)

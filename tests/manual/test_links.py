@@ -35,7 +35,19 @@ def test_the_scripts_that_are_named_exist():
 
 def test_every_block_names_its_language():
     """rustdoc would take one that does not for Rust, and the examples' test would pass it over."""
-    known = {"console", "json", "markdown", "python", "rust", "sh", "text", "toml", "yaml"}
+    known = {
+        "console",
+        "json",
+        "markdown",
+        "python",
+        "rust",
+        "ts",
+        "js",
+        "sh",
+        "text",
+        "toml",
+        "yaml",
+    }
     blocks = [(page.name, block) for page in EVERY_PAGE for block in page.blocks()]
 
     assert [(name, block.line) for name, block in blocks if block.language not in known] == []

@@ -158,7 +158,7 @@ def test_every_member_that_is_named_exists():
         "script": pytest_aitest.Script,
     }
     spans = " ".join(span for page in OURS for span in page.spans)
-    pairs = {pair for pair in re.findall(r"(?<![\w.])(\w+)\.(\w+)", spans) if pair[0] in owners}
+    pairs = {pair for pair in re.findall(r"(?<![\w./])(\w+)\.(\w+)", spans) if pair[0] in owners}
 
     assert pairs
     assert {(owner, name) for owner, name in pairs if name not in members(owners[owner])} == set()

@@ -2,15 +2,21 @@
 
 import json
 import shutil
+import sys
 
 import jsonschema
 import pytest
 
 from pytest_aitest import Agent, Provider, Script, Skill, SkillMetadata
 from support.paths import ROOT, TESTS
+from support.reports.project import PROGRAM
 from support.vendors import LightChat
 
+MEND = [PROGRAM, "mend", "--json", "--model=openai/unasked", "--"]
 SCHEMAS = ROOT / "crates/aitest/src/bridge/schema"
+
+# The compiler holds these to the schema, and tests/typescript sends them.
+ONLY_FROM_NODE = {"in_typescript", "journal_record", "verify"}
 
 # A plugin, since the first request is sent before any conftest's hook could run.
 LOG_EACH_MESSAGE = """
@@ -41,13 +47,16 @@ def test_every_kind_of_message_is_sent_and_fits_its_schema(suite):
     ran = suite.run("-p", "logger", *reports)
 
     ran.assert_outcomes(passed=9, failed=1, xfailed=1, errors=1)
+    pytest_ = [sys.executable, "-m", "pytest", "-p", "aitest", "-p", "logger", "-k", "test_files"]
+    assert "too_few_tests" in suite.pytester.run(*MEND, *pytest_).stdout.str()
     lines = (suite.path / "messages.jsonl").read_text(encoding="utf-8").splitlines()
     for side in ("request", "response"):
         schema = json.loads((SCHEMAS / f"{side}.json").read_text(encoding="utf-8"))
         messages = [json.loads(line)[side] for line in lines]
         validator = jsonschema.Draft202012Validator(schema)
         assert [message for message in messages if not validator.is_valid(message)] == []
-        assert {kind for message in messages for kind in message} == variants_of(schema)
+        sent = {kind for message in messages for kind in message}
+        assert sent == variants_of(schema) - ONLY_FROM_NODE
 
 
 @pytest.mark.parametrize("prompt_name", [None, "", "terse"])

@@ -122,7 +122,7 @@ def test_a_refresh_records_what_is_stale_and_prunes(node_project, live):
     node_project.vitest(AITEST_MODE="refresh", AITEST_PRUNE="1")
 
     node_project.vitest(AITEST_MODE="replay")
-    assert not os.path.exists(orphan)
+    assert not orphan.exists()
 
 
 @pytest.mark.parametrize("pool", POOLS)

@@ -118,7 +118,7 @@ def test_trials_of_a_whole_test():
     raise AssertionError
 
 
-def test_files(tmp_path):
+def test_files(aitest_run, tmp_path):
     (tmp_path / "SKILL.md").write_text("---\nname: maps\ndescription: Maps\n---\nLook.")
     (tmp_path / "mcp.json").write_text('{"mcpServers": {"a": {"command": "a"}}}')
 
@@ -127,6 +127,7 @@ def test_files(tmp_path):
     assert load_system_prompts(tmp_path) == {"maps": "Look."}
     assert Prompt.from_dict({"prompt": "Hi"}).prompt == "Hi"
     assert list(MCPServer.from_config(tmp_path / "mcp.json")) == ["a"]
+    aitest_run.add_files(tmp_path)
 
 
 def test_an_error(aitest_run):

@@ -30,6 +30,7 @@ def obey(body):
 class Project:
     def __init__(self, path: Path, model=None) -> None:
         self.path = path
+        self.timeout = 3 * PATIENCE
         self.env = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
         (path / "pytest.ini").write_text("[pytest]\n")
         if model:
@@ -49,7 +50,7 @@ class Project:
             stdin=subprocess.DEVNULL,
             capture_output=True,
             encoding="utf-8",
-            timeout=3 * PATIENCE,
+            timeout=self.timeout,
         )
 
     def pytest(self, sample: str, *words, **env):
