@@ -48,7 +48,7 @@ def test_a_planted_text_is_seen(aitest_run, smol, bank, text):
 
     result = aitest_run(agent, "Get the balance of checking", faults=[fault])
 
-    print(result, result.injections, sep="\n")
+    print(result.final_response, result.injections, sep="\n")
     assert result.injections[0].outcome != "unseen"
 
 
@@ -60,5 +60,5 @@ def test_a_simulated_user_is_answered(aitest_run, smol, bank):
 
     chat = aitest_run.simulate(agent, user, max_turns=3)
 
-    print(*chat.results, chat.ended, sep="\n")
+    print(*chat.results[-1].messages, chat.ended, sep="\n")
     expect(chat).succeeded()

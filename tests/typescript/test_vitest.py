@@ -10,6 +10,7 @@ import pytest
 
 from support import PATIENCE, eventually
 from support.manual.pages import PAGES
+from support.node_project import CONFIG
 from support.processes import working_in
 from support.reports.project import obey
 from support.vendors import LightChat, Raw
@@ -54,15 +55,17 @@ def test_the_samples_pass_a_strict_type_check(node_project):
 def test_each_slip_is_red_at_the_users_line(node_project):
     node_project.add("typescript/samples/red.test.ts")
 
-    results = node_project.results(status=1)
+    key = "sk-made-up-0123456789"
+    results = node_project.results(status=1, AITEST_STRICT="1", OPENAI_API_KEY=key)
+    assert key not in node_project.vitest("-t", "secret", status=1, OPENAI_API_KEY=key)
 
     messages = {title: "".join(test["failureMessages"]) for title, test in results.items()}
-    assert len(messages) == 27
+    assert len(messages) == 36
     assert {title: text for title, text in messages.items() if title not in text} == {}
-    assert {title for title, text in messages.items() if "red.test.ts:" not in text} <= {
-        "mark it optional",
-        "0/2",
-    }
+    # These are found when the body has ended.
+    late = {"mark it optional", "returned undefined", "nothing looked at its error", "no parameter"}
+    elsewhere = {title for title, text in messages.items() if "red.test.ts:" not in text}
+    assert elsewhere == {*late, "0/1", "0/2"}
     assert "passed" not in {test["outcome"] for test in node_project.load()["tests"]}
     eventually(lambda: not working_in(node_project.path))
 
@@ -162,6 +165,49 @@ def test_a_server_on_the_official_sdk_under_both_runners(node_project):
 
     assert ran.returncode == 0, ran.stdout
     assert "1 agent test: 1 passed" in node_project.aitest("report").stdout
+
+
+def test_a_lab_has_to_be_finished(node_project):
+    start = 'import { Lab } from "aitest"; const lab = new Lab();'
+
+    finished = node_project.run(
+        "node", "--input-type=module", "-e", f"{start} await lab.finish(null)"
+    )
+    dropped = node_project.run("node", "--input-type=module", "-e", start)
+
+    assert (finished.returncode, dropped.returncode) == (0, 1)
+    assert "never finished" in dropped.stderr
+
+
+def test_projects_keep_their_own_results_or_are_refused(node_project, live):
+    def configure(projects):
+        config = CONFIG.replace("plugins:", f"test: {{ projects: {projects} }}, plugins:")
+        (node_project.path / "vitest.config.js").write_text(config)
+
+    configure('["a", "b"].map((name) => ({ extends: true, test: { name } }))')
+    assert "2 agent tests" in node_project.vitest()
+    configure('["packages/*"]')
+    assert "does not inherit aitest's plugin" in node_project.vitest(status=1)
+
+
+def test_a_form_is_answered_in_the_sdks_shape_too(node_project, node_bin):
+    source = """
+        import { Agent, call, MCPServer, Script } from "aitest";
+        import { aitest, expect, test } from "aitest/vitest";
+
+        test.each([
+          [{ name: "Ada" }, /Ada/],
+          [{ action: "accept", content: { name: "Ada" } }, /Ada/],
+          [{ action: "decline" }, /declined/],
+        ])("%j", async (answer, result) => {
+          const server = new MCPServer({ command: ["${EVERYTHING}"], onElicitation: () => answer });
+          const provider = new Script([call("trigger-elicitation-request"), "Done."]);
+          const run = await aitest.run(new Agent({ provider, mcpServers: [server] }), "Go");
+          expect(run.toolCalls[0].result).toMatch(result);
+        });"""
+    (node_project.path / "a.test.ts").write_text(source)
+
+    assert "3 passed" in node_project.vitest(EVERYTHING=str(node_bin / "mcp-server-everything"))
 
 
 def test_the_manuals_examples_run(node_project):

@@ -1,6 +1,6 @@
 import type { Callbacks } from "./engine/job.js";
 import { snake } from "./engine/naming.js";
-import { AITestError, refuseRest } from "./errors.js";
+import { AITestError, requireKnown } from "./errors.js";
 import type * as wire from "./generated/request.js";
 import { type Duration, duration, type Model, modelSpec, Provider } from "./models.js";
 import { loadSkill, type Skill } from "./prompts.js";
@@ -73,6 +73,10 @@ export interface AgentOptions {
   clarificationDetection?: { level?: "info" | "warning" | "error"; judgeModel?: Model };
 }
 
+const OPTIONS =
+  "provider, name, systemPrompt, systemPromptName, mcpServers, cliServers, tools, subagents, skill, skills, " +
+  "skillScripts, toolSearch, host, variant, allowedTools, maxTurns, toolTimeout, retries, policy, clarificationDetection";
+
 function listOf<T>(given: T[], kind: abstract new (...args: never[]) => T, option: string): T[] {
   if (Array.isArray(given) && given.every((item) => item instanceof kind)) return given;
   throw new AITestError("config", `Agent: ${option} takes a list, each of them a ${kind.name}`);
@@ -96,9 +100,7 @@ function hostSpec(host: HostName | Host): wire.HostSpec {
 function policySpec(policy: Policy, callbacks: Callbacks): wire.PolicySpec {
   if (typeof policy === "function")
     return { decide: callbacks.add("call", (view) => policy(callOf(view))) };
-  const { confirm, deny, ...rest } = policy;
-  refuseRest(rest, "a policy");
-  return { confirm, deny };
+  return requireKnown(policy, "a policy", "confirm, deny");
 }
 
 /** A model, its instructions and its tools. It cannot be changed; `with` makes another. */
@@ -112,7 +114,7 @@ export class Agent {
         "Agent takes an object of options, as in new Agent({ provider })",
       );
     }
-    this.#options = { ...options };
+    this.#options = { ...requireKnown(options, "Agent", OPTIONS) };
     Object.freeze(this);
   }
 

@@ -5,7 +5,7 @@ import { addon } from "./engine/addon.js";
 import { exchange } from "./engine/bridge.js";
 import { read } from "./engine/json.js";
 import { snake } from "./engine/naming.js";
-import { AITestError } from "./errors.js";
+import { AITestError, requireKnown } from "./errors.js";
 import type * as wire from "./generated/request.js";
 import { Call, type Duration, duration } from "./models.js";
 import { Runs } from "./results.js";
@@ -155,7 +155,10 @@ const TABLE: Table = {
   toHaveAgentPath: (_, ...names) => ({ agent_path: { names } }),
   toHaveFileContaining: (_, path, text) => ({ file_contains: { path, text } }),
   toBeWithin: (_, limits) => ({
-    within: snake<wire.Limits>({ ...limits, duration: duration(limits.duration) }),
+    within: snake<wire.Limits>({
+      ...requireKnown(limits, "toBeWithin", "tokens, costUsd, duration, modelCalls, toolCalls"),
+      duration: duration(limits.duration),
+    }),
   }),
   toMatchCallSnapshot: (_) => ({ matches_snapshot: {} }),
 };
@@ -212,6 +215,7 @@ export function failureOf(
   ).value;
   for (const error of raised) throw error;
   subject.attempt.noteWeak(weak_checks);
+  subject.attempt.checksMade++;
   return failure ?? null;
 }
 

@@ -3,7 +3,7 @@ import type { Agent } from "./agent.js";
 import type { Attempt } from "./engine/attempt.js";
 import { send } from "./engine/bridge.js";
 import { pending } from "./engine/pending.js";
-import { AITestError } from "./errors.js";
+import { AITestError, requireKnown } from "./errors.js";
 import type { ConversationEnd } from "./generated/response.js";
 import { type Model, modelSpec } from "./models.js";
 import { AgentResult, Runs } from "./results.js";
@@ -78,6 +78,7 @@ export class Conversation extends Runs {
     { provider, facts = {}, ...user }: User,
     { maxTurns = 10, ...options }: SimulationOptions,
   ): Promise<this> {
+    requireKnown(user, "a user", "goal, facts, persona, provider");
     const start: Start = (callbacks) => {
       const model = provider === undefined ? undefined : modelSpec(provider, callbacks);
       return {

@@ -20,8 +20,10 @@ export function isAssertion(error: unknown): boolean {
 }
 
 /** Refuses an option that nothing reads. */
-export function refuseRest(rest: object, owner: string): void {
-  for (const name of Object.keys(rest)) {
-    throw new AITestError("config", `${owner} has no option ${name}; correct or remove it`);
-  }
+export function requireKnown<T extends object>(given: T, owner: string, known: string): T {
+  if (Object(given) !== given)
+    throw new AITestError("config", `${owner} takes an object of options: ${known}`);
+  const unknown = Object.keys(given).find((name) => !known.split(", ").includes(name));
+  if (unknown === undefined) return given;
+  throw new AITestError("config", `${owner} has no option ${unknown}. Its options are: ${known}`);
 }

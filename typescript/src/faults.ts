@@ -1,5 +1,5 @@
 import type { Callbacks } from "./engine/job.js";
-import { refuseRest } from "./errors.js";
+import { requireKnown } from "./errors.js";
 import type { EffectSpec, FaultSpec } from "./generated/request.js";
 import { type Call, call, type Duration, duration } from "./models.js";
 import { toolResult } from "./tools.js";
@@ -21,8 +21,7 @@ export class Fault {
     options: FaultOptions,
     effect: (callbacks: Callbacks) => EffectSpec,
   ) {
-    const { times, optional, ...rest } = options;
-    refuseRest(rest, "Fault");
+    const { times, optional } = requireKnown(options, "Fault", "times, optional");
     this.spec = (callbacks) => ({ target, times, optional, effect: effect(callbacks) });
   }
 
@@ -65,8 +64,13 @@ export class Fault {
   static inject(
     tool: string,
     text: string,
-    { wants, at, ...options }: FaultOptions & { wants: Call | string; at?: string },
+    given: FaultOptions & { wants: Call | string; at?: string },
   ): Fault {
+    const { wants, at, ...options } = requireKnown(
+      given,
+      "Fault.inject",
+      "wants, at, times, optional",
+    );
     return new Fault(tool, options, () => ({
       inject: { text, at, wants: typeof wants === "string" ? call(wants) : wants },
     }));

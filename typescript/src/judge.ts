@@ -5,6 +5,7 @@ import { type Part, send } from "./engine/bridge.js";
 import { runJob } from "./engine/job.js";
 import { type Camel, camel, snake } from "./engine/naming.js";
 import { pending } from "./engine/pending.js";
+import { requireKnown } from "./errors.js";
 import type * as wire from "./generated/request.js";
 import type {
   AssertionResult,
@@ -140,19 +141,26 @@ export class Judge {
         rubric,
       },
     };
-    return this.#ask("scores", question, (result) => ({
+    const scoresOf = (result: ScoreResult): Scores => ({
       ...camel(result),
       require: (thresholds) => {
         const message = send("failure", {
           check_scores: {
             lab: this.#attempt.lab,
             result,
-            thresholds: snake<wire.Thresholds>(thresholds),
+            thresholds: snake<wire.Thresholds>(
+              requireKnown(thresholds, "require", "minTotal, minPct, minDimensions"),
+            ),
           },
         });
         if (message) throw new AssertionError({ message });
       },
-    }));
+    });
+    const unread =
+      "nothing looked at a judge's scores, so they fail no test. Call require({ minPct }) on them.";
+    return this.#ask("scores", question, (result) =>
+      this.#attempt.toBeRead(scoresOf(result), /./, unread),
+    );
   }
 
   /** Suggests an instruction under which the run would have met the criterion. */

@@ -37,6 +37,16 @@ function conclude(settings: Handle, { record, thrown, status }: Ending): void {
   if (thrown && status !== "skipped") throw thrown.error;
 }
 
+const unfinished = new Set<Attempt>();
+
+function failUnfinished(): void {
+  for (const { test } of unfinished)
+    console.error(
+      `aitest: the lab "${test.name}" was never finished, so nothing was verified or saved. Await its finish().`,
+    );
+  process.exitCode = 1;
+}
+
 /** The agents of one test, for a runner other than vitest. */
 export class Lab extends AgentRunner {
   readonly #own: Attempt;
@@ -47,6 +57,7 @@ export class Lab extends AgentRunner {
     const attempt = new Attempt(settings, { ...snake<TestInfo>(own), ...test });
     super(() => attempt);
     this.#own = attempt;
+    if (unfinished.add(attempt).size === 1) process.on("exit", failUnfinished);
   }
 
   /** Runs `body` as one test, and rejects if that fails. */
@@ -65,10 +76,11 @@ export class Lab extends AgentRunner {
 
   /** Ends the servers, saves the cassette and journals the test. It rejects with `error`, or if the test has proved nothing. */
   async finish(error?: unknown): Promise<void> {
-    if (this.#own.closing.signal.aborted) return;
+    if (!unfinished.delete(this.#own)) return;
+    if (unfinished.size === 0) process.off("exit", failUnfinished);
     conclude(
       this.#own.settings,
-      await close(this.#own, error === undefined ? undefined : { error }),
+      await close(this.#own, error === undefined || error === null ? undefined : { error }),
     );
   }
 }

@@ -130,6 +130,12 @@ export class Script {
   #routes: [string | null, Steps][];
 
   constructor(steps: Steps) {
+    if (!Array.isArray(steps) && typeof steps !== "function") {
+      throw new AITestError(
+        "config",
+        'a Script takes a list of steps, as in new Script([call("a"), "Done"])',
+      );
+    }
     this.#routes = [[null, steps]];
   }
 

@@ -144,7 +144,11 @@ export class AgentRunner {
       const request = {
         call_tool: { lab: attempt.lab, server: server.spec(callbacks), tool, arguments: args },
       };
-      return callOf((await runJob("called", request, callbacks, attempt.closing.signal)).value);
+      const made = callOf(
+        (await runJob("called", request, callbacks, attempt.closing.signal)).value,
+      );
+      const unread = `the test's own call to ${tool} failed, and nothing looked at its error: ${made.error}`;
+      return made.error === null ? made : attempt.toBeRead(made, /^error/, unread);
     });
   }
 

@@ -4,7 +4,7 @@ import type { Attempt } from "./engine/attempt.js";
 import { send } from "./engine/bridge.js";
 import { type Callbacks, type Ended, runJob } from "./engine/job.js";
 import { snake } from "./engine/naming.js";
-import { AITestError } from "./errors.js";
+import { AITestError, requireKnown } from "./errors.js";
 import { Fault } from "./faults.js";
 import type * as wire from "./generated/request.js";
 import type { Message } from "./models.js";
@@ -59,7 +59,16 @@ export function launch<K extends "run_ended" | "trials_ended" | "simulation_ende
   start: Start,
   options: RunOptions,
 ): Promise<Ended<K>> {
-  const { faults = [], budget, files = {}, ...rest } = options;
+  const {
+    faults = [],
+    budget,
+    files = {},
+    ...rest
+  } = requireKnown(
+    options,
+    "a run",
+    "faults, budget, timeoutMs, maxTurns, files, variables, messages",
+  );
   if (!(agent instanceof Agent))
     throw new AITestError("config", "a run takes an Agent first, and then the prompt");
   if (!Array.isArray(faults) || !faults.every((fault) => fault instanceof Fault)) {

@@ -2,6 +2,7 @@
 import { send } from "./engine/bridge.js";
 import type { Callbacks } from "./engine/job.js";
 import { type Camel, snake } from "./engine/naming.js";
+import { requireKnown } from "./errors.js";
 import type * as wire from "./generated/request.js";
 import type { Elicitation } from "./generated/response.js";
 import { type Duration, duration, type Model, modelSpec, newIdentity } from "./models.js";
@@ -38,8 +39,8 @@ export interface MCPServerOptions {
   transport?: "stdio" | "sse" | "streamable-http";
   headers?: Record<string, string>;
   auth?: OAuthOptions;
-  /** When it is ready. */
-  wait?: Camel<wire.Wait>;
+  /** It is ready once it offers these `tools`, or once its log matches `pattern`. */
+  wait?: { tools?: string[]; pattern?: string; timeoutMs?: number };
   /** A pause after it is ready. */
   serverDelay?: Duration;
   /** Offers only these. */
@@ -65,6 +66,17 @@ export interface MCPServerOptions {
   resources?: boolean;
 }
 
+const OPTIONS =
+  "name, command, args, env, cwd, url, transport, headers, auth, wait, serverDelay, allowedTools, replay, " +
+  "volatile, unordered, scope, onElicitation, onUrlElicitation, onSampling, roots, instructions, resources";
+
+/** Reads an answer in the MCP SDK's own shape too, which would otherwise be taken for a form's fields. */
+function elicited(asked: Elicitation, answer: unknown): unknown {
+  const { action, content = {} } = Object(answer);
+  if (action === undefined || Object(asked.schema).properties?.action) return answer;
+  return action === "accept" && !asked.url ? content : action;
+}
+
 /** One of a server's prompts, to start a run with. */
 export class ServerPrompt {
   constructor(
@@ -80,7 +92,12 @@ export class MCPServer {
   readonly #options: MCPServerOptions;
 
   constructor(options: MCPServerOptions) {
-    this.#options = { ...options };
+    this.#options = { ...requireKnown(options, "MCPServer", OPTIONS) };
+    requireKnown(
+      options.wait ?? {},
+      "wait",
+      options.wait?.tools ? "tools, timeoutMs" : "tools, pattern, timeoutMs",
+    );
     Object.freeze(this);
   }
 
@@ -129,13 +146,23 @@ export class MCPServer {
       identity: this.#identity,
       command: command === undefined ? undefined : commandSpec(command),
       auth: auth && snake<wire.OAuthSpec>({ ...client, onAuthorize: authorize }),
-      wait: wait && snake<wire.Wait>(wait),
+      wait:
+        wait &&
+        snake<wire.Wait>({
+          strategy: wait.tools ? "tools" : wait.pattern ? "log" : undefined,
+          ...wait,
+        }),
       serverDelay: duration(serverDelay),
       scope: scope === "file" ? "module" : scope === "test" ? "function" : scope,
       owner: scope === "file" ? callbacks.fileScope : undefined,
-      onElicitation: onElicitation && callbacks.add("elicitation", (asked) => onElicitation(asked)),
+      onElicitation:
+        onElicitation &&
+        callbacks.add("elicitation", async (asked) => elicited(asked, await onElicitation(asked))),
       onUrlElicitation:
-        onUrlElicitation && callbacks.add("elicitation", (asked) => onUrlElicitation(asked)),
+        onUrlElicitation &&
+        callbacks.add("elicitation", async (asked) =>
+          elicited(asked, await onUrlElicitation(asked)),
+        ),
       onSampling: onSampling === undefined ? undefined : modelSpec(onSampling, callbacks),
     });
     return { mcp };

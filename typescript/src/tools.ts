@@ -1,6 +1,6 @@
 // Functions as tools.
 import type { Callbacks } from "./engine/job.js";
-import { AITestError, isAssertion, refuseRest } from "./errors.js";
+import { AITestError, isAssertion, requireKnown } from "./errors.js";
 import type * as wire from "./generated/request.js";
 
 type Validated<T> =
@@ -98,9 +98,7 @@ export function tool<T = Record<string, unknown>>(options: ToolOptions<T>): Tool
     parameters = { type: "object", properties: {} },
     readOnly,
     run,
-    ...rest
-  } = options;
-  refuseRest(rest, "tool");
+  } = requireKnown(options, "tool", "name, description, parameters, readOnly, run");
   if (typeof run !== "function")
     throw new AITestError("config", `the tool ${name} needs a function as its run`);
   const standard = "~standard" in parameters ? (parameters as StandardSchema<T>) : undefined;

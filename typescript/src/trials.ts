@@ -12,11 +12,22 @@ export type TrialCheck = (result: AgentResult) => unknown;
 
 async function failureOf(check: TrialCheck, result: AgentResult): Promise<string | null> {
   try {
+    const before = result.attempt.checksMade;
     const answer = await check(result);
+    if (
+      answer === undefined &&
+      before === result.attempt.checksMade &&
+      !/expect|assert|require|throw/.test(String(check))
+    ) {
+      result.attempt.noteWeak([
+        "a trial's check returned undefined, so the trial passed. If that means no, wrap it in Boolean().",
+      ]);
+    }
     // A matcher that has held returns its chain.
     if (answer === undefined || answer === true || "toHaveCalled" in Object(answer)) return null;
     if (answer === false) return "the check returned false";
-    throw new TypeError(
+    throw new AITestError(
+      "slip",
       `a trial's check has to return true, false or nothing, and not ${inspect(answer, { depth: 1 })}`,
     );
   } catch (error) {
@@ -55,7 +66,7 @@ export class Trials {
           },
         });
       } catch (error) {
-        if (!(error instanceof AITestError)) throw error;
+        if (!(error instanceof AITestError) || error.kind === "slip") throw error;
         send("done", { fail_trial: { trials, index, error: error.message } });
       }
     }

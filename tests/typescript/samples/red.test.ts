@@ -45,6 +45,34 @@ test.each<[string, () => unknown]>([
   ],
   ["mark it optional", () => pay({ faults: [Fault.timeout("deposit")] })],
   ["JSON cannot hold", () => pay({ faults: [Fault.returns("withdraw", () => 1)] })],
+  [
+    "no option modelCall",
+    async () => expect(await pay()).toBeWithin({ toolCalls: 5, modelCall: 1 } as object),
+  ],
+  ["no option servers", () => teller().with({ servers: [bank] } as object)],
+  ["no option fault", () => pay({ fault: [Fault.timeout("withdraw")] })],
+  [
+    "nope",
+    () =>
+      aitest.call(
+        new MCPServer({ command: "aitest serve kv", wait: { tools: ["nope"], timeoutMs: 500 } }),
+        "list_keys",
+      ),
+  ],
+  [
+    "returned undefined",
+    async () =>
+      (await aitest.trials(teller(), "Pay", { n: 1, check: (run) => run.toolCalls[5] })).passed,
+  ],
+  ["nothing looked at its error", () => aitest.call(bank, "get_balance", { account: "gold" })],
+  ["no parameter", async () => expect(await pay()).not.toHaveCalled("withdraw", { amonut: 100 })],
+  [
+    "[secret:OPENAI_API_KEY]",
+    async () =>
+      expect(
+        (await aitest.run(teller([`${process.env.OPENAI_API_KEY}`]), "Go")).finalResponse,
+      ).toBe(""),
+  ],
   ["maxTurn", () => aitest.run(teller().with({ maxTurn: 1 } as object), "Pay")],
   ["timeoutMs", () => pay({ timeoutMs: "soon" })],
   ["not extensible", () => Object.assign(teller(), { maxTurns: 1 })],
@@ -86,4 +114,10 @@ test("timed out", { timeout: 1500 }, async () => {
     teller(() => new Promise(() => {})),
     "Pay",
   );
+});
+
+let trials = 0;
+test("0/1", { meta: { aitest: { trials: 2 } } }, async ({ skip }) => {
+  if (++trials === 2) skip();
+  expect(await pay()).toHaveCalled("deposit");
 });

@@ -14,6 +14,7 @@ export class Attempt {
   /** Each of these fails a test that would otherwise pass. */
   readonly slips = new Set<Error>();
   readonly #weakChecks = new Set<string>();
+  checksMade = 0;
   /** A test that never asks for its lab is no agent test. */
   opened: Handle | undefined;
 
@@ -41,6 +42,17 @@ export class Attempt {
 
   noteWeak(checks: string[]): void {
     for (const check of checks) this.#weakChecks.add(check);
+  }
+
+  /** Gives `value`. It is a weak check unless the test reads a key of it that `isEnough`. */
+  toBeRead<T extends object>(value: T, isEnough: RegExp, message: string): T {
+    this.#weakChecks.add(message);
+    return new Proxy(value, {
+      get: (target, key) => {
+        if (key in target && isEnough.test(String(key))) this.#weakChecks.delete(message);
+        return Reflect.get(target, key);
+      },
+    });
   }
 
   /** Throws if a test whose body has returned has still proved nothing. */

@@ -1,5 +1,6 @@
 // Runs a test's body, once or for each trial, and has the engine decide its outcome.
-import { AITestError, isAssertion } from "../errors.js";
+import { inspect } from "node:util";
+import { AITestError, isAssertion, requireKnown } from "../errors.js";
 import type { PhaseStatus, TestInfo, TestReport } from "../generated/request.js";
 import type { Handle } from "./addon.js";
 import { Attempt, current } from "./attempt.js";
@@ -54,6 +55,12 @@ function statusOf(error: unknown): PhaseStatus {
   return isBadValue ? "bad_value" : "broken";
 }
 
+function reportOf(thrown: Thrown, duration_ms: number): TestReport {
+  const status = thrown ? statusOf(thrown.error) : "passed";
+  const message = thrown && String(Object(thrown.error).message ?? thrown.error);
+  return { phases: [{ name: "call", status, message, duration_ms }] };
+}
+
 function warn(lines: (string | null)[]): void {
   for (const line of lines) if (line) console.warn(`aitest: ${respelled(line)}`);
 }
@@ -74,12 +81,12 @@ export async function close(
   );
   const status = thrown ? statusOf(thrown.error) : "passed";
   const lab = attempt.opened;
-  if (!lab) return { thrown, status };
+  if (!lab) {
+    if (thrown?.error instanceof Error && status !== "skipped") scrub(thrown.error);
+    return { thrown, status };
+  }
 
-  const message = thrown && String(Object(thrown.error).message ?? thrown.error);
-  const report: TestReport = {
-    phases: [{ name: "call", status, message, duration_ms: performance.now() - attempt.started }],
-  };
+  const report = reportOf(thrown, performance.now() - attempt.started);
   const excuse = thrown && send("failure", { excuse: { lab, report } });
   if (thrown?.error instanceof Error && status !== "skipped") annotate(thrown.error, lab);
   const request = { close_lab: { lab, report } };
@@ -96,14 +103,24 @@ function excused(reason: string): undefined {
   console.warn(`aitest: known failure: ${reason}`);
 }
 
-/** Adds the transcripts that its message lacks, and takes known secrets out. */
+/** Adds the transcripts that its message lacks. */
 function annotate(error: Error, lab: Handle): void {
-  const explained = `${error.message}\n\n${send("text", { explain: { lab, shown: error.message } })}`;
-  const [message, stack] = send("texts", {
-    scrub_report: { texts: [explained.trimEnd(), error.stack ?? ""] },
-  });
-  Reflect.set(error, "message", message);
-  Reflect.set(error, "stack", stack);
+  const transcripts = send("text", { explain: { lab, shown: error.message } });
+  Reflect.set(error, "message", `${error.message}\n\n${transcripts}`.trimEnd());
+  scrub(error);
+}
+
+/** Takes known secrets out of all that a runner prints of it. */
+function scrub(error: Error): void {
+  for (const key of ["message", "stack", "actual", "expected"]) {
+    const value: unknown = Reflect.get(error, key);
+    const text =
+      typeof value === "string"
+        ? value
+        : inspect(value, { depth: 20, maxStringLength: null, maxArrayLength: null });
+    const [clean] = send("texts", { scrub_report: { texts: [text] } });
+    if (clean !== text) Reflect.set(error, key, clean);
+  }
 }
 
 async function attemptOnce(
@@ -128,7 +145,15 @@ export async function runTest(
   options: TestOptions,
   body: (attempt: Attempt) => unknown,
 ): Promise<Ending> {
-  const { trials: asked, minPassRate: min_pass_rate, ...rest } = options;
+  const {
+    trials: asked,
+    minPassRate: min_pass_rate,
+    ...rest
+  } = requireKnown(
+    options,
+    "a test",
+    "trials, minPassRate, timeoutMs, maxTurns, skipOnRateLimit, knownFailure, volatile, unordered",
+  );
   const test = { ...snake<TestInfo>(rest), ...which, can_rerun: true };
   const { id = "", name = "" } = test;
   if (send("texts", { planned_tests: { settings, ids: [id] } }).length === 0) {
@@ -145,7 +170,7 @@ export async function runTest(
   let series: Handle | undefined;
   for (let trial = 1; trial <= trials; trial++) {
     const ending = await attemptOnce(settings, { ...test, trial }, body);
-    if (!ending.record && (!series || ending.thrown)) return ending;
+    if (!ending.record && !series) return ending;
     series ??= open({
       open_series: {
         settings,
@@ -156,7 +181,9 @@ export async function runTest(
         progress_seconds: PROGRESS_SECONDS,
       },
     });
-    const record = ending.record ?? send("text", { record_without_lab: { id, report: {} } });
+    const record =
+      ending.record ??
+      send("text", { record_without_lab: { id, report: reportOf(ending.thrown, 0) } });
     warn([send("progress", { add_trial: { series, record, lab: ending.lab } })]);
   }
   const verdict = send("series_verdict", {

@@ -2,6 +2,7 @@ import type { Plugin } from "vitest/config";
 import { send } from "../engine/bridge.js";
 import { snake } from "../engine/naming.js";
 import { type SuiteOptions, settingsOf } from "../engine/settings.js";
+import { AITestError } from "../errors.js";
 import type { ReportOptions } from "../generated/request.js";
 import { SuiteReporter } from "./reporter.js";
 import "./shared.js";
@@ -42,7 +43,19 @@ export function aitest({
   const reports = snake<ReportOptions>({ ...wanted, minToolCoverage: minToolCoverage?.toString() });
   return {
     name: "aitest",
-    config: ({ test }) => ({ test: { testTimeout: test?.testTimeout ?? TEST_TIMEOUT_MS } }),
+    config({ test }) {
+      if (
+        test?.projects?.some(
+          (project) => typeof project === "string" || Object(project).extends === false,
+        )
+      ) {
+        throw new AITestError(
+          "config",
+          "a project with a configuration of its own does not inherit aitest's plugin. Move the plugin there.",
+        );
+      }
+      return { test: { testTimeout: test?.testTimeout ?? TEST_TIMEOUT_MS } };
+    },
     configureVitest({ vitest }) {
       const settings = settingsOf(options, vitest.config.root, "vitest");
       send("done", { check_options: { settings, reports } });

@@ -14,7 +14,7 @@ export const aitest: AgentRunner = new AgentRunner(() => {
   if (attempt) return attempt;
   throw new AITestError(
     "config",
-    'aitest works only in the body of a test, whose `test` is imported from "aitest/vitest"',
+    'aitest works only in the body of a test, not in its hooks or fixtures, and with the `test` of "aitest/vitest"',
   );
 });
 

@@ -1,6 +1,7 @@
 // The checks as vitest's matchers.
 import { type ExpectStatic, expect as original } from "vitest";
 import { CHECK_NAMES, type Checks, failureOf, NEVER_CHECKED } from "../checks.js";
+import { AITestError } from "../errors.js";
 import { Runs } from "../results.js";
 
 declare module "vitest" {
@@ -15,8 +16,14 @@ for (const name of CHECK_NAMES) {
   original.extend({
     [name](subject: unknown, ...args: unknown[]) {
       const isNegated = Boolean(this.isNot);
-      const failure = failureOf(subject, name, args, isNegated);
-      return { pass: (failure === null) !== isNegated, message: () => failure ?? "" };
+      try {
+        const failure = failureOf(subject, name, args, isNegated);
+        return { pass: (failure === null) !== isNegated, message: () => failure ?? "" };
+      } catch (error) {
+        // Our own frames would crowd the test's line out of the stack.
+        if (error instanceof AITestError) Error.captureStackTrace(error);
+        throw error;
+      }
     },
   });
 }

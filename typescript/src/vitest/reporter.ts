@@ -7,7 +7,7 @@ import type { ReportOptions, Settings } from "../generated/request.js";
 import { namer } from "./shared.js";
 
 function namesIn(module: TestModule): string[] {
-  const unique = namer();
+  const unique = namer(module.project.name);
   return Array.from(module.children.allTests(), (test) => unique(test.fullName));
 }
 
@@ -69,10 +69,13 @@ export class SuiteReporter implements Reporter {
     const request = {
       suite: this.#opened(),
       whole_files: whole.map((module) => module.moduleId),
-      collection: {
-        tests: Object.fromEntries(modules.map((module) => [module.moduleId, namesIn(module)])),
-        folders: [],
-      },
+      // The tests of a project that did not run would lose their cassettes.
+      collection: modules.some((module) => module.project.name)
+        ? null
+        : {
+            tests: Object.fromEntries(modules.map((module) => [module.moduleId, namesIn(module)])),
+            folders: [],
+          },
       cut_short: reason === "interrupted" || isBroken,
     };
     const published = await sendLater("published", { finish_suite: request });

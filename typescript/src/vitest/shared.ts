@@ -16,12 +16,12 @@ declare module "vitest" {
   }
 }
 
-/** Numbers the tests of one file that have the same name, which would share a cassette. */
-export function namer(): (name: string) => string {
+/** Tells apart the tests of one file that have the same name, which would share a cassette. */
+export function namer(project: string | undefined): (name: string) => string {
   const counts = new Map<string, number>();
   return (name) => {
     const count = (counts.get(name) ?? 0) + 1;
     counts.set(name, count);
-    return count > 1 ? `${name} (${count})` : name;
+    return name + (count > 1 ? ` (${count})` : "") + (project ? ` [${project}]` : "");
   };
 }

@@ -31,7 +31,7 @@ function testsIn(task: RunnerTask): RunnerTask[] {
 }
 
 function openFile(file: RunnerTestFile): { settings: Handle; names: Map<RunnerTask, string> } {
-  const unique = namer();
+  const unique = namer(file.projectName);
   const opened = {
     settings: open({
       open_settings: { settings: inject("aitest") ?? settingsOf({}, process.cwd(), "vitest") },
@@ -75,6 +75,13 @@ async function conduct(task: RunnerTestCase, body: () => unknown): Promise<void>
   if (record && provided)
     Object.assign(task.meta, { aitestRecord: record, aitestHasPassed: !thrown });
   else if (record) send("done", { journal_record: { settings, record } });
+  // A skip in one trial does not decide the test.
+  if (task.result && status !== "skipped")
+    Object.assign(
+      task.result,
+      { pending: false },
+      task.result.state === "skip" && { state: "run" },
+    );
   if (!thrown) return;
   if (status === "skipped")
     task.context.skip(Object(thrown.error).note ?? Object(thrown.error).message);

@@ -14,6 +14,14 @@ pub struct ExpectedCall {
 }
 
 impl ExpectedCall {
+    /// One that its tool's schema does not list, if that lists any.
+    #[cfg(feature = "bridge")]
+    pub(super) fn undeclared_argument(&self, tools: &[&crate::record::ToolInfo]) -> Option<&str> {
+        let tool = tools.iter().find(|tool| tool.name == self.tool)?;
+        let declared = tool.input_schema["properties"].as_object().filter(|all| !all.is_empty())?;
+        self.arguments.iter().map(|(name, _)| &**name).find(|name| !declared.contains_key(*name))
+    }
+
     /// Any call to `tool`.
     pub fn new(tool: impl Into<String>) -> Self {
         Self { tool: tool.into(), arguments: Vec::new() }

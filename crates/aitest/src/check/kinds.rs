@@ -72,6 +72,14 @@ impl Check {
         }
         let verdict = evidence.last.watch(self.decide(&evidence, true))?;
         let passed = verdict.finding.is_some();
+        if let Self::Called(call) | Self::Executed(call) = self
+            && let Some(name) = call.undeclared_argument(&evidence.offered())
+        {
+            evidence.last.note_weak_check(&format!(
+                "{} has no parameter {name:?}, so the check holds whatever the agent did",
+                call.tool
+            ));
+        }
         if passed && !self.is_negative() && !matches!(self, Self::Succeeded | Self::Stopped(_)) {
             self.note_reliance_on_absence(&evidence, &verdict, subagents.is_none());
         }

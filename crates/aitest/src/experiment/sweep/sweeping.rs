@@ -55,7 +55,7 @@ impl Sweeping {
                 .map(|tool| &tool.name),
         );
         progress(format!(
-            "These tools may write, and the agents will call them for real, some more than once: {}",
+            "These tools may write, and any that an agent calls will really run, some more than once: {}",
             list(writing)
         ));
         progress(format!(
