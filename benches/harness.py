@@ -104,6 +104,7 @@ class Harness:
         figures_file = self.folder / "figures.jsonl"
         for stale in [figures_file, *(self.folder / name for name in REPORTS.values())]:
             stale.unlink(missing_ok=True)
+        figures_file.touch()
         self._tally.write_bytes(b"")
         self._model.replies = 0
         command, variables = self._command(job)
