@@ -1,4 +1,4 @@
-"""Tests for an agent that has its own loop and knows nothing of aitest. See docs/gateway.md."""
+"""Tests for an agent that has its own loop and knows nothing of aitest. See docs/reference/gateway.md."""
 
 import pytest
 

@@ -1,4 +1,4 @@
-"""`my-coding-agent` of docs/gateway.md: it replaces main.py with what its model answers."""
+"""`my-coding-agent` of docs/reference/gateway.md: it replaces main.py with what its model answers."""
 
 import json
 import os

@@ -118,7 +118,7 @@ def test_every_python_block_runs(suite, ports, monkeypatch):
         for block in page.blocks("python")
         for test in defined_tests(block.text)
     }
-    # The hook of docs/pytest.md.
+    # The hook of docs/reference/pytest.md.
     run.stdout.fnmatch_lines(["In five lines, say which tool descriptions to change."])
 
 

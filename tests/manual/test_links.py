@@ -24,7 +24,8 @@ def test_relative_links_and_anchors_resolve():
 def test_the_readme_links_to_every_page():
     linked = {link.partition("#")[0] for link in PAGES["README"].links}
 
-    assert {f"docs/{name}.md" for name in PAGES if name != "README"} - linked == set()
+    pages = {page.path.relative_to(ROOT).as_posix() for page in PAGES.values()}
+    assert pages - linked == {"README.md"}
 
 
 def test_the_scripts_that_are_named_exist():

@@ -1,4 +1,4 @@
-"""The rows of docs/limits.md that the tests of their own feature do not reach."""
+"""The rows of docs/reference/limits.md that the tests of their own feature do not reach."""
 
 import asyncio
 import json

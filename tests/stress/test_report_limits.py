@@ -1,4 +1,4 @@
-"""What the reports leave out, by the rows of docs/limits.md, and that they say so."""
+"""What the reports leave out, by the rows of docs/reference/limits.md, and that they say so."""
 
 import json
 import shutil

@@ -103,36 +103,36 @@ pub mod __private {
 /// Compiles the Rust examples of the manual.
 #[cfg(doctest)]
 mod manual {
-    #[doc = include_str!("../../../docs/agents.md")]
+    #[doc = include_str!("../../../docs/reference/agents.md")]
     mod agents {}
-    #[doc = include_str!("../../../docs/checks.md")]
+    #[doc = include_str!("../../../docs/reference/checks.md")]
     mod checks {}
-    #[doc = include_str!("../../../docs/control.md")]
+    #[doc = include_str!("../../../docs/reference/control.md")]
     mod control {}
-    #[doc = include_str!("../../../docs/cost.md")]
+    #[doc = include_str!("../../../docs/reference/cost.md")]
     mod cost {}
     #[cfg(feature = "gateway")]
-    #[doc = include_str!("../../../docs/gateway.md")]
+    #[doc = include_str!("../../../docs/reference/gateway.md")]
     mod gateway {}
     #[cfg(feature = "gateway")]
     #[doc = include_str!("../../../docs/hosts.md")]
     mod hosts {}
-    #[doc = include_str!("../../../docs/judges.md")]
+    #[doc = include_str!("../../../docs/reference/judges.md")]
     mod judges {}
-    #[doc = include_str!("../../../docs/prompts.md")]
+    #[doc = include_str!("../../../docs/reference/prompts.md")]
     mod prompts {}
-    #[doc = include_str!("../../../docs/providers.md")]
+    #[doc = include_str!("../../../docs/reference/providers.md")]
     mod providers {}
-    #[doc = include_str!("../../../docs/replay.md")]
+    #[doc = include_str!("../../../docs/reference/replay.md")]
     mod replay {}
-    #[doc = include_str!("../../../docs/rust.md")]
+    #[doc = include_str!("../../../docs/reference/rust.md")]
     mod rust {}
-    #[doc = include_str!("../../../docs/servers.md")]
+    #[doc = include_str!("../../../docs/reference/servers.md")]
     mod servers {}
-    #[doc = include_str!("../../../docs/tools.md")]
+    #[doc = include_str!("../../../docs/reference/tools.md")]
     mod tools {}
-    #[doc = include_str!("../../../docs/trials.md")]
+    #[doc = include_str!("../../../docs/reference/trials.md")]
     mod trials {}
-    #[doc = include_str!("../../../docs/whole-server.md")]
+    #[doc = include_str!("../../../docs/reference/whole-server.md")]
     mod whole_server {}
 }

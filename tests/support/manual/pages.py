@@ -79,4 +79,4 @@ class Page:
                 (folder / block.file).write_text(block.text, encoding="utf-8")
 
 
-PAGES = {page.name: page for page in map(Page, [ROOT / "README.md", *ROOT.glob("docs/*.md")])}
+PAGES = {page.name: page for page in map(Page, [ROOT / "README.md", *ROOT.glob("docs/**/*.md")])}

@@ -1,4 +1,4 @@
-//! Every limit on outside input. `docs/limits.md` lists them for users.
+//! Every limit on outside input. `docs/reference/limits.md` lists them for users.
 
 const KIB: usize = 1024;
 const MIB: usize = 1024 * KIB;
