@@ -1,4 +1,4 @@
-"""`my-coding-agent` of docs/reference/gateway.md: it replaces main.py with what its model answers."""
+"""`my-coding-agent` of docs/reference/gateway.md: it writes its model's answer to main.py."""
 
 import json
 import os

@@ -1,11 +1,14 @@
 """The commands of these pages succeed in order, in a shell, and print what the page shows."""
 
+import re
 import subprocess
 
 import pytest
 
 from support import PATIENCE
+from support.drafting import Model, published
 from support.manual.pages import PAGES
+from support.vendors import LightChat
 
 
 def follow(page, folder):
@@ -23,6 +26,33 @@ def follow(page, folder):
 def folder(suite, monkeypatch):
     monkeypatch.setenv("PYTEST_ADDOPTS", "-p aitest -p xdist")
     return suite.path
+
+
+@pytest.mark.usefixtures("programs")
+def test_the_readme_leads_from_a_published_server_to_a_green_replay(folder, serve, monkeypatch):
+    model = serve(LightChat(respond=Model(published.MEMORY)))
+    monkeypatch.setenv("OPENAI_BASE_URL", model.base_url)
+    block = PAGES["README"].blocks("sh")[0].text.replace("\\\n", " ")
+    _install, export, tools, draft, replay, mend = re.findall(r"(?m)^\w.*", block)
+
+    def run(*commands, status=0):
+        script = " && ".join(commands)
+        done = subprocess.run(
+            script, shell=True, cwd=folder, capture_output=True, text=True, timeout=3 * PATIENCE
+        )
+        assert done.returncode == status, f"{script}\n{done.stdout}{done.stderr}"
+        return done.stdout
+
+    assert "9 tools" in run(tools)
+    # Two tests, since each starts the server several times.
+    run(export, draft.replace(" -- ", " --count 2 -- "))
+    asked = len(model.requests)
+
+    assert "2 runs (2 replayed)" in run(replay)
+    assert (folder / "report.html").is_file()
+    assert (folder / "tests/cassettes").is_dir()
+    assert "too few" in run(export, mend, status=1).lower()
+    assert len(model.requests) == asked
 
 
 def test_getting_started(folder, openai):

@@ -1,9 +1,7 @@
 """The manual's Python blocks run. docs/contributing.md gives the rules."""
 
 import ast
-import os
 import re
-import shlex
 import socket
 import subprocess
 import sys
@@ -17,7 +15,6 @@ from support.manual.model import respond
 from support.manual.pages import PAGES
 from support.vendors.model import API_KEY
 
-HERE = Path(__file__).parent
 # Examples take relative paths from the working directory.
 CONFTEST = """
 @pytest.fixture(autouse=True)
@@ -32,20 +29,6 @@ def anthropic(serve, monkeypatch):
 
     monkeypatch.setenv("ANTHROPIC_BASE_URL", serve(AnthropicMessages(respond=respond)).base_url)
     monkeypatch.setenv("ANTHROPIC_API_KEY", API_KEY)
-
-
-@pytest.fixture
-def programs(node_bin, tmp_path, monkeypatch):
-    """Puts those that the examples name on PATH."""
-    scripts = {
-        # `npx -y PACKAGE` starts the installed counterpart, and downloads nothing.
-        "npx": f'name=${{2##*/}}; shift 2; exec {shlex.quote(str(node_bin))}/"mcp-$name" "$@"',
-        "my-coding-agent": f'exec python {shlex.quote(str(HERE / "coding_agent.py"))} "$@"',
-    }
-    for name, script in scripts.items():
-        (tmp_path / name).write_text(f"#!/bin/sh\n{script}\n")
-        (tmp_path / name).chmod(0o755)
-    monkeypatch.setenv("PATH", str(tmp_path), prepend=os.pathsep)
 
 
 @pytest.fixture
