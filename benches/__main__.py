@@ -17,6 +17,7 @@ ROWS = {
     "concurrent": speed.concurrent,
     "replay": speed.replay,
     "vitest": speed.vitest,
+    "reports": scaling.reports,
     "scaling": scaling.scaling,
     "page": page.page,
 }

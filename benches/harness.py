@@ -69,8 +69,12 @@ class Job:
         if self.contender.suite == EMPTY.suite:
             return Done(work.tests, 0, 0, 0)
         timed = WARM_UP_RUNS + work.runs
-        runs = {"test_in_a_row": timed, "test_at_once": timed + 1}.get(self.test, work.tests)
-        asks_model = self.test != "test_scripted" and REPLAY not in self.flags
+        runs = {
+            "test_in_a_row": timed,
+            "test_at_once": timed + 1,
+            "test_conversation": work.tests * work.runs,
+        }.get(self.test, work.tests)
+        asks_model = self.test not in ("test_scripted", "test_conversation") and REPLAY not in self.flags
         return Done(work.tests, 1, runs * work.calls, runs * (work.calls + 1) if asks_model else 0)
 
 

@@ -28,10 +28,26 @@ def scaling(harness: Harness) -> Iterator[Line]:
     floor = large["run_seconds"] / small["run_seconds"]
     yield line._replace(figures=f"{line.figures}; the bare loop's time {floor:.0f} times")
 
+    turns = _tenfold(harness.size(100))
+    works = [Work(tests=4, runs=count, result_size=1000) for count in turns]
+    yield _line(harness, "turns of a conversation", turns, works, "test_conversation")
+
     # The larger is the most that a model is shown uncut. Few tests, lest their cost hide the rest.
     sizes = _tenfold(harness.size(10_000))
     works = [Work(tests=5, calls=harness.size(100), result_size=size) for size in sizes]
     yield _line(harness, "result size, scripted", sizes, works, "test_scripted")
+
+
+def reports(harness: Harness) -> Iterator[Line]:
+    work = Work(tests=harness.size(5000))
+    (figures,) = harness.medians(3, Job(AITEST, work, flags=REPORT_FLAGS))
+    megabytes = figures["peak_mib"] * 2**20 / 1e6
+    yield Line(
+        f"{work.tests:,} tests with all reports, memory",
+        "at most 250 MB",
+        f"**{megabytes:.0f} MB**, in {duration(figures['seconds'])}",
+        megabytes <= 250,
+    )
 
 
 def _tenfold(size: int) -> tuple[int, int]:

@@ -22,29 +22,29 @@ _CONTENDERS = {"aitest": AITEST, "pydantic-ai": PEER, "bare loop": LOOP}
 
 def unused(harness: Harness) -> Iterator[Line]:
     # One test shows what the plugin adds to the start, and many what it adds to each test.
-    for tests, repeats in [(1, 15), (harness.size(1000), 7)]:
+    for tests, repeats in [(1, 31), (harness.size(1000), 21)]:
         work = Work(tests=tests)
         ours, bare = harness.medians(repeats, Job(EMPTY_WITH_PLUGIN, work), Job(EMPTY, work))
         ratio = ours["seconds"] / bare["seconds"]
         yield Line(
             f"A suite with no agent test, {tests:,} empty",
-            "at most 1.1 times bare pytest",
+            "at most 1.05 times bare pytest",
             f"{times(ratio)}: {duration(ours['seconds'])}, bare {duration(bare['seconds'])}",
-            ratio <= 1.1,
+            ratio <= 1.05,
         )
 
 
 def process(harness: Harness) -> Iterator[Line]:
     results = harness.medians(5, *_jobs(Work(), "test_each"))
-    for what, figure, show, share, limit in [
-        ("time", "seconds", duration, "a quarter", 0.25),
-        ("memory", "peak_mib", memory, "half", 0.5),
+    for what, figure, show, limit in [
+        ("time", "seconds", duration, 0.1),
+        ("memory", "peak_mib", memory, 0.42),
     ]:
         values = [result[figure] for result in results]
         ratio = values[0] / values[1]
         yield Line(
             f"A process with one agent test, {what}",
-            f"at most {share} of pydantic-ai's",
+            f"at most {limit} of pydantic-ai's",
             f"{times(ratio)}: {_named(map(show, values))}",
             ratio <= limit,
         )
@@ -56,18 +56,18 @@ def run(harness: Harness) -> Iterator[Line]:
     ratio = seconds[0] / seconds[1]
     yield Line(
         "Time per run, server warm",
-        "at most a tenth of pydantic-ai's",
+        "at most 0.08 of pydantic-ai's",
         f"{times(ratio)}: {_named(map(duration, seconds))}",
-        ratio <= 0.1,
+        ratio <= 0.08,
     )
 
 
 def concurrent(harness: Harness) -> Iterator[Line]:
-    work = Work(runs=harness.size(100), delay=0.5)
+    work = Work(runs=harness.size(1000), delay=0.5)
     results = harness.medians(3, *_jobs(work, "test_at_once"))
     ratios = [result["together_seconds"] / result["alone_seconds"] for result in results]
     yield Line(
-        f"{work.runs} runs at once, {work.delay} s per reply",
+        f"{work.runs:,} runs at once, {work.delay} s per reply",
         "at most 1.2 times one run",
         f"{times(ratios[0])}: {_named(f'{ratio:.2f}' for ratio in ratios)}",
         ratios[0] <= 1.2,
@@ -81,9 +81,9 @@ def replay(harness: Harness) -> Iterator[Line]:
     ratio = ours["seconds"] / empty["seconds"]
     yield Line(
         f"{work.tests:,} replayed tests on a session server",
-        "at most 4 times as many empty tests",
+        "at most 3.3 times as many empty tests",
         f"{times(ratio)}: {duration(ours['seconds'])}, empty {duration(empty['seconds'])}",
-        ratio <= 4,
+        ratio <= 3.3,
     )
 
 

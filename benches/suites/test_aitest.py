@@ -2,7 +2,7 @@
 
 import pytest
 
-from pytest_aitest import Agent, AgentRunner, MCPServer, Provider, Script, call
+from pytest_aitest import Agent, AgentRunner, MCPServer, Provider, Reply, Script, call
 
 from . import work
 
@@ -56,3 +56,16 @@ def test_scripted(aitest_run: AgentRunner, agent: Agent, number: int) -> None:
     assert result.final_response == work.final_answer(number)
     sizes = [len(made.result or "") for made in result.all_tool_calls]
     assert sizes == [WORK.result_size] * WORK.calls
+
+
+@pytest.mark.parametrize("number", range(WORK.tests))
+def test_conversation(aitest_run: AgentRunner, agent: Agent, number: int) -> None:
+    steps: list[Reply | str] = []
+    for turn in range(WORK.runs):
+        pages = [work.page_name(turn, index) for index in range(WORK.calls)]
+        steps += [call("read_page", page=page, size=WORK.result_size) for page in pages]
+        steps.append(work.final_answer(turn))
+    chat = aitest_run.conversation(Agent(Script(steps), mcp_servers=agent.mcp_servers))
+
+    for turn in range(WORK.runs):
+        assert chat.turn(WORK.prompt(turn)).final_response == work.final_answer(turn)

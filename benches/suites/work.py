@@ -18,7 +18,7 @@ Run = Callable[[int, float], Awaitable[None]]
 
 class Work(NamedTuple):
     tests: int = 1
-    # Of the tests that time themselves.
+    # Of the tests that time themselves, and of a conversation.
     runs: int = 1
     calls: int = 2
     result_size: int = 64

@@ -1,4 +1,7 @@
-"""Tests for an agent that has its own loop and knows nothing of aitest. See docs/reference/gateway.md."""
+"""Tests for an agent that has its own loop and knows nothing of aitest.
+
+See docs/reference/gateway.md.
+"""
 
 import pytest
 

@@ -1,6 +1,7 @@
 """Reports of the suites in samples/, opened in the Chromium on PATH."""
 
 import functools
+import json
 import os
 import shutil
 import subprocess
@@ -12,6 +13,7 @@ import pytest
 from support import PATIENCE
 from support.browser.fixtures import browser as browser
 from support.browser.fixtures import visit as visit
+from support.browser.pages import render
 
 HERE = Path(__file__).parent
 
@@ -41,3 +43,16 @@ def sample(tmp_path_factory, clean_environment):
         return folder / "report.html"
 
     return run
+
+
+@pytest.fixture(scope="session")
+def everything(sample, tmp_path_factory):
+    """A report with verdicts, images, sub-agents, trials, an outage, a host and a variant."""
+    folder = tmp_path_factory.mktemp("everything")
+    mixed = json.loads(sample("mixed").with_suffix(".json").read_text())
+    # Real hosts run only in tests/hosts, so one run is given what a host adds to a record.
+    hosted = next(test for test in mixed["tests"] if "host" in test["name"])["runs"][0]["record"]
+    hosted["agent"]["host"] = {"name": "codex", "version": "1.0"}
+    hosted["host_changes"] = [{"server": "functions", "tool": "pay", "what": "cuts its text"}]
+    (folder / "mixed.json").write_text(json.dumps(mixed))
+    return render(sample("solo").with_suffix(".json"), folder / "report.html", "mixed.json")

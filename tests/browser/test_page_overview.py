@@ -2,14 +2,21 @@
 
 import json
 import re
-import subprocess
-import sys
-from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect
 
-from support.browser.pages import address_of, cells, go, open_everything, region, rows, tile, views
+from support.browser.pages import (
+    address_of,
+    cells,
+    go,
+    open_everything,
+    region,
+    render,
+    rows,
+    tile,
+    views,
+)
 from support.vendors import LightChat
 
 LAPTOP = {"width": 1280, "height": 720}
@@ -17,13 +24,6 @@ PHONE = {"width": 375, "height": 700}
 # What JavaScript prints for a value that the page forgot to handle.
 LEAKS = re.compile(r"undefined|\[object|\bnull\b|\bfalse\b")
 ONE_PASS = ("solo", "-k", "test_counts")
-
-
-def render(source, target, *args, env=None):
-    command = [Path(sys.executable).with_name("aitest"), "report", source, "--html", target, *args]
-    done = subprocess.run(command, capture_output=True, text=True, env=env, cwd=target.parent)
-    assert target.exists(), done.stderr
-    return target
 
 
 def test_the_first_screen_has_the_verdict_the_totals_and_the_failures(sample, visit):

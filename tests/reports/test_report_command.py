@@ -116,6 +116,9 @@ def test_a_damaged_line_within_a_journal_is_named(shop, project):
     ("words", "named"), [(["absent.json"], "absent.json"), ([], "no journal")], ids=["file", "none"]
 )
 def test_a_missing_input_is_an_error(project, words, named):
+    # The nearest one is read, so one in a folder above would otherwise decide.
+    (project.path / ".aitest").mkdir()
+
     assert named in project.aitest("report", *words, status=2).stderr
 
 

@@ -1,6 +1,18 @@
 """Ways to find things on the report's page."""
 
+import subprocess
+import sys
+from pathlib import Path
 from urllib.parse import urlencode
+
+PHONE = {"width": 390, "height": 700}
+
+
+def render(source, target, *args, env=None):
+    command = [Path(sys.executable).with_name("aitest"), "report", source, "--html", target, *args]
+    done = subprocess.run(command, capture_output=True, text=True, env=env, cwd=target.parent)
+    assert target.exists(), done.stderr
+    return target
 
 
 def address_of(test):

@@ -1,5 +1,6 @@
 //! The settings of an agent.
 
+use std::collections::BTreeMap;
 use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
@@ -109,7 +110,7 @@ impl Agent {
             subagents: Vec::new(),
             system_prompt: None,
             system_prompt_name: None,
-            max_turns: 10,
+            max_turns: MAX_TURNS,
             retries: 1,
             tool_timeout: None,
             allowed_tools: None,
@@ -300,6 +301,25 @@ impl Agent {
         (!parts.is_empty()).then(|| parts.into())
     }
 
+    /// For a report to say how two agents of one name differ.
+    fn options(&self) -> BTreeMap<String, String> {
+        let own_instructions = self.servers.iter().any(
+            |server| matches!(server, ServerKind::Mcp(mcp) if mcp.instructions != Instructions::Own),
+        );
+        let others = [
+            ("max_turns", (self.max_turns != MAX_TURNS).then(|| self.max_turns.into())),
+            ("tool_search", self.tool_search.then_some(true.into())),
+            ("instructions", own_instructions.then(|| "given".into())),
+            (
+                "own_tools",
+                self.host.as_ref().and_then(|host| host.own_tools.then_some(true.into())),
+            ),
+        ];
+        let others = others.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?)));
+        let all = json::into_object(self.model.parameters()).into_iter().chain(others);
+        all.map(|(name, value)| (name, json::plain(&value))).collect()
+    }
+
     /// `portable` takes this machine's and this test's paths out of a text.
     pub(crate) fn info(&self, portable: &dyn Fn(&str) -> String) -> AgentInfo {
         let parts = [
@@ -339,10 +359,13 @@ impl Agent {
             variant: self.variant.as_ref().map(Variant::info),
             system_prompt_name: self.system_prompt_name.clone(),
             skill: self.skill.as_ref().map(Skill::info),
+            options: self.options(),
             ..AgentInfo::default()
         }
     }
 }
+
+const MAX_TURNS: u32 = 10;
 
 pub(crate) const SUBAGENT_CANNOT_ASK: &str = "is a sub-agent, and cannot pause for confirmation. Have \
      its parent confirm the call to it instead.";

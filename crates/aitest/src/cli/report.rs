@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use super::output::say;
-use crate::report::{self, ReportOptions};
+use crate::report::{self, ReportOptions, TraceOptions};
 use crate::results::{ChangeVerdict, Comparison, Suite, journal, layout};
 use crate::settings::Settings;
 use crate::support::secret_names;
@@ -17,6 +17,8 @@ pub(super) struct Arguments {
     inputs: Vec<PathBuf>,
     #[command(flatten)]
     report_options: ReportOptions,
+    #[command(flatten)]
+    trace_options: TraceOptions,
     /// A file of instructions for the summary, in place of the built-in ones
     #[arg(long = "analysis-prompt", value_name = "PATH")]
     instructions: Option<PathBuf>,
@@ -26,11 +28,13 @@ pub(super) struct Arguments {
 }
 
 pub(super) fn run(arguments: Arguments) -> Result<u8> {
-    let Arguments { mut inputs, mut report_options, instructions, unused_cassettes } = arguments;
+    let Arguments { mut inputs, mut report_options, trace_options, instructions, unused_cassettes } =
+        arguments;
     secret_names::register_environment();
     report_options.analysis_prompt =
         instructions.map(|path| files::read_text(&path, limits::TEXT_FILE_BYTES)).transpose()?;
     report_options.check()?;
+    let exporter = trace_options.exporter()?;
     let here = std::env::current_dir()?;
     let root =
         here.ancestors().find(|folder| folder.join(layout::STATE_FOLDER).is_dir()).unwrap_or(&here);
@@ -66,6 +70,7 @@ pub(super) fn run(arguments: Arguments) -> Result<u8> {
     for error in &published.errors {
         eprintln!("aitest: {error}");
     }
+    exporter.map(|exporter| exporter.export(&suite)).transpose()?.into_iter().for_each(say);
     Ok((!published.errors.is_empty()).into())
 }
 

@@ -1,6 +1,7 @@
 //! Runs a test that is yet to be written, as its written form will run.
 
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use serde_json::Value;
 
@@ -135,6 +136,9 @@ impl<'a> TestRunner<'a> {
 
     /// Replays the staged cassette, adding to `test` what varies from run to run. `Err` within says why it does not replay.
     pub(super) fn replay(&self, test: &mut WrittenTest) -> Result<Result<Execution, String>> {
+        // What a server derives from the clock, such as a commit's hash, repeats within one second.
+        let into_second = jiff::Timestamp::now().subsec_nanosecond().unsigned_abs();
+        std::thread::sleep(Duration::from_secs(1) - Duration::from_nanos(into_second.into()));
         let mut problem = String::new();
         for _ in 0..REPLAYS {
             let lab = self.open(test, Mode::Replay)?;

@@ -46,6 +46,9 @@ pub(crate) struct AgentInfo {
     /// The test's own system prompt, where `system_prompt` is a host's or has more.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) given_prompt: Option<String>,
+    /// What else `fingerprint` covers, by the option's name, where that is not the default.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub(crate) options: BTreeMap<String, String>,
     /// The protocol revision that each MCP server spoke.
     pub(crate) revisions: BTreeMap<String, String>,
 }

@@ -39,7 +39,8 @@ enum CallStage {
 }
 
 impl Recorder {
-    pub(crate) fn new(data: RunData, listener: Option<Listener>) -> Arc<Self> {
+    pub(crate) fn new(mut data: RunData, listener: Option<Listener>) -> Arc<Self> {
+        data.started_at = Some(jiff::Timestamp::now());
         let history: Vec<_> = data.history.iter().collect();
         let last_reply = history.iter().rposition(|message| message.role() == "assistant");
         let latest: Vec<_> = history[last_reply.unwrap_or(0)..].iter().copied().cloned().collect();
@@ -52,6 +53,7 @@ impl Recorder {
     pub(crate) fn begin(&self) {
         let mut state = self.state.lock();
         state.started = Instant::now();
+        state.data.started_at = Some(jiff::Timestamp::now());
         for event in &mut state.data.events {
             event.at_ms = 0.0;
         }

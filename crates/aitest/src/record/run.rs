@@ -40,6 +40,9 @@ pub(crate) struct RunData {
     pub(crate) events: Vec<Event>,
     pub(crate) stop_reason: StopReason,
     pub(crate) error: Option<String>,
+    /// The time from which its events count. The first release did not store it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) started_at: Option<jiff::Timestamp>,
     pub(crate) duration_ms: f64,
     pub(crate) files_changed: Vec<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]

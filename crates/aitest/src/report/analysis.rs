@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use serde::Serialize;
 
+use super::namesakes::{self, Entrant};
 use super::tools::ToolsView;
 use crate::record::{AgentInfo, Run, Source};
 use crate::results::{Spend, Suite, TestRecord};
@@ -20,6 +21,8 @@ pub(crate) struct Analysis {
     pub(crate) winner: Option<usize>,
     /// One sentence on why there is, or is not, a winner; empty for one agent.
     pub(crate) winner_note: String,
+    /// One sentence, if the agents did not all run the same tests.
+    pub(crate) tests_note: Option<String>,
     /// Those of `model`, `host`, `prompt`, `skill` and `variant` in which the agents differ.
     dimensions: Vec<&'static str>,
     cases: Vec<Case>,
@@ -35,6 +38,10 @@ pub(crate) struct Analysis {
 #[derive(Default, Serialize)]
 pub(crate) struct Standing {
     pub(crate) name: String,
+    /// One sentence on how it differs from the agent whose name it has with a number.
+    pub(crate) difference: Option<String>,
+    /// How many rows of the matrix it ran.
+    cases: usize,
     model: String,
     pub(crate) prompt: String,
     skill: Option<String>,
@@ -79,8 +86,15 @@ impl Analysis {
     pub(crate) fn of(suite: &Suite) -> Self {
         let (mut agents, seen): (Vec<Standing>, Vec<Vec<AgentSample>>) =
             ranked(suite).into_iter().unzip();
-        label_namesakes(suite, &mut agents, &seen);
-        number_namesakes(&mut agents);
+        let entrants = agents.iter().zip(&seen).map(|(agent, samples)| Entrant {
+            run: samples[0].runs[0],
+            params: samples.iter().map(|sample| &suite.tests[sample.test].ending.params).collect(),
+            samples: agent.tally.decided(),
+        });
+        let names = namesakes::names(&Vec::from_iter(entrants));
+        for (agent, named) in agents.iter_mut().zip(names) {
+            (agent.name, agent.difference) = named;
+        }
         let mut agents_of = vec![BTreeSet::new(); suite.tests.len()];
         for (agent, samples) in seen.iter().enumerate() {
             for sample in samples {
@@ -88,8 +102,12 @@ impl Analysis {
             }
         }
         let cases = cases(&case_names(suite, &agents_of), &seen);
+        for agent in cases.iter().flat_map(|case| case.cells.keys()) {
+            agents[*agent].cases += 1;
+        }
         let (winner, winner_note) = winner(&agents, &cases);
         Self {
+            tests_note: tests_note(agents.len(), &cases),
             dimensions: dimensions(&agents),
             sessions: sessions(suite),
             tools: ToolsView::of(suite),
@@ -99,6 +117,15 @@ impl Analysis {
             cases,
             agents_of,
         }
+    }
+
+    /// What a reader of the first `shown` agents' rates has to know, as sentences.
+    pub(crate) fn notes(&self, shown: usize) -> Vec<&str> {
+        let differences =
+            self.agents.iter().take(shown).filter_map(|agent| agent.difference.as_ref());
+        let winner =
+            Some(&self.winner_note).filter(|note| self.compares_agents() && !note.is_empty());
+        differences.chain(&self.tests_note).chain(winner).map(String::as_str).collect()
     }
 
     /// Whether any test was run with more than one agent.
@@ -166,44 +193,6 @@ fn tried_with_other_wording(suite: &Suite) -> HashSet<(&str, &str)> {
     reworded
 }
 
-/// Agents that share a name get the value of the parameter that tells them apart, if one does.
-fn label_namesakes(suite: &Suite, agents: &mut [Standing], seen: &[Vec<AgentSample>]) {
-    let mut namesakes: HashMap<String, Vec<usize>> = HashMap::new();
-    for (place, agent) in agents.iter().enumerate() {
-        namesakes.entry(agent.name.clone()).or_default().push(place);
-    }
-    let params = |sample: &AgentSample| &suite.tests[sample.test].ending.params;
-    let only_value = |agent: usize, name: &String| {
-        let mut values = seen[agent].iter().map(|sample| params(sample).get(name));
-        values.next()?.filter(|first| values.all(|value| value == Some(first)))
-    };
-    for group in namesakes.into_values().filter(|group| group.len() > 1) {
-        let first_samples = group.iter().filter_map(|agent| seen[*agent].first());
-        let labels = first_samples.flat_map(|sample| params(sample).keys()).find_map(|name| {
-            let labelled = |agent: &usize| Some((*agent, only_value(*agent, name)?));
-            let labels: Vec<(usize, &String)> = group.iter().filter_map(labelled).collect();
-            let distinct: HashSet<_> = labels.iter().map(|(_, value)| value).collect();
-            (labels.len() > 1 && distinct.len() == labels.len()).then_some(labels)
-        });
-        for (agent, label) in labels.into_iter().flatten() {
-            agents[agent].name += &format!(" [{}]", text::brief(label, 40));
-        }
-    }
-}
-
-/// Of the agents that still share a name, the most used one keeps it.
-fn number_namesakes(agents: &mut [Standing]) {
-    let mut namesakes: HashMap<String, usize> = HashMap::new();
-    let mut most_used_first: Vec<&mut Standing> = agents.iter_mut().collect();
-    most_used_first.sort_by_key(|agent| std::cmp::Reverse(agent.tally.decided()));
-    for agent in most_used_first {
-        let number = *namesakes.entry(agent.name.clone()).and_modify(|n| *n += 1).or_insert(1);
-        if number > 1 {
-            agent.name += &format!(" ({number})");
-        }
-    }
-}
-
 fn dimensions(agents: &[Standing]) -> Vec<&'static str> {
     let differs =
         |of: fn(&Standing) -> &str| agents.windows(2).any(|pair| of(&pair[0]) != of(&pair[1]));
@@ -238,6 +227,8 @@ fn standing(agent: &AgentInfo, seen: &[AgentSample]) -> Standing {
         host: agent.host.as_ref().map(|host| host.name.clone()),
         variant: agent.variant.as_ref().map(|variant| variant.name.clone()),
         name: agent.name.clone(),
+        difference: None,
+        cases: 0,
         model: agent.model.clone(),
         prompt: agent.system_prompt_name.clone().unwrap_or_else(|| {
             let skill = agent.skill.as_ref().map_or("", |skill| &skill.instruction_content);
@@ -314,6 +305,17 @@ fn cases(names: &[String], seen: &[Vec<AgentSample>]) -> Vec<Case> {
         }
     }
     rows.into_iter().map(|(name, cells)| Case { name: name.clone(), cells }).collect()
+}
+
+fn tests_note(agents: usize, cases: &[Case]) -> Option<String> {
+    let shared = cases.iter().filter(|case| case.cells.len() == agents).count();
+    (shared < cases.len()).then(|| {
+        format!(
+            "The agents ran different tests, so their rates are not over the same work: all of them ran {} of the {}.",
+            if shared == 0 { "none".into() } else { text::thousands(shared as u64) },
+            text::thousands(cases.len() as u64)
+        )
+    })
 }
 
 /// The leader wins only if it beats every other agent on the tests that they share.

@@ -16,6 +16,7 @@ impl Comparison {
             movement(&self.old, &self.new),
             chance(any_live.then_some(self.p_value))
         )];
+        lines.extend(self.note().map(|note| format!("  {note}")));
         let mut changed: Vec<&Change> =
             self.tests.iter().filter(|test| has_changed(test)).collect();
         changed.sort_by_key(|test| test.verdict as u8);
@@ -38,6 +39,25 @@ impl Comparison {
             }
         }
         lines
+    }
+
+    /// Why the suite has a verdict that none of its shared tests has.
+    pub(super) fn note(&self) -> Option<String> {
+        let direction = match self.verdict {
+            _ if self.tests.iter().any(|test| test.verdict == self.verdict) => return None,
+            ChangeVerdict::Regressed if !self.added_failing.is_empty() => {
+                return Some(
+                    "No shared test has regressed, but a new scripted or replayed test fails."
+                        .into(),
+                );
+            }
+            ChangeVerdict::Regressed => "less",
+            ChangeVerdict::Improved => "more",
+            ChangeVerdict::Inconclusive | ChangeVerdict::Unchanged => return None,
+        };
+        Some(format!(
+            "No single test has enough trials to show it, but together they pass {direction} often than chance explains."
+        ))
     }
 }
 

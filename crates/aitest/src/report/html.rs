@@ -1,34 +1,43 @@
 //! The HTML report: one file, in which `page/` draws the data that is gathered here.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
+use std::io::{self, Write};
+use std::path::Path;
 
 use serde_json::{Value, json};
 
 use super::analysis::Analysis;
+use crate::Result;
 use crate::record::{Attempt, EventKind, Image, Run, Source, summary};
-use crate::results::{Outcome, Spend, Suite, TestRecord};
+use crate::results::{Comparison, Outcome, Spend, Suite, TestRecord};
 use crate::support::json::{self, Object};
 use crate::support::text::{self};
-use crate::support::{limits, secrets};
+use crate::support::{files, limits, secrets};
 
 const PAGE: &str = include_str!("page/index.html");
 const STYLE: &str = include_str!("page/style.css");
 const SCRIPT: &str = concat!(
     include_str!("page/dom.js"),
+    include_str!("page/address.js"),
+    include_str!("page/table.js"),
+    include_str!("page/search.js"),
     include_str!("page/overview.js"),
+    include_str!("page/tests.js"),
     include_str!("page/agents.js"),
     include_str!("page/tools.js"),
     include_str!("page/sweep.js"),
     include_str!("page/diagram.js"),
+    include_str!("page/run.js"),
     include_str!("page/test.js"),
     include_str!("page/app.js"),
 );
 
-pub(crate) fn page_of(suite: &Suite) -> String {
-    render(suite, &Analysis::of(suite))
+pub(crate) fn write_page(suite: &Suite, path: &Path) -> Result<()> {
+    files::write_atomic_with(path, |to| write(suite, &Analysis::of(suite), to))
 }
 
-pub(crate) fn render(suite: &Suite, analysis: &Analysis) -> String {
+/// A test at a time: as one `Value` or one text, the data would take several times its size.
+pub(super) fn write(suite: &Suite, analysis: &Analysis, to: &mut dyn Write) -> io::Result<()> {
     let mut shared = Shared::default();
     // When the page is full, the tests that passed are the ones to go without details.
     let mut order: Vec<usize> = (0..suite.tests.len()).collect();
@@ -49,28 +58,6 @@ pub(crate) fn render(suite: &Suite, analysis: &Analysis) -> String {
             break;
         }
     }
-    let tests = suite.tests.iter().enumerate().map(|(place, test)| {
-        let (spend, tally) = (Spend::of(&test.runs), test.tally());
-        let runs = || test.runs.iter().flat_map(Run::with_subagents);
-        json!({
-            "name": test.name,
-            "outcome": test.ending.outcome,
-            "outage": test.is_outage(),
-            "duration_ms": test.ending.duration_ms,
-            "error": test.ending.error,
-            "docstring": test.ending.docstring,
-            "session": test.session,
-            "agents": analysis.agents_of[place],
-            "trials": test.trials.len(),
-            "tally": tally,
-            "interval": tally.interval(),
-            "tokens": spend.usage.total(),
-            "cost_usd": test.runs.iter().try_fold(0.0, |sum, run| Some(sum + run.cost_usd()?)),
-            "tool_calls": runs().map(|run| run.all_tool_calls().len()).sum::<usize>(),
-            "sources": Vec::from_iter([Source::Live, Source::Cassette, Source::Script].into_iter().filter(|s| runs().any(|run| run.source() == *s))),
-            "injected": runs().any(Run::met_fault),
-        })
-    });
     let mut data = json!({
         "name": suite.name,
         "timestamp": format!("{:.0}", suite.timestamp),
@@ -78,15 +65,13 @@ pub(crate) fn render(suite: &Suite, analysis: &Analysis) -> String {
         "summary": super::json::summary(suite),
         "analysis": analysis,
         "comparison": suite.comparison,
+        "comparison_note": suite.comparison.as_ref().and_then(Comparison::note),
+        "mistakes": analysis.tools.mistakes(),
         "problems": suite.problems,
         "sweep": suite.sweep,
-        "tests": tests.collect::<Value>(),
         "texts": shared.texts,
     });
     json::map_strings(&mut data, &bounded);
-    for (place, test) in data["tests"].as_array_mut().into_iter().flatten().enumerate() {
-        test["detail"] = details.remove(&place).into();
-    }
     data["images"] = shared.images.into();
     data["insights"] = json!(suite.insights.as_ref().map(|insights| json!({
         "model": insights.model,
@@ -94,20 +79,49 @@ pub(crate) fn render(suite: &Suite, analysis: &Analysis) -> String {
         "html": insights.html(),
     })));
 
-    let escapes = [
-        ('<', "\\u003c"),
-        ('>', "\\u003e"),
-        ('&', "\\u0026"),
-        ('\u{2028}', "\\u2028"),
-        ('\u{2029}', "\\u2029"),
-    ];
-    let data = escapes
-        .iter()
-        .fold(data.to_string(), |data, (character, escape)| data.replace(*character, escape));
     let (before, after) = PAGE.split_once("/*DATA*/").unwrap_or((PAGE, ""));
-    let [before, after] = [before, after]
-        .map(|part| part.replacen("/*STYLE*/", STYLE, 1).replacen("/*SCRIPT*/", SCRIPT, 1));
-    before + &data + &after
+    let head = in_script(&std::mem::take(&mut data));
+    let head = head.strip_suffix('}').unwrap_or(&head);
+    write!(to, "{}{head},\"tests\":[", before.replacen("/*STYLE*/", STYLE, 1))?;
+    for (place, test) in suite.tests.iter().enumerate() {
+        let mut row = row(test, &analysis.agents_of[place]);
+        json::map_strings(&mut row, &bounded);
+        row["detail"] = details.remove(&place).into();
+        write!(to, "{}{}", if place > 0 { "," } else { "" }, in_script(&row))?;
+    }
+    write!(to, "]}}{}", after.replacen("/*SCRIPT*/", SCRIPT, 1))
+}
+
+fn row(test: &TestRecord, agents: &BTreeSet<usize>) -> Value {
+    let (spend, tally) = (Spend::of(&test.runs), test.tally());
+    let runs = || test.runs.iter().flat_map(Run::with_subagents);
+    json!({
+        "name": test.name,
+        "outcome": test.ending.outcome,
+        "outage": test.is_outage(),
+        "duration_ms": test.ending.duration_ms,
+        "error": test.ending.error,
+        "docstring": test.ending.docstring,
+        "session": test.session,
+        "agents": agents,
+        "trials": test.trials.len(),
+        "tally": tally,
+        "interval": tally.interval(),
+        "tokens": spend.usage.total(),
+        "cost_usd": test.runs.iter().try_fold(0.0, |sum, run| Some(sum + run.cost_usd()?)),
+        "tool_calls": runs().map(|run| run.all_tool_calls().len()).sum::<usize>(),
+        "sources": Vec::from_iter([Source::Live, Source::Cassette, Source::Script].into_iter().filter(|s| runs().any(|run| run.source() == *s))),
+        "injected": runs().any(Run::met_fault),
+    })
+}
+
+/// JSON that can neither end a script element nor open a comment in it.
+fn in_script(value: &Value) -> String {
+    let json = value.to_string();
+    let escape = |found: &regex::Captures| {
+        found[0].encode_utf16().map(|unit| format!("\\u{unit:04x}")).collect::<String>()
+    };
+    text::regex!("[<>&\u{2028}\u{2029}]").replace_all(&json, escape).into_owned()
 }
 
 /// As a JSON string within a script element.

@@ -1,10 +1,9 @@
 //! The JSON report. Each run is there twice: as its `record`, which is read back, and as a summary for scripts.
 
-use serde::ser::SerializeMap;
-use std::cell::RefCell;
 use std::collections::BTreeMap;
+use std::io::{self, Write};
 
-use serde::{Deserialize, Serialize, Serializer};
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::analysis::Analysis;
@@ -12,7 +11,8 @@ use crate::record::{Assertion, Run, store, summary};
 use crate::results::{Comparison, FORMAT, Insights, Outcome, Spend, Suite, TestRecord};
 use crate::support::json;
 
-pub(super) fn render(suite: &Suite, analysis: &Analysis) -> String {
+/// A test at a time: as one `Value` or one text, the document would take several times its size.
+pub(super) fn write(suite: &Suite, analysis: &Analysis, to: &mut dyn Write) -> io::Result<()> {
     let mut head = json!({
         "name": suite.name,
         "timestamp": format!("{:.0}", suite.timestamp),
@@ -25,56 +25,25 @@ pub(super) fn render(suite: &Suite, analysis: &Analysis) -> String {
     if suite.cut_short {
         head["cut_short"] = true.into();
     }
-    let report = Report { head: store::write(&head, FORMAT), tests: &suite.tests };
-    json::write_pretty(&report) + "\n"
-}
-
-/// One stored document, written a test at a time: as a `Value`, it would take several times its size.
-struct Report<'a> {
-    head: Value,
-    tests: &'a [TestRecord],
-}
-
-impl Serialize for Report<'_> {
-    fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
-        let mut document = to.serialize_map(None)?;
-        for (key, value) in self.head.as_object().into_iter().flatten() {
-            document.serialize_entry(key, value)?;
-        }
-        let tests = Tests { records: self.tests, images: RefCell::default() };
-        document.serialize_entry("tests", &tests)?;
-        let images = tests.images.into_inner();
-        if !images.is_empty() {
-            document.serialize_entry("images", &images)?;
-        }
-        document.end()
+    let head = json::write_pretty(&store::write(&head, FORMAT));
+    write!(to, "{},\n  \"tests\": [", head.strip_suffix("\n}").unwrap_or(&head))?;
+    let mut images = BTreeMap::new();
+    for (place, record) in suite.tests.iter().enumerate() {
+        let mut stored = json::into_object(store::write(&test(record), FORMAT));
+        // These keys belong to the whole document.
+        stored.shift_remove("format_version");
+        images.extend(stored.shift_remove("images").map(json::into_object).unwrap_or_default());
+        write!(to, "{}\n    {}", if place > 0 { "," } else { "" }, indented(&stored, "\n    "))?;
     }
-}
-
-struct Tests<'a> {
-    records: &'a [TestRecord],
-    /// The images of the tests written so far, by hash.
-    images: RefCell<BTreeMap<String, Value>>,
-}
-
-impl Tests<'_> {
-    /// The test in its stored form, without the keys that belong to the whole document.
-    fn stored(&self, record: &TestRecord) -> Value {
-        let mut stored = store::write(&test(record), FORMAT);
-        if let Value::Object(fields) = &mut stored {
-            fields.shift_remove("format_version");
-            if let Some(Value::Object(images)) = fields.shift_remove("images") {
-                self.images.borrow_mut().extend(images);
-            }
-        }
-        stored
+    write!(to, "{}]", if suite.tests.is_empty() { "" } else { "\n  " })?;
+    if !images.is_empty() {
+        write!(to, ",\n  \"images\": {}", indented(&images, "\n  "))?;
     }
+    writeln!(to, "\n}}")
 }
 
-impl Serialize for Tests<'_> {
-    fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
-        to.collect_seq(self.records.iter().map(|record| self.stored(record)))
-    }
+fn indented(value: &impl Serialize, line_start: &str) -> String {
+    json::write_pretty(value).replace('\n', line_start)
 }
 
 pub(super) fn summary(suite: &Suite) -> Value {

@@ -58,11 +58,8 @@ pub(crate) fn render(suite: &Suite, analysis: &Analysis) -> String {
             )
         });
         let head = "| Agent | Passed | Errors | Tokens | Cost per pass |\n|---|---|---|---|---|";
-        let note = if analysis.compares_agents() {
-            plain(&analysis.winner_note) + "\n\n"
-        } else {
-            String::new()
-        };
+        let note: String =
+            analysis.notes(ROWS).into_iter().map(|note| plain(note) + "\n\n").collect();
         parts.push(format!(
             "### Agents\n\n{note}{head}{}{}",
             rows.collect::<String>(),

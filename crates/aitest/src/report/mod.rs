@@ -1,4 +1,4 @@
-//! Analysis and comparison of suites, and the HTML, Markdown, JSON and terminal reports.
+//! Analysis and comparison of suites, and the HTML, Markdown, JSON, terminal and OTLP reports.
 
 mod analysis;
 mod changes;
@@ -11,6 +11,8 @@ mod json;
 mod junit;
 mod legacy;
 mod markdown;
+mod namesakes;
+mod otlp;
 mod publish;
 #[cfg(test)]
 mod round_trips;
@@ -20,7 +22,8 @@ mod tools;
 mod unused;
 mod upkeep;
 
-pub(crate) use html::page_of;
+pub(crate) use html::write_page;
+pub(crate) use otlp::TraceOptions;
 pub(crate) use publish::ReportOptions;
 pub(crate) use tools::ToolStats;
 pub(crate) use unused::unused_cassettes;

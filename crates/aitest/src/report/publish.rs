@@ -1,5 +1,6 @@
 //! The end of a suite, for pytest and for `aitest report` alike: thresholds, comparison, summary, files.
 
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
@@ -222,15 +223,17 @@ impl ReportOptions {
     }
 
     fn write_reports(&self, suite: &Suite, analysis: &Analysis, out: &mut Published) {
-        type Render = fn(&Suite, &Analysis) -> String;
-        let reports: [(&str, &Option<PathBuf>, Render); 3] = [
-            ("JSON", &self.json, json::render),
-            ("Markdown", &self.md, markdown::render),
-            ("HTML", &self.html, html::render),
+        type Writer = fn(&Suite, &Analysis, &mut dyn Write) -> io::Result<()>;
+        let reports: [(&str, &Option<PathBuf>, Writer); 3] = [
+            ("JSON", &self.json, json::write),
+            ("Markdown", &self.md, |suite, analysis, to| {
+                to.write_all(markdown::render(suite, analysis).as_bytes())
+            }),
+            ("HTML", &self.html, html::write),
         ];
-        for (kind, path, render) in reports {
+        for (kind, path, write) in reports {
             let Some(path) = path else { continue };
-            match files::write_atomic(path, &render(suite, analysis)) {
+            match files::write_atomic_with(path, |to| write(suite, analysis, to)) {
                 Ok(()) => out.lines.push(format!("{kind} report: {}", path.display())),
                 Err(error) => out.errors.push(error.to_string()),
             }

@@ -114,7 +114,11 @@ fn a_journal_gives_back_its_tests() {
 
 #[test]
 fn a_json_report_gives_back_its_tests_and_is_written_again_the_same() {
-    let render = |suite: &Suite| super::json::render(suite, &Analysis::of(suite));
+    let render = |suite: &Suite| {
+        let mut written = Vec::new();
+        super::json::write(suite, &Analysis::of(suite), &mut written).unwrap();
+        String::from_utf8(written).unwrap()
+    };
     for_all(32, any_tests(), |tests| {
         let (mut suite, folder) = (suite_of(tests), tempfile::tempdir().unwrap());
         suite.comparison = Some(Comparison::of(&suite, &suite));

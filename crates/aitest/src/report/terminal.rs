@@ -112,8 +112,7 @@ fn spent(spend: Spend, in_detail: bool) -> String {
 
 /// The pass rates, where they say more than the counts do: with trials, or with agents to compare.
 pub(crate) fn standings(suite: &Suite, analysis: &Analysis) -> Vec<String> {
-    let compared = analysis.compares_agents();
-    if !compared && suite.tests.iter().all(|test| test.trials.is_empty()) {
+    if !analysis.compares_agents() && suite.tests.iter().all(|test| test.trials.is_empty()) {
         return Vec::new();
     }
     let ran: Vec<_> = analysis
@@ -131,7 +130,6 @@ pub(crate) fn standings(suite: &Suite, analysis: &Analysis) -> Vec<String> {
         }
     });
     let more = (ran.len() > LEADERS).then(|| format!("  and {} more", ran.len() - LEADERS));
-    let verdict =
-        Some(text::brief(&analysis.winner_note, 400)).filter(|note| compared && !note.is_empty());
-    rows.chain(more).chain(verdict).collect()
+    let notes = analysis.notes(LEADERS).into_iter().map(|note| text::brief(note, 400));
+    rows.chain(more).chain(notes).collect()
 }

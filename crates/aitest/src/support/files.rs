@@ -64,17 +64,28 @@ fn decode(bytes: &[u8]) -> Result<String, usize> {
 
 /// Writes beside `path` and renames, so that a reader sees the old file or the new one, never half.
 pub(crate) fn write_atomic(path: &Path, content: &str) -> Result<()> {
+    write_atomic_with(path, |file| file.write_all(content.as_bytes()))
+}
+
+/// For content that is made as it is written.
+pub(crate) fn write_atomic_with(
+    path: &Path,
+    content: impl FnOnce(&mut dyn Write) -> std::io::Result<()>,
+) -> Result<()> {
+    let fill = |file: &std::fs::File| {
+        let mut buffered = std::io::BufWriter::with_capacity(64 * 1024, file);
+        content(&mut buffered).and_then(|()| buffered.flush())
+    };
     let write = || {
         if path.exists() && !path.is_file() {
-            return std::fs::write(path, content);
+            return fill(&std::fs::File::create(path)?);
         }
         let path = path.canonicalize().unwrap_or_else(|_| path.to_owned());
         let folder = path.parent().filter(|p| !p.as_os_str().is_empty()).unwrap_or(Path::new("."));
         std::fs::create_dir_all(folder)?;
         // Made with the usual permissions: temporary files are otherwise private to their owner.
-        let mut file =
-            tempfile::Builder::new().make_in(folder, |at| std::fs::File::create_new(at))?;
-        file.write_all(content.as_bytes())?;
+        let file = tempfile::Builder::new().make_in(folder, |at| std::fs::File::create_new(at))?;
+        fill(file.as_file())?;
         file.persist(path).map(drop).map_err(|failed| failed.error)
     };
     write().map_err(|error| Error::io(format_args!("write {}", path.display()), &error))

@@ -109,7 +109,11 @@ impl std::fmt::Display for BodyError {
     }
 }
 
-pub(crate) async fn read_body(mut response: Response) -> Result<String, BodyError> {
+pub(crate) async fn read_body(response: Response) -> Result<String, BodyError> {
+    Ok(String::from_utf8_lossy(&read_bytes(response).await?).into_owned())
+}
+
+pub(crate) async fn read_bytes(mut response: Response) -> Result<Vec<u8>, BodyError> {
     if response.content_length().is_some_and(|length| length > limits::FRAME_BYTES as u64) {
         return Err(BodyError::TooLarge);
     }
@@ -120,7 +124,7 @@ pub(crate) async fn read_body(mut response: Response) -> Result<String, BodyErro
             return Err(BodyError::TooLarge);
         }
     }
-    Ok(String::from_utf8_lossy(&body).into_owned())
+    Ok(body)
 }
 
 pub(crate) fn header<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {

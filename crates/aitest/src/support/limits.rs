@@ -66,6 +66,9 @@ pub(crate) const TRIALS: usize = 10_000;
 /// One text in the HTML report.
 #[cfg(feature = "cli")]
 pub(crate) const PAGE_TEXT_CHARS: usize = 20_000;
+/// One text in a trace.
+#[cfg(feature = "cli")]
+pub(crate) const TRACE_TEXT_CHARS: usize = 20_000;
 /// The details of all tests in the HTML report.
 #[cfg(feature = "cli")]
 pub(crate) const PAGE_DETAIL_BYTES: usize = 48 * MIB;

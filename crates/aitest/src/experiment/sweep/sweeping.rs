@@ -251,7 +251,7 @@ impl Progress<'_> {
         self.suite.sweep =
             Some(json!({"rows": Value::from_iter(rows), "notes": self.outcome.notes()}));
         files::write_atomic(&result, &secrets::scrub(&json::write_pretty(&self.outcome)))?;
-        files::write_atomic(&report, &crate::report::page_of(&self.suite))?;
+        crate::report::write_page(&self.suite, &report)?;
         Ok(self.outcome)
     }
 }

@@ -34,6 +34,8 @@ function leaderboard() {
     return [
       h("div.row", agentLink(place), place === analysis.winner && badge("winner", "good"), agent.sources.map(sourceBadge), agent.errors > 0 && badge(counted(agent.errors, "error"), "warn", "Left out of the pass rate")),
       unsaid.length > 0 && h("span.sub", dotted(unsaid.map((value) => brief(value, 60)))),
+      agent.difference && h("span.sub", agent.difference),
+      analysis.tests_note && h("span.sub", `Ran ${whole(agent.cases)} of ${counted(analysis.cases.length, "test")}`),
     ];
   };
   const columns = [
@@ -48,7 +50,7 @@ function leaderboard() {
     { title: "Cost", kind: "number.optional", hint: "A replayed run counts with what it cost when it was recorded", cell: (agent) => dollars(agent.cost_usd), sort: (agent) => agent.cost_usd },
     { title: "Time", kind: "number.optional", cell: (agent) => duration(agent.duration_ms), sort: (agent) => agent.duration_ms },
   ];
-  return section("Leaderboard", analysis.winner_note, table(columns, agents, { size: FIRST_ROWS }));
+  return section("Leaderboard", analysis.winner_note, analysis.tests_note && h("p.alert.warn", analysis.tests_note), table(columns, agents, { size: FIRST_ROWS }));
 }
 
 /** Pass rate against the cost of one trial; against its tokens where no prices are known. */
@@ -130,13 +132,14 @@ function dimensionGrid() {
   return section(`By ${inWords(analysis.dimensions)}`, null, table([first, ...columns], rows, { kind: "matrix", size: FIRST_ROWS }));
 }
 
+/** Its colour and its mark are the verdict, which a rate alone does not give: tests ask for different rates. */
 function matrixCell(cell, place, name) {
   if (!cell) return h("span.muted", { title: "Not run" }, "·");
-  const tone = toneOf(cell);
-  const text = cell.passed + cell.failed > 1 ? passes(cell) : MARKS[tone];
+  const tone = STATUS_ORDER.find((status) => cell.tests.some((test) => statusOf(tests[test]) === status));
+  const isRate = cell.passed + cell.failed > 1;
   const href = cell.tests.length === 1 ? testAddress(tests[cell.tests[0]]) : address("tests", { agent: place, q: name.split("[")[0] });
-  const said = `${agents[place].name}: ${cell.passed} passed, ${cell.failed} failed, ${counted(cell.errors, "error")}`;
-  return h(`a.cell.${tone}`, { href, title: said, "aria-label": said }, text, cell.errors > 0 && tone !== "error" && " !");
+  const said = `${agents[place].name}: ${tone}. ${cell.passed} passed, ${cell.failed} failed, ${counted(cell.errors, "error")}`;
+  return h(`a.cell.${tone}`, { href, title: said, "aria-label": said, "data-mark": isRate && MARKS[tone] }, isRate ? passes(cell) : MARKS[tone]);
 }
 
 function matrix() {
@@ -144,7 +147,7 @@ function matrix() {
   const draw = (start) => {
     const columns = agents.slice(start, start + MATRIX_COLUMNS).map((agent, index) => ({
       title: brief(agent.name, 40),
-      hint: agent.name,
+      hint: agent.difference ?? agent.name,
       cell: (row) => matrixCell(row.cells[start + index], start + index, row.name),
     }));
     const first = { title: "Test", kind: "wide", cell: (row) => h("span.name", testName(row.name)) };

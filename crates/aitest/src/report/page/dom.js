@@ -5,8 +5,6 @@ const report = JSON.parse(document.getElementById("data").textContent);
 const { analysis, summary, tests } = report;
 const { agents } = analysis;
 
-const PAGE_ROWS = 100;
-const PAGE_CARDS = 10;
 const FOLDED_CHARS = 1500;
 const FOLDED_LINES = 14;
 
@@ -37,15 +35,6 @@ function fill(element, classes, content) {
 const nodes = (content) => [content].flat(Infinity).filter((node) => node || node === 0);
 const show = (element, ...content) => element.replaceChildren(...nodes(content));
 const dotted = (...parts) => nodes(parts).flatMap((part, index) => (index ? [" · ", part] : [part]));
-
-// Addresses: `#/view?key=value`
-
-function address(view, query = {}) {
-  const given = Object.entries(query).filter(([, value]) => value != null && value !== "");
-  return `#/${view}${given.length ? `?${new URLSearchParams(given)}` : ""}`;
-}
-
-const testAddress = (test) => address("test", { name: test.name });
 
 // Formats. A figure that is not known is null.
 
@@ -89,6 +78,12 @@ function duration(ms) {
 function brief(text, limit) {
   const characters = [...text.trim().slice(0, limit * 8).replace(/\s+/g, " ")];
   return characters.length > limit ? `${characters.slice(0, limit - 1).join("")}…` : characters.join("");
+}
+
+/** Keeps both ends, since a wrong value is as likely to differ at the last. */
+function shortened(text, limit) {
+  if (text.length <= limit) return text;
+  return `${text.slice(0, limit / 2)}…${text.slice(-limit / 2)}`.toWellFormed();
 }
 
 function groupBy(items, keyOf) {
@@ -140,20 +135,20 @@ function fold(selector, heading, build, open = false) {
   return details;
 }
 
-/** Text as it was written. A long one shows its start until the rest is asked for. */
+/** Text as it was written. A long one shows its start until the rest is asked for, or searched for. */
 function block(text, kind = "code") {
   const start = text.slice(0, FOLDED_CHARS).split("\n", FOLDED_LINES).join("\n");
-  if (text.length - start.length < 200) return h(`pre.${kind}`, text);
+  if (text.length - start.length < 200 || hasMatch(text)) return h(`pre.${kind}`, marked(text));
   const expand = () => show(shown, text);
   const more = h("button.link", { type: "button", onclick: expand }, `Show all ${counted(text.length, "character")}`);
   const shown = h(`pre.${kind}`, start, "…\n", more);
   return shown;
 }
 
-function copyButton(label, text) {
+function copyButton(label, getText) {
   const copy = async () => {
     // There is no clipboard on a page served over plain HTTP.
-    const copied = await navigator.clipboard?.writeText(text).then(() => true, () => false);
+    const copied = await navigator.clipboard?.writeText(getText()).then(() => true, () => false);
     button.textContent = copied ? "Copied" : "Could not copy";
     setTimeout(() => (button.textContent = label), 1500);
   };
@@ -161,87 +156,26 @@ function copyButton(label, text) {
   return button;
 }
 
+/** What may be wider than the page, with a sign for as long as some of it is out of sight. */
+function scrollable(content) {
+  const frame = h("div.scroll", content);
+  const sign = h("p.overflow", { hidden: true }, "Scroll sideways for more ↔");
+  const update = () => {
+    sign.hidden = frame.scrollWidth <= frame.clientWidth + 1;
+    if (sign.hidden) frame.removeAttribute("tabindex");
+    else frame.tabIndex = 0;
+  };
+  // Changing the layout inside the observer's own callback would count as a loop.
+  const observer = new ResizeObserver(() => requestAnimationFrame(update));
+  observer.observe(frame);
+  observer.observe(content);
+  return h("div", sign, frame);
+}
+
 function select(label, options, chosen, choose) {
   const choices = options.map(([value, text]) => h("option", { value, selected: String(value) === String(chosen) }, text));
   return h("select", { id: label.replaceAll(" ", "-"), "aria-label": label, onchange: (event) => choose(event.target.value) }, choices);
 }
-
-/** Draws `size` items into `list`, and returns a button that draws the next ones. */
-function paged(list, items, size, draw) {
-  let drawn = 0;
-  const more = h("button.more", { type: "button" });
-  const drawPage = () => {
-    const page = nodes(items.slice(drawn, drawn + size).map((item, index) => draw(item, drawn + index)));
-    list.append(...page);
-    drawn = Math.min(drawn + size, items.length);
-    const left = items.length - drawn;
-    more.hidden = left === 0;
-    more.textContent = left > size ? `Show ${size} more of ${whole(left)}` : `Show ${left} more`;
-    return page;
-  };
-  more.addEventListener("click", () => drawPage()[0].querySelector("a, button, summary")?.focus({ preventScroll: true }));
-  drawPage();
-  return more;
-}
-
-function pagedList(selector, items, size, draw) {
-  const list = h(selector);
-  return [list, paged(list, items, size, draw)];
-}
-
-/**
- * A paged table. A column is `{title, cell, kind, hint, sort}`: `kind` is its CSS classes, and
- * `sort` gives the value to order by. With `expand`, a row opens to what that draws.
- */
-function table(columns, items, { size = PAGE_ROWS, expand, kind = "" } = {}) {
-  columns = columns.filter(Boolean);
-  const body = h("tbody");
-  const footer = h("div");
-  const draw = (rows) => {
-    show(body);
-    show(footer, paged(body, rows, size, (item) => tableRow(columns, item, expand)));
-  };
-  const sortBy = (column, heading) => {
-    const first = column.kind?.includes("number") ? "descending" : "ascending";
-    const other = first === "ascending" ? "descending" : "ascending";
-    const order = heading.getAttribute("aria-sort") === first ? other : first;
-    headings.forEach((each) => each.removeAttribute("aria-sort"));
-    heading.setAttribute("aria-sort", order);
-    draw(sorted(items, column.sort, order === "ascending" ? 1 : -1));
-  };
-  const headings = columns.map((column) => {
-    const sorter = column.sort && h("button", { type: "button", onclick: () => sortBy(column, heading) }, column.title);
-    const heading = h(`th.${column.kind ?? ""}`, { scope: "col", title: column.hint }, sorter || column.title);
-    return heading;
-  });
-  draw(items);
-  return h("div.card", h("div.scroll", h(`table.${kind}`, h("thead", h("tr", headings)), body)), footer);
-}
-
-/** Unknown values come last in either direction. */
-function sorted(items, keyOf, direction = 1) {
-  const compare = (a, b) => (a == null) - (b == null) || direction * ((a > b) - (a < b));
-  return [...items].sort((a, b) => compare(keyOf(a), keyOf(b)));
-}
-
-function tableRow(columns, item, expand) {
-  const row = h("tr", columns.map((column) => h(`td.${column.kind ?? ""}`, column.cell(item))));
-  const opener = row.querySelector(".opener");
-  if (!expand || !opener) return row;
-  let opened;
-  row.classList.add("opens");
-  row.addEventListener("click", (event) => {
-    if (event.target.closest("a")) return;
-    opened ??= h("tr.opened", h("td", { colspan: columns.length }, h("div.inset", expand(item))));
-    if (opened.isConnected) opened.remove();
-    else row.after(opened);
-    opener.setAttribute("aria-expanded", opened.isConnected);
-  });
-  return row;
-}
-
-/** The button by which the keyboard opens a row of a table. */
-const opener = (...content) => h("button.opener.stop", { type: "button", "aria-expanded": "false" }, h("span", content));
 
 /** A pass rate as a point on a scale from 0 to 100%, inside its interval. */
 function intervalBar(rate, [low, high]) {

@@ -1,4 +1,4 @@
-// The first screen, the list of tests, and the sessions.
+// The first screen: the verdict, the totals, the failures and the baseline.
 
 const FIRST_FAILURES = 5;
 const FIRST_ROWS = 25;
@@ -12,7 +12,7 @@ const agentNames = (test) => test.agents.map((place) => agents[place].name).join
 /** A test's name, with the file set back. */
 function testName(name) {
   const start = name.split("[")[0].indexOf("::") + "::".length;
-  return start < 2 ? name : [h("span.muted", name.slice(0, start)), h("wbr"), name.slice(start)];
+  return start < 2 ? marked(name) : [h("span.muted", marked(name.slice(0, start))), h("wbr"), marked(name.slice(start))];
 }
 
 const testLink = (test) => h("a.name.stop", { href: testAddress(test) }, testName(test.name));
@@ -21,7 +21,7 @@ function testBadges(test) {
   return [test.outage && badge("outage", "warn", "The provider was down"), sourcesOf(test).map(sourceBadge)];
 }
 
-function overviewView() {
+function overviewView(query) {
   const broken = tests.filter(isBroken);
   return [
     verdict(),
@@ -30,7 +30,7 @@ function overviewView() {
     broken.length > 0 && failures(broken),
     report.comparison && baseline(report.comparison),
     isComparing && leaderboard(),
-    !isComparing && tests.length > 0 && section("Tests", null, testTable(tests, FIRST_ROWS)),
+    !isComparing && tests.length > 0 && section("Tests", null, testTable(tests, query, { size: FIRST_ROWS })),
     toolAdvice(),
     report.insights && insights(report.insights),
   ];
@@ -109,7 +109,7 @@ function failures(broken) {
     h(
       "li.failure",
       mark(statusOf(test)),
-      h("div.row", testLink(test), testBadges(test), h("span.note.push", dotted(agents.length > 1 && agentNames(test), test.trials > 0 && `${passes(test.tally)} trials`))),
+      h("div.row", testLink(test), testBadges(test), h("span.note.push", dotted(agents.length > 1 && agentNames(test), test.trials > 0 && `${whole(test.tally.passed)} of ${counted(test.trials, "trial")} passed`))),
       test.error && h("pre", gist(test)),
     );
   const all = h("a", { href: address("tests", { status: "broken" }) }, "Filter and search");
@@ -144,7 +144,7 @@ function baseline(comparison) {
   ];
   const listed = (heading, names) =>
     names.length > 0 && fold("extra", `${counted(names.length, "test")} ${heading}`, () => block(names.join("\n")));
-  return section("Against the baseline", null, table(columns, [suite, ...changes], { size: FIRST_ROWS }), listed("added", comparison.added), listed("removed", comparison.removed));
+  return section("Against the baseline", null, report.comparison_note && h("p", report.comparison_note), table(columns, [suite, ...changes], { size: FIRST_ROWS }), listed("added", comparison.added), listed("removed", comparison.removed));
 }
 
 function sideChanges(old, now) {
@@ -162,81 +162,4 @@ function insights({ model, html, cost_usd: cost }) {
   // The only markup in the data. The engine made it from Markdown, without raw HTML, links or images.
   text.innerHTML = html;
   return section("AI summary", dotted(`Written by ${model || "a model"}, and may be wrong`, cost != null && dollars(cost)), text);
-}
-
-function testTable(shown, size = PAGE_ROWS) {
-  const figure = (title, key, format, kind = "number.optional") => ({ title, kind, cell: (test) => format(test[key]), sort: (test) => test[key] });
-  const order = ["failed", "error", "passed", "skipped"];
-  const columns = [
-    { title: "Test", kind: "wide", cell: (test) => h("div.titled", mark(statusOf(test)), h("div.row", opener(testName(test.name)), testBadges(test))), sort: (test) => order.indexOf(statusOf(test)) },
-    agents.length > 1 && { title: "Agent", kind: "optional.agent", cell: agentNames, sort: agentNames },
-    shown.some((test) => test.trials > 0) && { title: "Trials", kind: "number", cell: (test) => test.trials > 0 && passes(test.tally), sort: (test) => test.interval?.[0] },
-    figure("Calls", "tool_calls", whole),
-    shown.some((test) => test.tokens > 0) && figure("Tokens", "tokens", whole),
-    shown.some((test) => test.cost_usd !== 0) && figure("Cost", "cost_usd", dollars),
-    figure("Time", "duration_ms", duration, "number"),
-  ];
-  return table(columns, shown, { size, expand: testDetails });
-}
-
-const searchTexts = new WeakMap();
-
-function searchText(test) {
-  if (!searchTexts.has(test)) {
-    const parts = [test.name, test.docstring, test.error, test.session, agentNames(test)];
-    searchTexts.set(test, parts.join("\n").toLowerCase());
-  }
-  return searchTexts.get(test);
-}
-
-/** Whether the word is in what was said, called or returned. The unparsed detail rules out most tests. */
-function detailHas(test, word) {
-  if (!test.detail?.toLowerCase().includes(JSON.stringify(word).slice(1, -1))) return false;
-  const has = (value) => (typeof value === "string" ? value.toLowerCase().includes(word) : value != null && typeof value === "object" && Object.values(value).some(has));
-  return has(JSON.parse(test.detail));
-}
-
-function calledTool(test, name) {
-  const calls = (run) => run.timeline.some((step) => (step.run ? calls(step.run) : step.call && [step.call.name, step.call.name.slice(step.call.server?.length + 1)].includes(name)));
-  return test.detail?.includes(JSON.stringify(name).slice(1, -1)) && JSON.parse(test.detail).runs.some(calls);
-}
-
-function testsView(query) {
-  const { q = "", status = "", agent = "", source = "", tool = "" } = query;
-  const wanted = q.toLowerCase().split(/\s+/).filter(Boolean);
-  const found = tests.filter(
-    (test) =>
-      (!agent || test.agents.includes(Number(agent))) &&
-      (!source || sourcesOf(test).includes(source)) &&
-      (!tool || calledTool(test, tool)) &&
-      wanted.every((word) => searchText(test).includes(word) || detailHas(test, word)),
-  );
-  const has = (value) => (test) => !value || (value === "broken" ? isBroken(test) : statusOf(test) === value);
-  const chip = ([value, label]) => {
-    const count = found.filter(has(value)).length;
-    const attributes = { type: "button", id: `status-${value}`, "aria-pressed": String(value === status), onclick: () => refine({ status: value }) };
-    return (count > 0 || !value || value === status) && h("button.chip", attributes, label, h("span.count", whole(count)));
-  };
-  const statuses = [["", "All"], status === "broken" && ["broken", "Failed or error"], ["failed", "Failed"], ["error", "Errors"], ["passed", "Passed"], ["skipped", "Skipped"]];
-  const sources = [...new Set(tests.flatMap(sourcesOf))].map((each) => [each, SOURCES[each]?.[0] ?? each]);
-  const shown = found.filter(has(status));
-  const filters = h(
-    "div.row",
-    statuses.filter(Boolean).map(chip),
-    tool && h("button.chip", { type: "button", "aria-pressed": "true", onclick: () => refine({ tool: "" }) }, `Called ${brief(tool, 30)} ✕`),
-    h("span.push"),
-    agents.length > 1 && select("Agent", [["", "Every agent"], ...agentOptions()], agent, (value) => refine({ agent: value })),
-    sources.length > 1 && select("Source", [["", "Every source"], ...sources], source, (value) => refine({ source: value })),
-  );
-  const count = h("span", { role: "status" }, `${whole(shown.length)} of ${counted(tests.length, "test")}`);
-  return section("Tests", count, filters, shown.length ? testTable(shown) : h("p.card.padded.muted", "No test matches. ", h("a", { href: address("tests") }, "Show all")));
-}
-
-function sessionsView() {
-  const draw = ([name, places]) => {
-    const members = places.map((place) => tests[place]);
-    const passed = members.filter((test) => test.outcome === "passed").length;
-    return section(name, `${passed} of ${counted(members.length, "test")} passed, in this order`, testTable(members));
-  };
-  return pagedList("div.stacked", Object.entries(analysis.sessions), PAGE_CARDS, draw);
 }

@@ -2,23 +2,12 @@
 
 const FIRST_ADVICE = 5;
 
-const toolLink = (name) => h("a", { href: address("tests", { tool: name }) }, h("code", name));
-const finding = (content) => h("li.finding", h("span.mark.warn", { "aria-hidden": "true" }, "!"), h("p", content));
+const toolLink = (name, query) => h("a.stop", { href: address("tests", query) }, h("code", name));
 
-/** What the runs showed to be wrong, as opposed to what a definition suggests. */
-function mistakes() {
-  return [
-    ...analysis.confusions.map(({ expected, called, count }) => [toolLink(called), ` was called ${times(count)} where a check expected `, h("code", expected), "."]),
-    ...Object.entries(analysis.unknown_tools).map(([name, count]) => [toolLink(name), ` was asked for ${times(count)}, and no server has it.`]),
-    ...analysis.tools
-      .filter((tool) => tool.schema_violations > 0)
-      .map((tool) => [toolLink(tool.name), ` got arguments that break its schema in ${whole(tool.schema_violations)} of ${counted(tool.calls, "call")}.`]),
-  ];
-}
-
+/** What the runs showed to be wrong, as opposed to what a definition suggests. Each leads to the tests that show it. */
 function mistakeSection(aside, size) {
-  const found = mistakes();
-  return found.length > 0 && section("Tools to mend", aside, h("div.card", pagedList("ul.list", found, size, finding)));
+  const draw = ({ tool, what }, mistake) => h("li.finding", h("span.mark.warn", { "aria-hidden": "true" }, "!"), h("p", toolLink(tool, { mistake }), ` ${what}.`));
+  return report.mistakes.length > 0 && section("Tools to mend", aside, h("div.card", pagedList("ul.list", report.mistakes, size, draw)));
 }
 
 const toolAdvice = () => mistakeSection(h("a", { href: address("tools") }, "Every tool"), FIRST_ADVICE);
@@ -43,7 +32,7 @@ function toolsView() {
     sort: (tool) => tool[key],
   });
   const named = (tool) => [
-    h("div.row", tool.calls ? toolLink(tool.name) : h("code", tool.name), h("span.note", tool.server), !tool.calls && badge("never called")),
+    h("div.row", tool.calls ? toolLink(tool.name, { tool: tool.name }) : h("code.stop", { tabindex: "-1" }, tool.name), h("span.note", tool.server), !tool.calls && badge("never called")),
     tool.description && h("span.sub", { title: tool.description }, brief(tool.description, 160)),
     tool.findings.map((clause) => h("span.sub.flagged", sentence(clause))),
   ];
