@@ -74,7 +74,9 @@ class Job:
             "test_at_once": timed + 1,
             "test_conversation": work.tests * work.runs,
         }.get(self.test, work.tests)
-        asks_model = self.test not in ("test_scripted", "test_conversation") and REPLAY not in self.flags
+        asks_model = (
+            self.test not in ("test_scripted", "test_conversation") and REPLAY not in self.flags
+        )
         return Done(work.tests, 1, runs * work.calls, runs * (work.calls + 1) if asks_model else 0)
 
 

@@ -23,9 +23,10 @@ def search(page, words):
         ("amount=777", 2, "test_pays[smol]"),
         ('order(item="rice",', 1, "test_delegates"),
         ("twelve", 1, "test_counts"),
-        ("in_stock", 4, "test_counts"),
+        ("in_stock", 5, "test_counts"),
+        ("model", 1, "test_meets_an_outage"),
     ],
-    ids=["argument", "number", "system prompt", "call", "sub-agent", "verdict", "result"],
+    ids=["argument", "number", "system prompt", "call", "sub-agent", "verdict", "result", "error"],
 )
 def test_search_finds_what_the_page_shows_and_marks_it(everything, visit, words, count, first):
     page = visit(everything)
@@ -39,7 +40,7 @@ def test_search_finds_what_the_page_shows_and_marks_it(everything, visit, words,
     expect(page.locator(".opened mark").first).to_have_text(words)
 
 
-@pytest.mark.parametrize("word", ["model", "live", "timeline", "call_1", "tool_call"])
+@pytest.mark.parametrize("word", ["live", "timeline", "call_1", "tool_call"])
 def test_search_does_not_find_the_pages_own_bookkeeping(everything, visit, word):
     page = visit(everything)
 

@@ -76,7 +76,7 @@ def test_the_leaderboard_says_when_agents_ran_different_tests(everything, sample
     board = region(visit(everything), "Leaderboard")
 
     expect(board).to_contain_text("The agents ran different tests")
-    expect(rows(board).filter(has_text="hosted")).to_contain_text("Ran 1 of 18 tests")
+    expect(rows(board).filter(has_text="hosted")).to_contain_text("Ran 1 of 19 tests")
     expect(region(visit(sample("fleet")), "Leaderboard")).not_to_contain_text("different tests")
 
 

@@ -23,6 +23,28 @@ def test_each_turn_sees_those_before_it_and_reports_only_itself(aitest_run, kv):
     assert (first.session_context_count, second.session_context_count) == (0, 4)
 
 
+def test_a_long_conversation_keeps_its_place_and_all_of_its_history(aitest_run, ledger):
+    turns = range(80)
+    script = Script([step for turn in turns for step in (call("pay", amount=turn), f"Paid {turn}")])
+    agent = Agent(script, tools=ledger.tools)
+    chat = aitest_run.conversation(agent)
+
+    for turn in turns:
+        agent.policy = Policy(confirm=["pay"] * (turn % 10 == 3))
+        result = chat.turn(f"Pay {turn}")
+        if result.pending:
+            result = aitest_run.resume(result, approve=turn % 20 == 3)
+        assert result.final_response == f"Paid {turn}"
+
+    asked = script.requests[-1].messages
+    assert said(asked) == [f"Pay {turn}" for turn in turns]
+    assert [message.role for message in asked] == (["user", "assistant", "tool", "assistant"] * 80)[
+        :-1
+    ]
+    assert result.messages[:-1] == asked
+    assert script.turns_remaining == 0
+
+
 def test_expect_checks_all_turns_together(aitest_run, ledger):
     script = Script([call("pay", amount=1), "Paid", call("total"), call("pay", amount=2), "Again"])
     chat = aitest_run.conversation(Agent(script, tools=ledger.tools))

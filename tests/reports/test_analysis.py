@@ -67,6 +67,26 @@ def test_a_namesake_without_that_parameter_keeps_the_plain_name(finished, projec
     assert [agent["name"] for agent in agents] == ["clerk [v1]", "clerk [v2]", "clerk"]
 
 
+@pytest.mark.parametrize(
+    ("change", "how"),
+    [
+        ({}, 'its system prompt ("…v2.", not "…v1.")'),
+        ({"options": {"temperature": "0.7"}}, "temperature (0.7, not the default) and its system"),
+    ],
+)
+def test_the_terminal_says_how_a_numbered_agent_differs(finished, project, change, how):
+    report = finished("namesakes").load()
+    for test in report["tests"]:
+        test["params"] = {}
+    for run in report["tests"][1]["runs"]:
+        run["record"]["agent"] |= change
+
+    said = project.aitest("report", project.save("report.json", report)).stdout
+
+    assert f"clerk (2) differs from clerk in {how}" in said
+    assert "The agents ran different tests" in said
+
+
 def test_the_terminal_leaves_out_agents_with_no_sample(finished):
     project = finished("namesakes", "--aitest-dry-run")
 

@@ -63,6 +63,8 @@ def test_small_drops_in_many_tests_are_a_regression_of_the_suite(compare):
     ran = compare(alike(8, "live-9-10"), alike(8, "live-7-10"), "--json", status=1)
 
     assert verdicts(ran) == ("regressed", ["inconclusive"] * 8)
+    said = compare(alike(8, "live-9-10"), alike(8, "live-7-10"), status=1).stdout
+    assert "No single test has enough trials to show it, but together they pass less" in said
 
 
 def test_improvements_do_not_hide_a_regression(compare):

@@ -35,6 +35,7 @@ if TYPE_CHECKING:
 
 __tracebackhide__ = True
 
+_STEPS_SENT_AGAIN = 100
 _PLACE_OF_OPTION = {
     **dict.fromkeys(["model", "temperature", "max_tokens", "api_key"], "it to the Provider"),
     **dict.fromkeys(["timeout", "timeout_ms", "budget", "faults"], "it to the run"),
@@ -81,7 +82,7 @@ class Specs:
             weak.warn(f"Agent.{name} does nothing. Give {_PLACE_OF_OPTION[name]}.")
         return {
             "name": None if unnamed else agent.name,
-            "model": self.model(model),
+            "model": (not parents and self._known_script(model)) or self.model(model),
             "servers": [*map(self.server, mcp), *map(self.server, cli)],
             "functions": [self._function(FunctionTool(function)) for function in functions],
             "subagents": [self.agent(subagent, (*parents, agent)) for subagent in subagents],
@@ -103,6 +104,16 @@ class Specs:
 
     def server(self, server: MCPServer | CLIServer) -> Json:
         return self._mcp_server(server) if isinstance(server, MCPServer) else _cli_server(server)
+
+    def _known_script(self, model: object) -> Json | None:
+        """Sent for each turn, a long script would take time in the square of its length."""
+        is_long = isinstance(model, Script) and model._fixed_steps > _STEPS_SENT_AGAIN
+        if (
+            is_long
+            and self.lab.send("script_log", script=id(model), with_requests=False)["consumed"]
+        ):
+            return {"script": {"identity": id(model), "routes": []}}
+        return None
 
     def _route(self, route: Route) -> Json:
         if not isinstance(route, list):

@@ -37,16 +37,16 @@ def pytest_configure(config: pytest.Config) -> None:
     markers.declare(config)
     options.configure(config)
     config.stash[scopes.KEY] = scopes.ServerScopes()
-    census = plan.Census()
+    census, on_signals = plan.Census(), termination.Termination(config)
     parts: dict[str, object] = {
         "async": async_tests,
         "fixtures": fixtures,
         "lifecycle": lifecycle,
         "markers": markers,
-        "plan": plan.Planner(census),
+        "plan": plan.Planner(census, for_agent_tests=[async_tests, on_signals, trials]),
         "redaction": redaction,
         "scopes": config.stash[scopes.KEY],
-        "termination": termination.Termination(config),
+        "termination": on_signals,
         "trials": trials,
     }
     if options.is_experiment():

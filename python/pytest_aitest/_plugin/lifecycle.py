@@ -8,7 +8,7 @@ from typing import Any
 import pytest
 
 from .._engine import active
-from . import markers, reporting, running, scopes
+from . import markers, redaction, reporting, running, scopes
 
 __tracebackhide__ = True
 
@@ -47,6 +47,8 @@ def pytest_fixture_setup(
     fixturedef: pytest.FixtureDef[Any], request: pytest.FixtureRequest
 ) -> Generator[None, Any, Any]:
     value = yield
+    if request.scope != "function":
+        request.config.stash[scopes.KEY].own_servers_in(value, fixturedef, request)
     if fixturedef.argname == "tmp_path_factory":
         request.config.stash[running.TMP_PATH_FACTORY] = value
     elif test := request.node.stash.get(running.KEY, None):
@@ -96,29 +98,34 @@ def _end_servers(test: running.RunningTest) -> list[str]:
     return warnings
 
 
-# Outermost, to see each report as xfail has left it.
+# Outermost, to see each report as xfail has left it, and the sections that others have added.
 @pytest.hookimpl(wrapper=True, tryfirst=True)
 def pytest_runtest_makereport(
     item: pytest.Item, call: pytest.CallInfo[None]
 ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
     report = yield
-    test = item.stash.get(running.KEY, None)
-    if test is None:
-        return report
-    raised = call.excinfo.value if call.excinfo else None
+    if test := item.stash.get(running.KEY, None):
+        _note_phase(test, report, call.excinfo.value if call.excinfo else None)
+    if (report.longrepr or report.sections or report.user_properties) and markers.uses_aitest(item):
+        redaction.scrub(report)
+    return report
+
+
+def _note_phase(
+    test: running.RunningTest, report: pytest.TestReport, raised: BaseException | None
+) -> None:
     test.phases.note(report, raised)
     if report.when == "teardown":
-        del item.stash[running.KEY]
+        del test.item.stash[running.KEY]
         if record := test.record():
             setattr(report, reporting.RECORD_ATTRIBUTE, record)
         test.release()
-    elif report.failed and test.opened_lab:
+    elif test.opened_lab and report.failed:
         shown = str(raised) if isinstance(raised, AssertionError) else ""
         if explanation := test.opened_lab.explain(shown):
             report.sections.append(("aitest", explanation))
-        if report.when == "call" and running.TRIAL not in item.stash:
+        if report.when == "call" and running.TRIAL not in test.item.stash:
             excuse(report, test.excuse())
-    return report
 
 
 def excuse(report: pytest.TestReport, known_failure: str | None) -> None:

@@ -1,25 +1,13 @@
 """Keeps secrets out of what pytest writes of an agent test, such as its JUnit text."""
 
 import contextlib
-from collections.abc import Callable, Generator
+from collections.abc import Callable
 from typing import Any
 
 import pytest
 from _pytest.junitxml import xml_key
 
 from .._engine import active
-from . import markers
-
-
-# Outermost, to see the sections that others have added.
-@pytest.hookimpl(wrapper=True, tryfirst=True)
-def pytest_runtest_makereport(
-    item: pytest.Item,
-) -> Generator[None, pytest.TestReport, pytest.TestReport]:
-    report = yield
-    if (report.longrepr or report.sections or report.user_properties) and markers.uses_aitest(item):
-        scrub(report)
-    return report
 
 
 def scrub(report: pytest.TestReport) -> None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import itertools
 import sys
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
 import pytest
@@ -64,17 +64,15 @@ class ServerScopes:
         if item in self._session_ending_at:
             self._of_session.pop(self._session_ending_at.pop(item)).close()
 
-    @pytest.hookimpl(wrapper=True)
-    def pytest_fixture_setup(
-        self, fixturedef: pytest.FixtureDef[Any], request: pytest.FixtureRequest
-    ) -> Generator[None, Any, Any]:
-        value = yield
+    def own_servers_in(
+        self, value: object, fixturedef: pytest.FixtureDef[Any], request: pytest.FixtureRequest
+    ) -> None:
+        """Has the servers in a fixture's value live as long as the fixture."""
         # A suite that has not imported the class has no servers to look for.
-        if request.scope != "function" and "pytest_aitest.core" in sys.modules:
+        if "pytest_aitest.core" in sys.modules:
             for server in _servers_in(value):
                 owner = _open(self._of_fixture, fixturedef, request.scope, request.addfinalizer)
                 owner.servers[id(server)] = server
-        return value
 
     def pytest_collection_finish(self, session: pytest.Session) -> None:
         if plan.KEY not in session.config.stash:

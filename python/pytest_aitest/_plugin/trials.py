@@ -8,6 +8,8 @@ from . import markers, options, plan, reruns
 
 __tracebackhide__ = True
 
+_IS_REFUSED = pytest.StashKey[bool]()
+
 
 class Wanted(NamedTuple):
     trials: int
@@ -22,6 +24,7 @@ def pytest_runtest_protocol(item: pytest.Item, nextitem: pytest.Item | None) -> 
         wanted = _wanted_by(item)
     except ValueError:
         # Setup raises it again, where it is the test's error and not the session's.
+        item.stash[_IS_REFUSED] = True
         return None
     if wanted is not None and wanted.trials > 1:
         from .series import Series
@@ -35,7 +38,9 @@ def pytest_runtest_protocol(item: pytest.Item, nextitem: pytest.Item | None) -> 
 
 
 def pytest_runtest_setup(item: pytest.Item) -> None:
-    _wanted_by(item)
+    option = item.config.option
+    if _IS_REFUSED in item.stash or option.aitest_dry_run or option.setuponly:
+        _wanted_by(item)
 
 
 @pytest.hookimpl(optionalhook=True, tryfirst=True)

@@ -1,5 +1,6 @@
 """A model whose replies are written in the test."""
 
+import functools
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Self, TypeAlias
@@ -117,6 +118,13 @@ class Script(_Progress):
             raise ConfigError("this script has no routes. Make it with Script.by_system_prompt.")
         refuse_unknown([key], [str(known) for known in self._routes], "this script", noun="route")
         return _Progress(self, key)
+
+    @functools.cached_property
+    def _fixed_steps(self) -> int:
+        """How many steps it has, or 0 if one is a function."""
+        routes = [route if isinstance(route, list) else [route] for route in self._routes.values()]
+        steps = [step for route in routes for step in route]
+        return 0 if any(map(callable, steps)) else len(steps)
 
     def __repr__(self) -> str:
         listed = sum(len(route) for route in self._routes.values() if isinstance(route, list))

@@ -34,11 +34,10 @@ impl OpenLab {
         route: Option<&str>,
         with_requests: bool,
     ) -> Response<'static> {
-        let mut log = self.0.test.existing_script_log(script);
-        if let Some(key) = route {
-            log = log.and_then(|log| log.route(key));
-        }
-        let log = log.unwrap_or_default();
+        let whole = self.0.test.existing_script_log(script).unwrap_or_default();
+        let whole = whole.lock();
+        let of_route = route.map(|key| whole.route(key).unwrap_or_default());
+        let log = of_route.as_ref().unwrap_or(&whole);
         let requests = match with_requests {
             true => log.requests().iter().map(RequestView::from).collect(),
             false => Vec::new(),

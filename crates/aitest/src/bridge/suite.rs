@@ -15,6 +15,9 @@ use crate::settings::{Mode, Settings};
 use crate::support::duration;
 use crate::{Error, Result};
 
+/// Reading records in one go is quicker than between tests, but as text they take more memory.
+const RECORDS_PER_BATCH: usize = 128;
+
 pub(super) struct OpenSuite {
     settings: Settings,
     report_options: ReportOptions,
@@ -25,10 +28,22 @@ pub(super) struct OpenSuite {
 
 struct Gathered {
     suite: Suite,
-    /// Kept as text until the end, since reading them all in one go is quicker.
+    /// Not yet in `suite`.
     records: Vec<String>,
+    unreadable: Vec<String>,
     journal_failure: Option<Error>,
     first_test_ended: Option<Instant>,
+}
+
+impl Gathered {
+    fn read_records(&mut self) {
+        for record in self.records.drain(..) {
+            match records::read(&record) {
+                Ok(test) => self.suite.add(test),
+                Err(error) => self.unreadable.push(error.to_string()),
+            }
+        }
+    }
 }
 
 impl OpenSuite {
@@ -54,6 +69,7 @@ impl OpenSuite {
         let gathered = Mutex::new(Gathered {
             suite,
             records: Vec::new(),
+            unreadable: Vec::new(),
             journal_failure: None,
             first_test_ended: None,
         });
@@ -73,6 +89,9 @@ impl OpenSuite {
         }
         gathered.first_test_ended.get_or_insert_with(Instant::now);
         gathered.records.push(record);
+        if gathered.records.len() == RECORDS_PER_BATCH {
+            gathered.read_records();
+        }
     }
 
     pub(super) fn finish(
@@ -83,23 +102,17 @@ impl OpenSuite {
     ) -> Published {
         let Some(journal) = &self.journal else { return Published::default() };
         let (settings, mut gathered) = (&self.settings, self.gathered.lock());
-        let Gathered { suite, records, journal_failure, first_test_ended } = &mut *gathered;
+        gathered.read_records();
+        let Gathered { suite, unreadable, journal_failure, first_test_ended, .. } = &mut *gathered;
         let since_first_test = first_test_ended.map_or(0.0, |at| duration::to_ms(at.elapsed()));
-        let ended = journal.end(!cut_short).err().filter(|_| !records.is_empty());
+        let ended = journal.end(!cut_short).err().filter(|_| first_test_ended.is_some());
         *journal_failure = journal_failure.take().or(ended);
-        let mut unreadable = Vec::new();
-        for record in records.drain(..) {
-            match records::read(&record) {
-                Ok(test) => suite.add(test),
-                Err(error) => unreadable.push(error.to_string()),
-            }
-        }
         let first_test = suite.tests.first().map_or(0.0, |test| test.ending.duration_ms);
         suite.duration_ms = first_test + since_first_test;
         suite.cut_short |= cut_short;
 
         let mut published = self.report_options.publish(suite, settings);
-        published.errors.extend(unreadable);
+        published.errors.append(unreadable);
         published.errors.extend(suite.tests.iter().flat_map(|test| test.unsaved.clone()));
         SuiteLedger::of(&settings.suite_id).remove();
         if settings.prune && !settings.dry_run {

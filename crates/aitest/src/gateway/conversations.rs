@@ -249,27 +249,23 @@ impl<'a> Conversations<'a> {
 
     fn adopt(&self, own: &TrackedConversation, all: &[TrackedConversation]) {
         let tools_of =
-            |thread: &TrackedConversation| thread.recorder.edit(|data| data.tools.clone());
+            |thread: &TrackedConversation| thread.recorder.edit(|data| data.tools.to_vec());
         let offered: Vec<ToolInfo> = all.iter().flat_map(tools_of).collect();
         let (history, agent) =
             own.recorder.edit(|data| (std::mem::take(&mut data.history), data.agent.clone()));
-        let tools = tools_of(own);
+        let mut tools = tools_of(own);
         self.root.edit(|data| {
             // A tool that only another conversation had is that one's, so that a check on it here is refused.
-            data.tools.retain(|proxied| {
-                !offered.iter().any(|tool| tool.original.as_deref().unwrap_or(tool) == proxied)
+            let rest = data.tools.iter().filter(|proxied| {
+                !offered.iter().any(|tool| tool.original.as_deref().unwrap_or(tool) == *proxied)
             });
             // Of the rest, a host has shown at most the names, and only if it has a way to find them.
-            if self.prompt_of_host.is_some() {
-                let has_search = tools.iter().any(|tool| tool.routes_calls);
-                data.tools = data
-                    .tools
-                    .iter()
-                    .filter(|_| has_search)
-                    .map(|tool| shown_as(tool, "", json!({})))
-                    .collect();
+            if self.prompt_of_host.is_none() {
+                tools.extend(rest.cloned());
+            } else if tools.iter().any(|tool| tool.routes_calls) {
+                tools.extend(rest.map(|tool| shown_as(tool, "", json!({}))));
             }
-            data.tools.splice(..0, tools);
+            data.tools = tools.into();
             data.history = history;
             data.agent.system_prompt = agent.system_prompt;
             data.agent.model = agent.model;

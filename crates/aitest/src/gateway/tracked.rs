@@ -112,7 +112,7 @@ impl TrackedConversation {
         }
         recorder.edit(|data| {
             data.history = history.into();
-            data.tools = observable(&tools);
+            data.tools = observable(&tools).into();
             data.agent.system_prompt = system_prompt;
         });
         if let Some(message) = prompt {

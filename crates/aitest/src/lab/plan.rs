@@ -51,19 +51,14 @@ impl RunPlan {
 
     /// The same plan, for one of its trials.
     pub(super) fn copy_for(&self, trial: &Arc<TestState>) -> Self {
-        let messages = self.history().or_else(|| self.state.test.session_history());
-        let options = RunOptions { messages, ..self.options.clone() };
+        let mut options = self.options.clone();
+        options.go_on_from(self.turns.as_ref());
+        options.messages = options.messages.or_else(|| self.state.test.session_history());
         Self { options, ..Self::new(trial, self.subject.clone()) }
     }
 
     pub(super) fn has_host(&self) -> bool {
         self.subject.as_ref().is_ok_and(|(agent, _)| agent.host.is_some())
-    }
-
-    /// The messages that were given, or else those of its conversation.
-    pub(crate) fn history(&self) -> Option<Vec<Message>> {
-        let of_conversation = || self.turns.as_ref()?.lock().last().map(Run::messages);
-        self.options.messages.clone().or_else(of_conversation)
     }
 
     /// A JSON object of values for the prompt's `{{variables}}`.
@@ -113,13 +108,29 @@ impl RunPlan {
     }
 }
 
+impl RunOptions {
+    /// Takes the messages of the conversation's last turn, unless others were given.
+    pub(crate) fn go_on_from(&mut self, turns: Option<&Turns>) {
+        let (None, Some(turns)) = (&self.messages, turns.map(|turns| turns.lock())) else { return };
+        let Some(last) = turns.last() else { return };
+        let own = Vec::from_iter(last.own_messages());
+        // Copying them all for each turn would take time in the square of the turns. A first turn's
+        // history came from elsewhere, though, and a resumed turn answers calls that its history makes.
+        if turns.len() > 1 && matches!(own.first(), Some(Message::User { .. })) {
+            (self.earlier, self.messages) = (last.0.history.clone(), Some(own));
+        } else {
+            self.messages = Some(last.messages());
+        }
+    }
+}
+
 impl IntoFuture for RunPlan {
     type Output = Result<Run>;
     type IntoFuture = BoxFuture<'static, Result<Run>>;
 
     fn into_future(mut self) -> Self::IntoFuture {
         secret_names::register_environment();
-        self.options.messages = self.options.messages.take().or_else(|| self.history());
+        self.options.go_on_from(self.turns.as_ref());
         let Self { state, subject, options, turns, unawaited } = self;
         unawaited.awaited();
         #[cfg(feature = "gateway")]

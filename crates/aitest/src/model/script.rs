@@ -28,7 +28,8 @@ pub struct Script {
 pub(crate) struct ScriptRoute {
     /// The text to look for in the system prompt. A route without one takes every request.
     pub(crate) key: Option<String>,
-    pub(crate) steps: Vec<Step>,
+    /// Shared, since each run has its own copy of its agent.
+    pub(crate) steps: Arc<Vec<Step>>,
     /// Answers once the steps are used up.
     pub(crate) always: Option<Step>,
 }
@@ -68,7 +69,7 @@ impl Script {
     #[must_use]
     pub fn then(mut self, step: impl Into<Step>) -> Self {
         if let Some(route) = self.routes.last_mut() {
-            route.steps.push(step.into());
+            Arc::make_mut(&mut route.steps).push(step.into());
         }
         Self::of(self.routes)
     }

@@ -35,7 +35,7 @@ impl History {
         Self::after(earlier, own)
     }
 
-    fn after(earlier: Self, messages: Vec<Message>) -> Self {
+    pub(crate) fn after(earlier: Self, messages: Vec<Message>) -> Self {
         let len = earlier.len() + messages.len();
         let bytes = earlier.bytes() + messages.iter().map(Message::size).sum::<usize>();
         let messages = messages.into_iter().map(Arc::new).collect();

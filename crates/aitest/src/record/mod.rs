@@ -3,6 +3,7 @@
 mod attempt;
 mod audit;
 mod call;
+mod compact;
 mod decision;
 mod details;
 mod history;
@@ -28,6 +29,7 @@ mod wording;
 pub(crate) use attempt::{Attempt, Failure};
 pub(crate) use audit::{Audit, Seen, Unawaited};
 pub use call::ToolCall;
+pub(crate) use compact::Compactor;
 pub use decision::{ClarificationLevel, Decision};
 #[cfg(feature = "gateway")]
 pub(crate) use details::HostChange;

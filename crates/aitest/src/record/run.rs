@@ -32,7 +32,7 @@ pub struct Run(pub(crate) Arc<RunData>);
 #[serde(default)]
 pub(crate) struct RunData {
     pub(crate) agent: AgentInfo,
-    pub(crate) tools: Vec<ToolInfo>,
+    pub(crate) tools: Arc<[ToolInfo]>,
     pub(crate) history: History,
     /// How many messages before the stored `history` are left to the earlier runs of its conversation.
     #[serde(skip_serializing_if = "is_default")]

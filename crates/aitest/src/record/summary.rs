@@ -262,7 +262,7 @@ impl Summary {
         data.error = (!success).then(|| self.error.unwrap_or_else(|| "the run failed".into()));
         data.duration_ms = self.duration_ms.unwrap_or(0.0);
         data.program = Some(self.program).filter(|program| *program != ProgramOutput::default());
-        data.tools = self.available_tools.unwrap_or_default();
+        data.tools = self.available_tools.unwrap_or_default().into();
         data.agent.system_prompt = self.effective_system_prompt.unwrap_or_default();
         data.agent.skill = self.skill_info.or(data.agent.skill);
         Run(std::sync::Arc::new(data))

@@ -227,6 +227,8 @@ impl fmt::Display for Run {
         // A provider's failure has its own row, and a harness error is shown where it is raised.
         let said = self.attempts().next_back().is_some_and(|last| last.failure.is_some());
         let error = self.failure().filter(|_| !said).and_then(|error| error.lines().next());
+        // The diff that the line announces is not shown here.
+        let error = error.map(|error| error.trim_end_matches(" (- recorded, + now):"));
         rows.extend(error.map(|error| row("stop", &brief(error, SPEECH))));
         f.write_str(&self.headline())?;
         rows.iter().try_for_each(|row| write!(f, "\n{}", text::indent(row, "  ")))

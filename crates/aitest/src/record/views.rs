@@ -128,16 +128,20 @@ impl Run {
 
     /// The whole conversation, inherited history included. Pass it to a later run to go on.
     pub fn messages(&self) -> Vec<Message> {
+        self.0.history.iter().cloned().chain(self.own_messages()).collect()
+    }
+
+    /// Those that follow its history.
+    pub(crate) fn own_messages(&self) -> impl Iterator<Item = Message> {
         let mut calls = self.all_tool_calls().iter();
-        let own = self.events().filter_map(|event| match event {
+        self.events().filter_map(move |event| match event {
             EventKind::User { message } => Some(message.clone()),
             EventKind::Model(attempt) => attempt.reply.clone().map(Message::Assistant),
             EventKind::ToolFinished { output, .. } => {
                 Some(Message::Tool(ToolResult::new(&calls.next()?.to_call(), output)))
             }
             _ => None,
-        });
-        self.0.history.iter().cloned().chain(own).collect()
+        })
     }
 
     /// The cost in dollars of this run and its sub-agents; `None` if a price is unknown.

@@ -101,19 +101,27 @@ fn named_settings(agent: &AgentInfo) -> BTreeMap<&str, String> {
 }
 
 fn in_tools(own: &Run, other: &Run) -> Option<String> {
+    let named = |names: Vec<&String>| (!names.is_empty()).then(|| text::list(names));
     let only_in = |one: &Run, another: &Run| {
         let names: HashSet<&String> = another.0.tools.iter().map(|tool| &tool.name).collect();
-        text::list(one.0.tools.iter().map(|tool| &tool.name).filter(|name| !names.contains(name)))
+        named(
+            one.0
+                .tools
+                .iter()
+                .map(|tool| &tool.name)
+                .filter(|name| !names.contains(name))
+                .collect(),
+        )
     };
     let changes = [("with", only_in(own, other)), ("without", only_in(other, own))];
-    let changes = changes.iter().filter(|(_, names)| !names.is_empty());
-    let changes = Vec::from_iter(changes.map(|(word, names)| format!("{word} {names}")));
+    let changes =
+        changes.into_iter().filter_map(|(word, names)| Some(format!("{word} {}", names?)));
+    let changes = Vec::from_iter(changes);
     if !changes.is_empty() {
         return Some(format!("its tools ({})", changes.join("; ")));
     }
     let reworded = own.0.tools.iter().filter(|tool| !other.0.tools.contains(tool));
-    let reworded = text::list(reworded.map(|tool| &tool.name));
-    (!reworded.is_empty()).then(|| format!("the wording of {reworded}"))
+    named(reworded.map(|tool| &tool.name).collect()).map(|names| format!("the wording of {names}"))
 }
 
 /// Quotes both from the word at which they part.

@@ -89,6 +89,7 @@ fn refreshed(suite: &Suite) -> Vec<String> {
     ];
     let counts = outcomes
         .map(|(kind, word)| (events(suite).filter(|(_, event)| **event == kind).count(), word));
+    let had_cassette = counts.iter().any(|(n, word)| *n > 0 && *word != "new");
     let counts: Vec<String> =
         counts.iter().filter(|(n, _)| *n > 0).map(|(n, word)| format!("{n} {word}")).collect();
     let mut changed: Vec<(&str, &str)> = events(suite)
@@ -101,7 +102,7 @@ fn refreshed(suite: &Suite) -> Vec<String> {
     let mut lines =
         Vec::from_iter((!counts.is_empty()).then(|| format!("cassettes: {}", counts.join(", "))));
     match changed.len() {
-        0 if lines.is_empty() => {}
+        0 if !had_cassette => {}
         0 => lines.push("no test makes other calls than before".into()),
         1 => lines.push("1 test now makes other calls than before (- before, + now):".into()),
         n => lines.push(format!("{n} tests now make other calls than before (- before, + now):")),

@@ -7,7 +7,7 @@ use super::ending::{Blame, Outcome};
 use super::insights::Insights;
 use super::spend::Spend;
 use super::test::TestRecord;
-use crate::record::{Run, StopReason};
+use crate::record::{Compactor, Run, StopReason};
 use crate::stats::Tally;
 
 pub(crate) struct Suite {
@@ -26,6 +26,7 @@ pub(crate) struct Suite {
     /// The tests that failed in one shard, and passed when a later one ran them again.
     pub(crate) passed_on_rerun: Vec<String>,
     places: HashMap<String, usize>,
+    compactor: Compactor,
 }
 
 impl Suite {
@@ -42,11 +43,16 @@ impl Suite {
             problems: Vec::new(),
             passed_on_rerun: Vec::new(),
             places: HashMap::new(),
+            compactor: Compactor::default(),
         }
     }
 
     /// A test that comes again, as a rerun does, replaces its earlier record, unless it came to no verdict.
-    pub(crate) fn add(&mut self, test: TestRecord) {
+    pub(crate) fn add(&mut self, mut test: TestRecord) {
+        for runs in [&mut test.runs, &mut test.judge_runs] {
+            runs.shrink_to_fit();
+            runs.iter_mut().for_each(|run| self.compactor.compact(run));
+        }
         match self.places.get(&test.name) {
             Some(place) => {
                 let has_verdict = |test: &TestRecord| {

@@ -8,7 +8,7 @@ use std::sync::{Arc, OnceLock};
 use parking_lot::Mutex;
 
 use crate::fault::FaultInjector;
-use crate::model::{Script, ScriptLog};
+use crate::model::{Script, ScriptLog, ScriptPlayer};
 use crate::record::{Audit, Files, Recorder, Run};
 use crate::replay::{CassetteSession, PathPlaceholders, ReplaySetup, RunLabel, Snapshots};
 use crate::results::ServerUse;
@@ -28,7 +28,7 @@ pub(crate) struct TestContext {
     pub(crate) audit: Arc<Audit>,
     pub(crate) log: Mutex<RunLog>,
     workspace: OnceLock<std::io::Result<tempfile::TempDir>>,
-    scripts: Mutex<HashMap<u64, Arc<Mutex<ScriptLog>>>>,
+    scripts: Mutex<HashMap<u64, ScriptPlayer>>,
     labels: AtomicU32,
 }
 
@@ -109,16 +109,27 @@ impl TestContext {
     }
 
     pub(crate) fn script_log(&self, script: &Script) -> Arc<Mutex<ScriptLog>> {
-        self.scripts
-            .lock()
-            .entry(script.identity)
-            .or_insert_with(|| Arc::new(Mutex::new(ScriptLog::new(script))))
-            .clone()
+        let unplayed = || ScriptPlayer {
+            script: script.clone(),
+            log: Mutex::new(ScriptLog::new(script)).into(),
+        };
+        self.scripts.lock().entry(script.identity).or_insert_with(unplayed).log.clone()
     }
 
     #[cfg(feature = "bridge")]
-    pub(crate) fn existing_script_log(&self, identity: u64) -> Option<ScriptLog> {
-        self.scripts.lock().get(&identity).map(|log| log.lock().clone())
+    pub(crate) fn existing_script_log(&self, identity: u64) -> Option<Arc<Mutex<ScriptLog>>> {
+        Some(self.scripts.lock().get(&identity)?.log.clone())
+    }
+
+    /// Gives a script the routes that it came with before, if it now comes without.
+    #[cfg(feature = "bridge")]
+    pub(crate) fn restore_script(&self, model: &mut crate::model::AnyModel) {
+        if let crate::model::ModelKind::Script(script) = &mut model.0
+            && script.routes.is_empty()
+            && let Some(played) = self.scripts.lock().get(&script.identity)
+        {
+            *script = played.script.clone();
+        }
     }
 
     /// Taken when the test asks for a run, so that the order does not depend on which one starts first.

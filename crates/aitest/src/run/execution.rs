@@ -28,7 +28,7 @@ pub(super) fn blank_run(test: &TestContext, agent: &Agent) -> RunData {
 
 impl PreparedAgent<'_> {
     pub(super) fn describe(&self, test: &TestContext, data: &mut RunData) {
-        data.tools = self.catalog.tools.to_vec();
+        data.tools = self.catalog.tools.clone();
         let below =
             self.with_subagents().into_iter().skip(1).flat_map(|below| below.catalog.tools.iter());
         data.tools_of_subagents = below.map(|tool| tool.name.clone()).collect();

@@ -4,6 +4,7 @@ use std::any::Any;
 use std::sync::Arc;
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
@@ -16,7 +17,7 @@ use super::user_prompt::UserPrompt;
 use super::workspace;
 use crate::agent::{Agent, Budget, Opening};
 use crate::fault::{Fault, FaultInjector};
-use crate::record::{Audit, Call, Listener, Message, Origin, Run, StopReason, event_line};
+use crate::record::{Audit, Call, History, Listener, Message, Origin, Run, StopReason, event_line};
 use crate::replay::Snapshots;
 use crate::settings::Settings;
 use crate::{Error, Result};
@@ -45,6 +46,8 @@ pub(crate) const HOST_CANNOT_CONVERSE: &str = "a host starts afresh for each pro
 pub(crate) struct RunOptions {
     pub(crate) variables: Option<Value>,
     pub(crate) messages: Option<Vec<Message>>,
+    /// What comes before `messages`, and leaves no call unanswered.
+    pub(crate) earlier: History,
     pub(crate) files: Vec<(String, Vec<u8>)>,
     pub(crate) faults: Vec<Fault>,
     /// In place of `faults`, for those that span several runs.
@@ -64,11 +67,18 @@ pub(crate) struct ReadyRun {
 
 /// What a run keeps of the test that made it.
 struct RunOrigin {
-    agent: Agent,
+    /// Until the run has ended, and after that only if it can be resumed.
+    agent: Mutex<Option<Agent>>,
     snapshots: Arc<Snapshots>,
     audit: Arc<Audit>,
     /// Whether it was one of many trials, whose servers and script ended with it.
     is_trial: bool,
+}
+
+impl RunOrigin {
+    fn of(run: &Run) -> Option<&Self> {
+        (run.0.origin.as_deref()? as &dyn Any).downcast_ref()
+    }
 }
 
 impl Origin for RunOrigin {
@@ -91,15 +101,14 @@ impl Start {
             ))
         })?;
         paused.note_ending_seen(false);
-        let origin = paused.0.origin.as_deref();
-        let origin = origin.and_then(|origin| (origin as &dyn Any).downcast_ref::<RunOrigin>());
+        let origin = RunOrigin::of(paused);
         if origin.is_some_and(|origin| origin.is_trial) {
             return Err(Error::config(
                 "a run of trials(…) cannot be resumed, since its servers and its script ended \
                  with it. Repeat the whole test instead, with the test's option trials=N.",
             ));
         }
-        let agent = agent.or_else(|| Some(origin?.agent.clone())).ok_or_else(|| {
+        let agent = agent.or_else(|| origin?.agent.lock().clone()).ok_or_else(|| {
             Error::config("a stored run does not hold its agent; resume it from its messages")
         })?;
         let (pending, paused) = (pending.to_call(), Some(paused.clone()));
@@ -170,7 +179,7 @@ impl ReadyRun {
             label: test.next_label(),
             role: Role::Agent,
             origin: Some(Arc::new(RunOrigin {
-                agent: given,
+                agent: Mutex::new(Some(given)),
                 snapshots: test.snapshots.clone(),
                 audit: test.audit.clone(),
                 is_trial: info.batch.is_some(),
@@ -189,7 +198,10 @@ impl ReadyRun {
             }),
             agent,
             own_variants,
-            history: test.history_of(history),
+            history: match options.earlier.is_empty() {
+                true => test.history_of(history),
+                false => History::after(options.earlier, history),
+            },
             faults,
         };
         Ok(Self { spec, loop_kind, claim })
@@ -209,6 +221,8 @@ impl ReadyRun {
         let run = outcome?;
         if run.ended_as() == StopReason::ConfirmationRequired {
             test.log.lock().pauses.entry(pause_key(&run.messages())).or_default().0 += 1;
+        } else if let Some(origin) = RunOrigin::of(&run) {
+            *origin.agent.lock() = None;
         }
         test.carry_in_session(&run);
         Ok(run)

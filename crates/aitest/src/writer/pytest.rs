@@ -15,7 +15,10 @@ use crate::support::{big_integers, json};
 pub(super) fn module(setup: &Setup, tests: &[WrittenTest]) -> Result<String> {
     let folder = setup.file.parent().unwrap_or(Path::new("."));
     let beside = |path: &Path| {
-        Ok::<_, crate::Error>(Code::call("HERE.joinpath", vec![Code::text(route(folder, path)?)]))
+        route(folder, path).map(|route| match route.is_empty() {
+            true => Code::atom("HERE"),
+            false => Code::call("HERE.joinpath", vec![Code::text(route)]),
+        })
     };
     let mut constants = vec![server(setup, &beside)?];
     let mut agent = vec![

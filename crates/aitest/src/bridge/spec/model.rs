@@ -13,7 +13,8 @@ use crate::record::Request;
 #[serde(rename_all = "snake_case", deny_unknown_fields)]
 pub(in crate::bridge) enum ModelSpec {
     Provider(Box<Provider>),
-    /// Scripts of one `identity` share their position in a test.
+    /// Scripts of one `identity` share their position in a test. An agent's script that has
+    /// answered in the test may come without routes, if it has no functions.
     Script {
         identity: u64,
         routes: Vec<RouteSpec>,
@@ -52,7 +53,7 @@ impl ModelSpec {
         };
         let route = |RouteSpec { key, steps, always }| ScriptRoute {
             key,
-            steps: steps.into_iter().map(step).collect(),
+            steps: Vec::from_iter(steps.into_iter().map(step)).into(),
             always: always.map(function),
         };
         match self {

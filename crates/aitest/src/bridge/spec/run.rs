@@ -20,8 +20,8 @@ use crate::bridge::response::{Argument, FunctionId};
 use crate::gateway::{ExternalAgent, Program};
 use crate::lab::{RunPlan, TestState};
 use crate::prompt::Prompt;
-use crate::record::Message;
 use crate::record::summary::SummaryCall;
+use crate::record::{History, Message};
 use crate::run::{Observer, RunOptions, Start};
 use crate::support::duration;
 use crate::{Error, Result};
@@ -136,12 +136,8 @@ impl RunSpec {
             _ => self.conversation,
         };
         let turns = conversation.and_then(|number| state.conversation(number));
-        // A turn is told what the last one's `messages` show, as if the user had passed them on.
-        let of_last_turn = || {
-            let messages = turns.as_ref()?.lock().last()?.messages();
-            Some(messages.iter().map(Message::to_openai).collect())
-        };
-        let agent = self.agent.build(mailbox)?;
+        let mut agent = self.agent.build(mailbox)?;
+        state.test.restore_script(&mut agent.model);
         let (start, simulated) = match self.start {
             StartSpec::Simulation(user) => {
                 (StartSpec::Prompt(String::new()), Some((user, agent.clone())))
@@ -151,16 +147,12 @@ impl RunSpec {
         let mut plan = start.plan(state, agent, mailbox, handles)?;
         let messages = match plan.options.messages.take() {
             Some(of_paused_run) => Some(of_paused_run),
-            None => self
-                .messages
-                .or_else(of_last_turn)
-                .as_deref()
-                .map(Message::from_openai)
-                .transpose()?,
+            None => self.messages.as_deref().map(Message::from_openai).transpose()?,
         };
         let files = self.files.into_iter().map(|(path, file)| Ok((path, file.into_bytes()?)));
         plan.options = RunOptions {
             messages,
+            earlier: History::default(),
             variables: self.variables,
             files: files.collect::<Result<_>>()?,
             faults: self.faults.into_iter().map(|fault| fault.build(mailbox)).collect(),
@@ -190,6 +182,14 @@ impl RunSpec {
                     .await
                     .map(|ended| Finished::Simulation { ended, runs: turns.lock().clone() })
             }));
+        }
+        if plan.options.messages.is_none() {
+            plan.options.go_on_from(turns.as_ref());
+            // A turn is told what the last one's `messages` show, as if the user had passed them on.
+            if let Some(messages) = &mut plan.options.messages {
+                *messages =
+                    Message::from_openai(&Vec::from_iter(messages.iter().map(Message::to_openai)))?;
+            }
         }
         plan.turns = turns;
         let Some(TrialsSpec { n, concurrency, progress }) = self.trials else {

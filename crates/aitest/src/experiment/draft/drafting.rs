@@ -92,7 +92,14 @@ impl Drafting {
         };
         let runner = TestRunner::new(experiment, setup, language)?;
         let count = count.unwrap_or(2 * callable.len() + 4);
-        experiment.announce(5 * count, &format!(" to {}, for {count} tests", experiment.model));
+        experiment.announce(
+            5 * count,
+            &format!(
+                " to {}, for {}",
+                experiment.model,
+                crate::support::text::count(count, "test")
+            ),
+        );
         let definitions = json::write(&inventory.tools) + &inventory.instructions;
         let mut work = Progress {
             inventory: &inventory,

@@ -107,9 +107,13 @@ impl std::fmt::Display for Summary {
             writeln!(f, "Stopped early: {why}")?;
         }
         let Some(file) = self.files.first() else {
+            let writes = match self.denied.is_empty() {
+                true => String::new(),
+                false => format!(" To test {} too, add --allow-writes.", list(&self.denied)),
+            };
             return write!(
                 f,
-                "No draft could be verified, so nothing was written. Try a stronger --model, or give the server data with --files.\n{}",
+                "No draft could be verified, so nothing was written. Try a stronger --model, or give the server data with --files.{writes}\n{}",
                 self.spent
             );
         };

@@ -20,7 +20,8 @@ function agentsView(query) {
 }
 
 /** Agents with equal pass rates share a rank. */
-const rankOf = (agent) => agents.findIndex((other) => other.pass_rate === agent.pass_rate) + 1;
+/** Neighbours with one rate share a rank. */
+const rankOf = (agent) => agents.slice(0, agents.indexOf(agent)).findLastIndex((other) => other.pass_rate !== agent.pass_rate) + 2;
 
 function leaderboard() {
   // A medal would name a winner, so there are none unless the data do.
