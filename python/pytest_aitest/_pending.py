@@ -69,8 +69,8 @@ class _AsyncFunction:
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> PendingRun[Any]:
         pending = PendingRun(self._function(*args, **kwargs), self._function.__name__)
-        if active.test is not None:
-            active.test.awaitables.append(pending)
+        if test := active.current_test():
+            test.awaitables.append(pending)
         return pending
 
 

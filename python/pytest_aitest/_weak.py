@@ -21,7 +21,8 @@ askers_of_false: list[CodeType] | None = None
 def warn(message: str) -> None:
     if active.engine_is_loaded():
         message = bridge.send("scrub", text=message)
-    if not (active.test and active.test.fails_for(message)):
+    test = active.current_test()
+    if not (test and test.fails_for(message)):
         warnings.warn(message, WeakCheckWarning, stacklevel=bridge.caller().stacklevel)
 
 
@@ -42,11 +43,12 @@ def answer(value: T, question: str) -> T:
 
 def note_failure(failure: str) -> None:
     """For what is about to be raised. In another thread or task, it may never reach the test."""
-    function = getattr(active.test and active.test.item, "function", None)
+    test = active.current_test()
+    function = getattr(test and test.item, "function", None)
     code = getattr(function and inspect.unwrap(function), "__code__", None)
-    if active.test and code and askers_of_false is None and not _bytecode.error_is_seen_by(code):
+    if test and code and askers_of_false is None and not _bytecode.error_is_seen_by(code):
         first_line = failure.partition("\n")[0]
-        active.test.unread.append(
+        test.unread.append(
             Unread(
                 f"this was raised in another thread or task, and the test passed: {first_line}\n"
                 "Wait for that one's result, so that it can fail the test."
@@ -64,11 +66,11 @@ class Unread:
     @classmethod
     def until_read(cls, value: T, what: str, advice: str) -> T:
         """For a value whose class calls `note_reading`."""
-        if active.test is not None:
+        if test := active.current_test():
             caller = bridge.caller()
             place = f"{caller.file.name}:{caller.line}"
             vars(value)["_unread"] = unread = cls(f"nothing looked at {what} at {place}. {advice}")
-            active.test.unread.append(unread)
+            test.unread.append(unread)
         return value
 
     @staticmethod

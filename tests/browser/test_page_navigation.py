@@ -1,5 +1,7 @@
 """Searching a report that has one of everything, and getting about in it."""
 
+import re
+
 import pytest
 from playwright.sync_api import expect
 
@@ -125,6 +127,36 @@ def test_next_and_previous_follow_the_filter_and_its_order(everything, visit):
     page.get_by_role("link", name="Next").click()
     expect(page.locator("h1")).to_have_text("solo.py::test_orders")
     expect(page.get_by_role("link", name="Next")).to_have_count(0)
+
+
+def test_next_goes_from_one_failure_to_the_next(everything, visit):
+    page = visit(everything)
+    links = region(page, "Failures").get_by_role("listitem").get_by_role("link")
+    second = links.nth(1).inner_text()
+
+    links.first.click()
+    page.get_by_role("link", name="Next").click()
+
+    expect(page.locator("h1")).to_have_text(second)
+
+
+def test_a_whole_number_is_a_better_hit_than_a_part_of_one(everything, visit):
+    page = visit(everything)
+
+    # Every trial has an invoice 2044.
+    search(page, "20").first.click()
+
+    expect(page.locator(".trial[aria-pressed=true]")).to_have_text("10 ✓")
+
+
+def test_back_restores_the_search_box(everything, visit):
+    page = visit(everything)
+    page.get_by_role("searchbox").fill("torn")
+    expect(page).to_have_url(re.compile("q=torn"))
+
+    page.go_back()
+
+    expect(page.get_by_role("searchbox")).to_have_value("")
 
 
 def test_next_and_previous_stay_in_the_session(everything, visit):

@@ -81,7 +81,7 @@ def test_the_leaderboard_says_when_agents_ran_different_tests(everything, sample
 
 
 def test_a_numbered_agent_says_how_it_differs(everything, visit):
-    said = "smol (2) differs from smol in temperature (0.7, not 0.0)."
+    said = "smol (2) differs from smol in temperature (0.7, against 0.0)."
 
     expect(region(visit(everything), "Leaderboard")).to_contain_text(said)
     page = visit(everything, address_of("mixed.py::test_scans_when_warm"))
@@ -103,6 +103,7 @@ def test_a_tool_that_fails_is_to_mend_and_leads_to_where_it_failed(everything, v
 
 def test_a_broken_schema_leads_to_the_tests_that_broke_it(everything, visit):
     page = visit(everything)
+    expect(region(page, "Tools to mend")).to_contain_text("pay got arguments that break its schema")
 
     region(page, "Tools to mend").get_by_role("link", name="pay").click()
 
@@ -126,6 +127,22 @@ def test_the_wrong_argument_is_in_sight(everything, visit, viewport):
     )
     page.get_by_text("Mermaid source").click()
     expect(page.locator(".mermaid")).to_contain_text(wrong)
+
+
+def test_a_wrong_value_deep_in_an_argument_is_in_sight(sample, visit):
+    page = visit(sample("nested"), address_of("nested.py::test_files_many"))
+
+    expect(page.locator(".call summary code")).to_contain_text('"kind":4242')
+    expect(page.locator(".diagram")).to_contain_text("4242")
+
+
+def test_a_tools_link_opens_the_trial_and_the_run_that_called_it(sample, visit):
+    page = visit(sample("nested"), "#/tests?tool=close")
+
+    rows(page).first.click()
+
+    expect(page.locator(".trial[aria-pressed=true]")).to_have_text("2 ✓")
+    expect(page.locator(".run[open] > summary")).to_contain_text("Run 4")
 
 
 def test_a_table_that_is_too_wide_says_so(everything, visit):

@@ -4,18 +4,7 @@ import json
 
 import pytest
 
-from support.vendors import LightChat
-
 VERDICT = json.dumps({"reasoning": "It does.", "passed": True})
-
-
-@pytest.fixture
-def model(serve, monkeypatch):
-    """What the prefix `openai/` leads to, in the inner run."""
-    mock = serve(LightChat())
-    monkeypatch.setenv("OPENAI_BASE_URL", mock.base_url)
-    monkeypatch.setenv("OPENAI_API_KEY", "key-for-the-test")
-    return mock
 
 
 def models_asked(mock):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from support.vendors import LightChat, Raw
+from support.vendors import Raw
 
 # `attempt` counts from 1 for each test, and `said` runs a scripted agent.
 HELPERS = """
@@ -31,14 +31,6 @@ LIVE = """
 @pytest.fixture(autouse=True)
 def helpers(suite):
     suite.write(HELPERS, "conftest.py")
-
-
-@pytest.fixture
-def model(serve, monkeypatch):
-    mock = serve(LightChat())
-    monkeypatch.setenv("OPENAI_BASE_URL", mock.base_url)
-    monkeypatch.setenv("OPENAI_API_KEY", "key-for-the-test")
-    return mock
 
 
 def answers(row):

@@ -4,8 +4,6 @@ from xml.etree import ElementTree
 
 import pytest
 
-from support.vendors import LightChat
-
 AGENT_TEST = """
     def ping(): "Answers."
 
@@ -18,14 +16,6 @@ AGENT_TEST = """
         assert 1 + 1 == 2
 """
 HOOK = "def pytest_aitest_analysis_prompt(config): return 'Rhyme, says the hook.'"
-
-
-@pytest.fixture
-def model(serve, monkeypatch):
-    mock = serve(LightChat())
-    monkeypatch.setenv("OPENAI_BASE_URL", mock.base_url)
-    monkeypatch.setenv("OPENAI_API_KEY", "key-for-the-test")
-    return mock
 
 
 def properties(suite):

@@ -97,3 +97,56 @@ def test_the_built_in_servers_do_not_import_pytest(suite):
     )
 
     assert ran.outlines == ["False"]
+
+
+LATE_SUITE = """
+    import pytest
+
+    def agent(reply="Hello"):
+        from pytest_aitest import Agent, Script
+
+        return Agent(Script([reply]))
+
+    @pytest.fixture
+    def early(request):
+        return request.getfixturevalue("aitest_run")(agent(), "Hi")
+
+    @pytest.fixture
+    def afterwards():
+        yield
+        from pytest_aitest import Judge, Script
+
+        assert Judge(Script(['{"reasoning": "It is.", "passed": true}']))("Hello", "Is polite")
+
+    def test_plain():
+        pass
+
+    def test_in_setup(early):
+        assert early.final_response == "Hello"
+
+    def test_in_call(request):
+        assert request.getfixturevalue("aitest_run")(agent(), "Hi").final_response == "Hello"
+
+    def test_in_teardown(afterwards):
+        pass
+
+    def test_never_awaits(request):
+        request.getfixturevalue("aitest_run").async_(agent(), "Hi")
+
+    def test_last(request):
+        assert request.getfixturevalue("aitest_run")(agent("Bye"), "Hi").final_response == "Bye"
+"""
+
+
+@pytest.mark.parametrize("first", ["in_setup", "in_call", "in_teardown", "never_awaits"])
+def test_a_suite_that_shows_no_sign_of_aitest_can_still_use_it(suite, first):
+    suite.write(LATE_SUITE, prelude=False)
+
+    ran = suite.run("-k", f"test_plain or test_{first} or test_last")
+
+    if first == "never_awaits":
+        ran.assert_outcomes(passed=2, failed=1)
+        ran.stdout.fnmatch_lines(["*never awaited*"])
+    else:
+        ran.assert_outcomes(passed=3)
+        ran.stdout.fnmatch_lines(["2 agent tests: 2 passed"])

@@ -70,8 +70,8 @@ def test_a_namesake_without_that_parameter_keeps_the_plain_name(finished, projec
 @pytest.mark.parametrize(
     ("change", "how"),
     [
-        ({}, 'its system prompt ("…v2.", not "…v1.")'),
-        ({"options": {"temperature": "0.7"}}, "temperature (0.7, not the default) and its system"),
+        ({}, 'its system prompt ("…v2.", against "…v1.")'),
+        ({"options": {"temperature": "0.7"}}, "temperature (0.7, against the default) and its"),
     ],
 )
 def test_the_terminal_says_how_a_numbered_agent_differs(finished, project, change, how):

@@ -6,6 +6,8 @@ It is a global and not a context variable, so that threads which the test starts
 from __future__ import annotations
 
 import sys
+import threading
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -13,6 +15,17 @@ if TYPE_CHECKING:
     from .lab import Lab
 
 test: RunningTest | None = None
+# Sets `test`, in a suite whose tests the plugin has not been following.
+begin_late: Callable[[], None] | None = None
+_beginning = threading.Lock()
+
+
+def current_test() -> RunningTest | None:
+    if test is None and begin_late is not None:
+        with _beginning:
+            if test is None:
+                begin_late()
+    return test
 
 
 def open_lab() -> Lab | None:

@@ -107,8 +107,8 @@ def _new_runner() -> asyncio.Runner:
 @contextmanager
 def current_lab() -> Iterator[Lab]:
     """The running test's lab. Outside a test, one that lasts for the block."""
-    if active.test is not None:
-        yield active.test.lab()
+    if test := active.current_test():
+        yield test.lab()
         return
     settings = open_settings({"root": Path.cwd()})
     lab = Lab(settings, {"id": "", "name": "", "file": bridge.caller().file.absolute()})

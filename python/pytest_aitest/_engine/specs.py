@@ -230,7 +230,8 @@ def _variant(given: Any) -> Json | None:
     require(given, (str, os.PathLike, Mapping), "Agent.variant")
     if isinstance(given, Mapping):
         return {"content": given}
-    near = active.test.item.path.parent if active.test else None
+    test = active.current_test()
+    near = test.item.path.parent if test else None
     return {"file": {"path": os.fspath(given), "near": near}}
 
 

@@ -16,6 +16,7 @@ from . import (
     redaction,
     reporting,
     scopes,
+    standby,
     termination,
     trials,
 )
@@ -28,6 +29,8 @@ __all__ = [
     "pytest_load_initial_conftests",
 ]
 
+_PER_TEST = ("async", "lifecycle", "termination", "trials", "reporter")
+
 
 def pytest_addhooks(pluginmanager: pytest.PytestPluginManager) -> None:
     pluginmanager.add_hookspecs(hookspecs)
@@ -37,16 +40,16 @@ def pytest_configure(config: pytest.Config) -> None:
     markers.declare(config)
     options.configure(config)
     config.stash[scopes.KEY] = scopes.ServerScopes()
-    census, on_signals = plan.Census(), termination.Termination(config)
+    census = plan.Census()
     parts: dict[str, object] = {
         "async": async_tests,
         "fixtures": fixtures,
         "lifecycle": lifecycle,
         "markers": markers,
-        "plan": plan.Planner(census, for_agent_tests=[async_tests, on_signals, trials]),
+        "plan": plan.Planner(census),
         "redaction": redaction,
         "scopes": config.stash[scopes.KEY],
-        "termination": on_signals,
+        "termination": termination.Termination(config),
         "trials": trials,
     }
     if options.is_experiment():
@@ -65,5 +68,6 @@ def pytest_configure(config: pytest.Config) -> None:
             from .distributed import Controller
 
             parts["controller"] = Controller(config)
+    parts["standby"] = standby.Standby([parts[name] for name in _PER_TEST if name in parts])
     for name, part in parts.items():
         config.pluginmanager.register(part, f"aitest-{name}")

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
+from .._engine import active
 from . import options, running
 
 if TYPE_CHECKING:
@@ -19,19 +20,25 @@ if TYPE_CHECKING:
 __tracebackhide__ = True
 
 
+def _test_of(request: pytest.FixtureRequest) -> running.RunningTest:
+    if running.KEY not in request.node.stash:
+        active.current_test()
+    test: running.RunningTest = request.node.stash[running.KEY]
+    return test
+
+
 @pytest.fixture
 def aitest_run(request: pytest.FixtureRequest) -> AgentRunner:
     """Runs an agent: `aitest_run(agent, prompt)`. In an async test, await it."""
     from .._runner import AgentRunner
 
-    return AgentRunner(request.node.stash[running.KEY])
+    return AgentRunner(_test_of(request))
 
 
 @pytest.fixture
 def aitest_workspace(request: pytest.FixtureRequest) -> Path:
     """This test's folder, which its servers know as `${AITEST_WORKSPACE}`."""
-    test: running.RunningTest = request.node.stash[running.KEY]
-    return test.lab().workspace()
+    return _test_of(request).lab().workspace()
 
 
 @pytest.fixture(scope="session")

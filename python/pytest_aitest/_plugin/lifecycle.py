@@ -42,6 +42,16 @@ def pytest_runtest_setup(item: pytest.Item) -> Generator[None, object, object]:
     return (yield)
 
 
+def begin_late(item: pytest.Item) -> None:
+    """For a test that is under way, and whose setup these hooks have missed."""
+    active.test = item.stash[running.KEY] = test = running.RunningTest(item)
+    made = getattr(getattr(item, "_request", None), "_fixture_defs", {})
+    values = {name: each.cached_result[0] for name, each in made.items() if each.cached_result}
+    test.tmp_path, test.fixtures_use_lab = values.get("tmp_path"), True
+    if factory := values.get("tmp_path_factory"):
+        item.config.stash[running.TMP_PATH_FACTORY] = factory
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_fixture_setup(
     fixturedef: pytest.FixtureDef[Any], request: pytest.FixtureRequest
@@ -60,12 +70,12 @@ def pytest_fixture_setup(
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_call(item: pytest.Item) -> Generator[None, object, object]:
-    test = item.stash.get(running.KEY, None)
     try:
         returned = yield
-        if test and (problems := test.problems()):
+        if (test := item.stash.get(running.KEY, None)) and (problems := test.problems()):
             fail("\n".join(problems))
     except (Exception, pytest.fail.Exception) as error:
+        test = item.stash.get(running.KEY, None)
         if test and test.runs and not isinstance(error, pytest.xfail.Exception):
             test.runs[-1].observer.failed(test.runs[-1].result, error)
         raise
@@ -116,6 +126,8 @@ def _note_phase(
 ) -> None:
     test.phases.note(report, raised)
     if report.when == "teardown":
+        # Still open if the test first used aitest in its teardown.
+        test.close()
         del test.item.stash[running.KEY]
         if record := test.record():
             setattr(report, reporting.RECORD_ATTRIBUTE, record)

@@ -59,10 +59,8 @@ class Census:
 
 
 class Planner:
-    def __init__(self, census: Census, for_agent_tests: Sequence[object]) -> None:
+    def __init__(self, census: Census) -> None:
         self._census = census
-        # Plugins that would only slow down a suite with no such test.
-        self._for_agent_tests = for_agent_tests
         self._partial_files: set[Path] = set()
 
     def pytest_deselected(self, items: Sequence[pytest.Item]) -> None:
@@ -84,9 +82,6 @@ class Planner:
                 },
                 collected={} if narrowed else self._census.whole_files(config),
             )
-        elif items:
-            for plugin in filter(config.pluginmanager.is_registered, self._for_agent_tests):
-                config.pluginmanager.unregister(plugin)
         return (yield)
 
 

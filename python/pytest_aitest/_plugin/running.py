@@ -85,16 +85,8 @@ class RunningTest:
         self._strict_failures.append(weak_check)
         return True
 
-    def is_untouched(self) -> bool:
-        """Whether nothing of aitest's has happened in it, so that there is nothing to check."""
-        has_begun = self.opened_lab or self.awaitables or self.attachments
-        return not (has_begun or self.unread or self._strict_failures)
-
     def problems(self) -> list[str]:
         """Why a test whose assertions all held has still proved nothing."""
-        if self.is_untouched():
-            self._strict_failures = None
-            return []
         slips = [pending.complaint() for pending in self.awaitables if pending.never_started()]
         slips += [unused.complaint() for unused in self.attachments if unused.never_started()]
         problems, weak_checks = (

@@ -48,7 +48,9 @@ def cashier():
             return Reply(calls=[Call("scan", {"code": prompt.split()[1]})])
         asked[body["model"]] += 1
         trial = asked[body["model"]]
-        amount = "two hundred" if trial <= SLIPS[body["model"]] else 777 if trial == 9 else 200
+        amount = (
+            "two hundred" if trial <= SLIPS[body["model"]] else {9: 777, 10: 20}.get(trial, 200)
+        )
         return Reply(calls=[Call("pay", {**PAYMENT, "amount": amount})])
 
     def make(model, temperature=0, **options):

@@ -84,6 +84,11 @@ struct AgentSample<'a> {
 
 impl Analysis {
     pub(crate) fn of(suite: &Suite) -> Self {
+        Self::new(suite, true)
+    }
+
+    /// The rules for definitions take time and memory to compile, and only reports show their findings.
+    pub(super) fn new(suite: &Suite, with_findings: bool) -> Self {
         let (mut agents, seen): (Vec<Standing>, Vec<Vec<AgentSample>>) =
             ranked(suite).into_iter().unzip();
         let entrants = agents.iter().zip(&seen).map(|(agent, samples)| Entrant {
@@ -110,7 +115,7 @@ impl Analysis {
             tests_note: tests_note(agents.len(), &cases),
             dimensions: dimensions(&agents),
             sessions: sessions(suite),
-            tools: ToolsView::of(suite),
+            tools: ToolsView::of(suite, with_findings),
             agents,
             winner,
             winner_note,
@@ -311,9 +316,10 @@ fn tests_note(agents: usize, cases: &[Case]) -> Option<String> {
     let shared = cases.iter().filter(|case| case.cells.len() == agents).count();
     (shared < cases.len()).then(|| {
         format!(
-            "The agents ran different tests, so their rates are not over the same work: all of them ran {} of the {}.",
+            "The agents ran different tests, so their rates are not over the same work: {} of the {} {} run by every agent.",
             if shared == 0 { "none".into() } else { text::thousands(shared as u64) },
-            text::thousands(cases.len() as u64)
+            text::count(cases.len(), "test"),
+            if shared > 1 { "were" } else { "was" }
         )
     })
 }

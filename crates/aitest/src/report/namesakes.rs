@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
-use crate::record::{AgentInfo, Run};
+use crate::record::{AgentInfo, Run, StopReason};
 use crate::support::text;
 
 /// One agent of a leaderboard.
@@ -61,15 +61,18 @@ fn labelled(agents: &[Entrant]) -> Vec<String> {
     names
 }
 
-/// Such as `temperature (0.7, not 0) and its system prompt`.
+/// Such as `temperature (0.7, against 0) and its system prompt`.
 fn difference(own: &Run, other: &Run) -> String {
     let (ours, theirs) = (named_settings(&own.0.agent), named_settings(&other.0.agent));
     let all: BTreeSet<&str> = ours.keys().chain(theirs.keys()).copied().collect();
-    let shown =
-        |value: Option<&String>| value.map_or("the default".into(), |value| text::brief(value, 60));
+    let shown = |name: &str, settings: &BTreeMap<&str, String>| match settings.get(name) {
+        Some(value) => text::brief(value, 60),
+        None if ["host", "variant", "skill", "skills"].contains(&name) => "none".into(),
+        None => "the default".into(),
+    };
     let mut parts =
         Vec::from_iter(all.into_iter().filter(|name| ours.get(name) != theirs.get(name)).map(
-            |name| format!("{name} ({}, not {})", shown(ours.get(name)), shown(theirs.get(name))),
+            |name| format!("{name} ({}, against {})", shown(name, &ours), shown(name, &theirs)),
         ));
     parts.extend(in_tools(own, other));
     // A skill is a part of the system prompt, and has been named.
@@ -81,8 +84,7 @@ fn difference(own: &Run, other: &Run) -> String {
     }
     match parts.is_empty() {
         true => {
-            "a setting that reports do not store, such as a server's name or a sub-agent's setup"
-                .into()
+            "a setting that reports do not store, such as its servers or a sub-agent's setup".into()
         }
         false => parts.join(" and "),
     }
@@ -101,6 +103,13 @@ fn named_settings(agent: &AgentInfo) -> BTreeMap<&str, String> {
 }
 
 fn in_tools(own: &Run, other: &Run) -> Option<String> {
+    // A run whose servers never started has not listed its tools.
+    if [own, other]
+        .iter()
+        .any(|run| run.0.tools.is_empty() && run.ended_as() == StopReason::Cancelled)
+    {
+        return None;
+    }
     let named = |names: Vec<&String>| (!names.is_empty()).then(|| text::list(names));
     let only_in = |one: &Run, another: &Run| {
         let names: HashSet<&String> = another.0.tools.iter().map(|tool| &tool.name).collect();
@@ -133,5 +142,5 @@ fn in_prompts(own: &str, other: &str) -> String {
         ("", _) => "none".to_owned(),
         (_, before) => format!("\"{before}{}\"", text::brief(&prompt[start..], 50)),
     };
-    format!("its system prompt ({}, not {})", quoted(own), quoted(other))
+    format!("its system prompt ({}, against {})", quoted(own), quoted(other))
 }

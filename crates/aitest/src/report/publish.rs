@@ -108,7 +108,7 @@ impl ReportOptions {
     pub(crate) fn publish(&self, suite: &mut Suite, settings: &Settings) -> Published {
         let mut out =
             Published { lines: terminal::summary(suite, self.show_tokens), ..Published::default() };
-        let analysis = Analysis::of(suite);
+        let analysis = Analysis::new(suite, !self.targets().is_empty());
         // A rate over the few tests that could be replayed would say nothing.
         if !upkeep::has_stale(suite) {
             out.lines.extend(terminal::standings(suite, &analysis));

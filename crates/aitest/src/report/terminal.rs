@@ -124,6 +124,7 @@ pub(crate) fn standings(suite: &Suite, analysis: &Analysis) -> Vec<String> {
         let (name, tally) = (text::brief(&agent.name, 80), agent.tally);
         match tally.errors {
             0 => format!("  {name}: passed {tally}"),
+            errors if tally.decided() == 0 => format!("  {name}: {errors} came to no verdict"),
             errors => {
                 format!("  {name}: {errors} came to no verdict; of the others, passed {tally}")
             }

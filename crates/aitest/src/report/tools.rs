@@ -22,6 +22,8 @@ pub(crate) struct ToolsView {
     pub(crate) confusions: Vec<Confusion>,
     /// What each host did to a server, in the order of the hosts, servers and tools.
     host_changes: BTreeSet<ChangeByHost>,
+    #[serde(skip)]
+    with_findings: bool,
 }
 
 #[derive(PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -47,6 +49,9 @@ pub(crate) struct ToolStats {
     /// Those that no fault answered and no policy stopped.
     real_calls: usize,
     output_violations: usize,
+    /// Whether a call failed though its arguments fit the schema.
+    #[serde(skip)]
+    failed_by_itself: bool,
     #[serde(skip)]
     wrong_in: Places,
     /// The messages of `finding_details`.
@@ -97,6 +102,7 @@ impl ToolStats {
             schema_violations: 0,
             real_calls: 0,
             output_violations: 0,
+            failed_by_itself: false,
             wrong_in: Places::default(),
         }
     }
@@ -115,6 +121,7 @@ impl ToolStats {
         self.errors += usize::from(failed);
         self.schema_violations += usize::from(breaks_input);
         self.output_violations += usize::from(breaks_output);
+        self.failed_by_itself |= failed && !breaks_input;
         if failed || breaks_input || breaks_output {
             self.wrong_in.add(at);
         }
@@ -124,7 +131,7 @@ impl ToolStats {
         let (all, real) =
             (text::count(self.calls, "call"), text::count(self.real_calls, "real call"));
         let clauses = [
-            (self.errors, "failed", format!("its {real}")),
+            (if self.failed_by_itself { self.errors } else { 0 }, "failed", format!("its {real}")),
             (self.schema_violations, "got arguments that break its schema in", all),
             (self.output_violations, "broke its output schema in", real),
         ];
@@ -142,8 +149,8 @@ impl ToolStats {
 }
 
 impl ToolsView {
-    pub(crate) fn of(suite: &Suite) -> Self {
-        let mut view = Self::default();
+    pub(crate) fn of(suite: &Suite, with_findings: bool) -> Self {
+        let mut view = Self { with_findings, ..Self::default() };
         let mut tools: BTreeMap<[&str; 3], ToolStats> = BTreeMap::new();
         for (place, test) in suite.tests.iter().enumerate() {
             let trials = trials_of_runs(test);
@@ -191,7 +198,10 @@ impl ToolsView {
         ));
         let linter = std::cell::LazyCell::new(|| Linter::new(&offered));
         for tool in &offered {
-            tools.entry(key(tool)).or_insert_with(|| ToolStats::of(tool, linter.of_tool(tool)));
+            tools.entry(key(tool)).or_insert_with(|| {
+                let findings = self.with_findings.then(|| linter.of_tool(tool));
+                ToolStats::of(tool, findings.unwrap_or_default())
+            });
         }
         let is_of_host = |call: &ToolCall| {
             call.server.as_deref() == Some(INSIDE)

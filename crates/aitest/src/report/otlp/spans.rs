@@ -194,6 +194,9 @@ impl Trace {
                 EventKind::ToolStarted { id } => {
                     open.entry(id).and_modify(|call| call.started = Some(at));
                 }
+                EventKind::Clarification { asked, reasoning, .. } => {
+                    self.add_evaluation(span, "no_clarification", !asked, None, Some(reasoning));
+                }
                 EventKind::Subagent { run } => {
                     delegated.push(self.add_run(run, span, began(run.0.duration_ms), session));
                 }

@@ -19,7 +19,6 @@ function agentsView(query) {
   ];
 }
 
-/** Agents with equal pass rates share a rank. */
 /** Neighbours with one rate share a rank. */
 const rankOf = (agent) => agents.slice(0, agents.indexOf(agent)).findLastIndex((other) => other.pass_rate !== agent.pass_rate) + 2;
 
@@ -51,7 +50,8 @@ function leaderboard() {
     { title: "Cost", kind: "number.optional", hint: "A replayed run counts with what it cost when it was recorded", cell: (agent) => dollars(agent.cost_usd), sort: (agent) => agent.cost_usd },
     { title: "Time", kind: "number.optional", cell: (agent) => duration(agent.duration_ms), sort: (agent) => agent.duration_ms },
   ];
-  return section("Leaderboard", analysis.winner_note, analysis.tests_note && h("p.alert.warn", analysis.tests_note), table(columns, agents, { size: FIRST_ROWS }));
+  const hasScriptsLast = agents.some((agent, place) => place > 0 && agent.pass_rate > agents[place - 1].pass_rate && agent.model === "script");
+  return section("Leaderboard", dotted(analysis.winner_note, hasScriptsLast && "Scripts come last"), analysis.tests_note && h("p.alert.warn", analysis.tests_note), table(columns, agents, { size: FIRST_ROWS }));
 }
 
 /** Pass rate against the cost of one trial; against its tokens where no prices are known. */
@@ -84,7 +84,11 @@ function plot() {
     const box = places.find(isFree) ?? places[0];
     taken.push(box);
     const before = box.x < cx;
-    return svg("text.label", { x: before ? cx - 10 : cx + 10, y: box.y + 4, "text-anchor": before ? "end" : "start" }, text);
+    const edge = before ? cx - 10 : cx + 10;
+    return [
+      Math.abs(box.y - cy) > 13 && svg("path.leader", { d: `M${cx} ${cy}L${edge + (before ? 2 : -2)} ${box.y}` }),
+      svg("text.label", { x: edge, y: box.y + 4, "text-anchor": before ? "end" : "start" }, text),
+    ];
   };
   const drawPoint = (agent) => {
     const [cx, cy] = at(agent);
@@ -120,9 +124,9 @@ function dimensionGrid() {
   const [down, ...across] = analysis.dimensions;
   if (!across.length) return null;
   const valueOf = (agent, dimension) => agent[dimension] || "none";
-  const heading = (agent) => across.map((dimension) => valueOf(agent, dimension)).join(" + ");
-  const drawCell = (agent) =>
-    h(`a.cell.${toneOf(agent)}`, { href: address("tests", { agent: agents.indexOf(agent) }), title: agent.name }, percent(agent.pass_rate), h("span.sub", agent.interval ? intervalText(agent.interval) : NONE));
+  const heading = (agent) => across.map((dimension) => agent[dimension]).filter(Boolean).join(" + ") || "none";
+  const drawCell = (agent, _, sharing) =>
+    h(`a.cell.${toneOf(agent)}`, { href: address("tests", { agent: agents.indexOf(agent) }), title: agent.name }, percent(agent.pass_rate), h("span.sub", agent.interval ? intervalText(agent.interval) : NONE), sharing.length > 1 && h("span.sub", brief(agent.name, 20)));
   const columns = [...groupBy(agents, heading).keys()].slice(0, MATRIX_COLUMNS).map((title) => ({
     title: brief(title, 40),
     hint: title,
@@ -163,7 +167,8 @@ function matrix() {
 
 function sideBySide(query) {
   const chosen = (key, otherwise) => (/^\d+$/.test(query[key]) && query[key] < agents.length ? Number(query[key]) : otherwise);
-  const pair = [chosen("left", 0), chosen("right", 1)];
+  const [first, second] = analysis.cases.map((row) => Object.keys(row.cells).map(Number)).filter((places) => places.length > 1).reduce((best, places) => (places[0] < best[0] ? places : best));
+  const pair = [chosen("left", first), chosen("right", second)];
   const picker = (label, key, side) => select(label, agentOptions(), pair[side], (value) => refine({ [key]: value }));
   const shared = analysis.cases.filter((row) => pair.every((place) => row.cells[place]));
   const differs = (row) => passes(row.cells[pair[0]]) !== passes(row.cells[pair[1]]);

@@ -26,7 +26,8 @@ function render(content) {
   const drawTab = ({ path, title, count }) =>
     h("a", { href: address(path), "aria-current": path === tab && "page" }, title, count != null && h("span.count", whole(count)));
   show(nav, VIEWS.map(drawTab));
-  if (document.activeElement !== search) search.value = query.q ?? "";
+  // A view that was kept means Back or Forward, and not typing.
+  if (content || document.activeElement !== search) search.value = query.q ?? "";
   document.title = `${view === VIEWS[0] ? headline()[1] : (view.title ?? query.name)} · ${report.name}`;
   show(main, content ?? view.draw(query));
 }

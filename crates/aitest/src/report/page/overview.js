@@ -15,7 +15,7 @@ function testName(name) {
   return start < 2 ? marked(name) : [h("span.muted", marked(name.slice(0, start))), h("wbr"), marked(name.slice(start))];
 }
 
-const testLink = (test) => h("a.name.stop", { href: testAddress(test) }, testName(test.name));
+const testLink = (test, from) => h("a.name.stop", { href: testAddress(test, from) }, testName(test.name));
 
 function testBadges(test) {
   return [test.outage && badge("outage", "warn", "The provider was down"), sourcesOf(test).map(sourceBadge)];
@@ -109,7 +109,7 @@ function failures(broken) {
     h(
       "li.failure",
       mark(statusOf(test)),
-      h("div.row", testLink(test), testBadges(test), h("span.note.push", dotted(agents.length > 1 && agentNames(test), test.trials > 0 && `${whole(test.tally.passed)} of ${counted(test.trials, "trial")} passed`))),
+      h("div.row", testLink(test, { status: "broken" }), testBadges(test), h("span.note.push", dotted(agents.length > 1 && agentNames(test), test.trials > 0 && `${whole(test.tally.passed)} of ${counted(test.trials, "trial")} passed`))),
       test.error && h("pre", gist(test)),
     );
   const all = h("a", { href: address("tests", { status: "broken" }) }, "Filter and search");

@@ -56,9 +56,10 @@ function checkList(checks) {
 
 const stepRow = (who, ...content) => h("li.step", h("span.who", who), h("div.rows", content));
 
-/** A long value is cut, so that it pushes no other argument out of sight. */
+/** A long text or structure is cut, so that it pushes no other argument out of sight. */
 function signature({ name, arguments: given, raw_arguments: raw }, limit = ARGUMENT_CHARS) {
-  const named = ([key, value]) => `${key}=${shortened(asJson(value), limit)}`;
+  const cutText = (_, value) => (typeof value === "string" && !value.startsWith("$aitest:int:") ? shortened(value, limit) : value);
+  const named = ([key, value]) => `${key}=${shortened(asJson(value, cutText), 5 * limit)}`;
   return `${name}(${raw == null ? Object.entries(given).map(named).join(", ") : shortened(raw, 2 * limit)})`;
 }
 
@@ -128,6 +129,7 @@ function callStep(call) {
   const picture = (key) => (report.images[key] ? h("img.picture", { src: report.images[key], alt: `An image from ${call.name}` }) : note("An image that this page cannot hold. The JSON report has it."));
   return [
     fold("call", heading, body, hasMatch(callTexts(call))),
+    call.schema_errors.filter((problem) => !call.error?.includes(problem)).map((problem) => h("code.outcome.toned.warn", `schema: ${brief(problem, 300)}`)),
     h(`code.outcome.${failed ? "bad" : "clip.plain"}`, `→ ${brief(callOutcome(call), 300)}`),
     call.images.length > 0 && h("div.row.pictures", call.images.map(picture)),
   ];

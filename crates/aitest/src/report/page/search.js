@@ -6,9 +6,11 @@ const MOST_MARKS = 200;
 let searchWords = [];
 let searchPattern = null;
 
+const asPattern = (word) => word.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
+
 function setSearch(q = "") {
   searchWords = q.toLowerCase().split(/\s+/).filter(Boolean);
-  const escaped = sorted(searchWords, (word) => word.length, -1).map((word) => word.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&"));
+  const escaped = sorted(searchWords, (word) => word.length, -1).map(asPattern);
   searchPattern = searchWords.length > 0 ? new RegExp(`(${escaped.join("|")})`, "i") : null;
 }
 
@@ -57,10 +59,11 @@ function isFound(test) {
   return searchWords.every((word) => own.includes(word) || trials.some((text) => text.includes(word)));
 }
 
-/** The places of the trials that have the most of the wanted words. */
+/** The places of the trials that have the most of the wanted words. Whole words beat parts: 200 is in 2000. */
 function trialsFound(test) {
   if (!searchWords.length) return [];
-  const counts = indexOf(test).trials.map((text) => searchWords.filter((word) => text.includes(word)).length);
+  const alone = searchWords.map((word) => new RegExp(`(?<!\\w)${asPattern(word)}(?!\\w)`));
+  const counts = indexOf(test).trials.map((text) => searchWords.filter((word) => text.includes(word)).length + alone.filter((pattern) => pattern.test(text)).length / (alone.length + 1));
   const most = counts.reduce((a, b) => Math.max(a, b), 1);
   return counts.flatMap((count, place) => (count === most ? [place] : []));
 }

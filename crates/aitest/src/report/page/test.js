@@ -39,7 +39,9 @@ function firstTrial(test, trials, number, from) {
   if (/^\d+$/.test(number) && trials[number - 1]) return number - 1;
   const found = trialsFound(test);
   const mistaken = report.mistakes[from.mistake]?.tests?.[tests.indexOf(test)];
-  const places = found.length ? found : mistaken != null ? [mistaken] : [...trials.keys()];
+  const all = [...trials.keys()];
+  const calling = from.tool ? all.filter((place) => trials[place].runs.some((run) => calledIn(run, from.tool))) : [];
+  const places = [found, mistaken == null ? [] : [mistaken], calling, all].find((some) => some.length > 0);
   return places.find((place) => trials[place].outcome !== "passed") ?? places[0];
 }
 
@@ -73,7 +75,7 @@ function testDetails(test, { linked = true, from = {}, trial, onTrial } = {}) {
     differences.map((line) => note(line)),
     test.error && alertBox(statusOf(test), shownError(test, detail)),
     !detail && note("The page had no room for this test's runs. The JSON report has them."),
-    detail && (detail.trials.length ? trialStrip(attempts, firstTrial(test, attempts, trial, from), onChoice) : attempt(attempts[0])),
+    detail && (detail.trials.length ? trialStrip(attempts, firstTrial(test, attempts, trial, from), onChoice, from) : attempt(attempts[0], from)),
   ];
 }
 
@@ -84,12 +86,12 @@ function alertBox(tone, error) {
 }
 
 /** A button for each trial, and the chosen one. */
-function trialStrip(trials, first, onChoice) {
+function trialStrip(trials, first, onChoice, from) {
   const shown = h("div.stacked.close");
   const choose = (place) => {
     const trial = trials[place];
     buttons.forEach((button, other) => button.setAttribute("aria-pressed", other === place));
-    show(shown, h("h3", dotted(`Trial ${place + 1}`, trial.outcome, duration(trial.duration_ms))), trial.error && alertBox(trial.outcome, trial.error), attempt(trial));
+    show(shown, h("h3", dotted(`Trial ${place + 1}`, trial.outcome, duration(trial.duration_ms))), trial.error && alertBox(trial.outcome, trial.error), attempt(trial, from));
   };
   const buttons = trials.map(({ outcome }, place) => {
     const onclick = () => {
@@ -102,10 +104,17 @@ function trialStrip(trials, first, onChoice) {
   return [h("div.rows", pagedList("div.row", buttons, 2 * PAGE_ROWS, (button) => button, first)), shown];
 }
 
-function attempt({ runs, verdicts }) {
-  const isSound = (run) => run.success && run.checks.every((check) => check.passed);
-  const found = searchPattern ? runs.findIndex((run) => hasMatch(runTexts(run))) : -1;
-  const telling = found < 0 ? Math.max(0, runs.findIndex((run) => !isSound(run))) : found;
+/** Of many runs, the one that opens has what was looked for, or else went wrong. */
+function attempt({ runs, verdicts }, from) {
+  const tool = report.mistakes[from.mistake]?.tool;
+  const isWrong = (call) => call.error != null || call.schema_errors.length + call.output_errors.length > 0;
+  const signs = [
+    (run) => searchPattern && hasMatch(runTexts(run)),
+    (run) => tool && calledIn(run, tool, isWrong),
+    (run) => (tool ?? from.tool) && calledIn(run, tool ?? from.tool),
+    (run) => !run.success || run.checks.some((check) => !check.passed),
+  ];
+  const telling = signs.map((sign) => runs.findIndex(sign)).find((place) => place >= 0) ?? 0;
   const draw = (run, place) => runCard(run, runs.length > 1 && `Run ${place + 1}`, runs.length <= 3 || place === telling);
   return [
     verdicts.length > 0 && h("div.card.padded.rows", h("h3", "Verdicts"), checkList(verdicts)),

@@ -30,10 +30,13 @@ function testTable(shown, query, { size = PAGE_ROWS, session } = {}) {
   return table(columns, shown, { size, sort: query.sort, onSort: (sort) => amendAddress({ sort }), expand, open, onToggle });
 }
 
-function calledTool(test, name) {
-  const calls = (run) => run.timeline.some((step) => (step.run ? calls(step.run) : step.call && [step.call.name, step.call.name.slice(step.call.server?.length + 1)].includes(name)));
-  return test.detail?.includes(JSON.stringify(name).slice(1, -1)) && JSON.parse(test.detail).runs.some(calls);
+/** Whether the run, or a sub-agent of it, made a call to that tool for which `holds`. */
+function calledIn(run, name, holds = () => true) {
+  const isIt = (call) => [call.name, call.name.slice(call.server?.length + 1)].includes(name) && holds(call);
+  return run.timeline.some((step) => (step.run ? calledIn(step.run, name, holds) : step.call && isIt(step.call)));
 }
+
+const calledTool = (test, name) => test.detail?.includes(JSON.stringify(name).slice(1, -1)) && JSON.parse(test.detail).runs.some((run) => calledIn(run, name));
 
 const hasStatus = (status) => (test) => !status || (status === "broken" ? isBroken(test) : statusOf(test) === status);
 
