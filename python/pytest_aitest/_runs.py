@@ -13,6 +13,7 @@ from ._arguments import list_of, require
 from ._engine import bridge, specs, views, wire
 from ._errors import AITestError, ConfigError
 from ._faults import Fault
+from ._plugin.observer import Observer
 from ._tools import resources
 from .core._controls import Budget
 from .core._prompt import Prompt
@@ -65,7 +66,7 @@ class PlannedRun:
     def __post_init__(self) -> None:
         self.result: AgentResult | None = None
         text = None if isinstance(self.prompt, ServerPrompt) else self.prompt
-        self.observer = self.test.observer(self.agent, text)
+        self.observer = Observer(self.test.item, self.agent, text)
         faults = list_of(self.limits.get("faults"), (Fault,), "faults")
         self._engine_faults = [fault for fault in faults if fault._kind != "resource"]
         self._resource_faults = [(f, f._armed()) for f in faults if f._kind == "resource"]

@@ -407,3 +407,20 @@ def test_the_nesting_of_yaml(tmp_path, text, problem):
 
     with pytest.raises(ConfigError, match=problem):
         load_prompt(tmp_path / "p.yaml")
+
+
+def test_many_runs_at_once_outgrow_a_low_limit_on_open_files(suite):
+    suite.write(
+        """
+        import asyncio
+        import resource
+
+        async def test_it(aitest_run):
+            hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+            resource.setrlimit(resource.RLIMIT_NOFILE, (256, hard))
+            runs = [aitest_run(Agent(Script(["Hello"])), "Hi") for _ in range(300)]
+            assert all(result.success for result in await asyncio.gather(*runs))
+        """
+    )
+
+    suite.run().assert_outcomes(passed=1)

@@ -89,9 +89,13 @@ def warn_of_each(messages: list[str]) -> None:
 
 
 class Caller(NamedTuple):
-    file: Path
+    filename: str
     line: int
     stacklevel: int
+
+    @property
+    def file(self) -> Path:
+        return Path(self.filename)
 
 
 def caller() -> Caller:
@@ -100,7 +104,7 @@ def caller() -> Caller:
     while frame and frame.f_back and _is_ours(frame.f_globals.get("__name__", "")):
         frame, level = frame.f_back, level + 1
     assert frame is not None
-    return Caller(Path(frame.f_code.co_filename), frame.f_lineno, level)
+    return Caller(frame.f_code.co_filename, frame.f_lineno, level)
 
 
 def _is_ours(module: str) -> bool:

@@ -8,6 +8,7 @@ variables work. Only an open gateway waits on another thread: see `background`.
 from __future__ import annotations
 
 import contextlib
+import functools
 import inspect
 import select
 import socket
@@ -23,6 +24,19 @@ __tracebackhide__ = True
 
 # How long a cancelled callback is given to run its `finally` blocks.
 _CLEANUP_SECONDS = 1.0
+_MANY_FILES = 128
+_MOST_FILES = 65_536
+
+
+@functools.cache
+def _allow_more_files() -> None:
+    """Each run at once takes three, and systems start a process with as few as 256."""
+    with contextlib.suppress(ImportError, OSError, ValueError):
+        import resource
+
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        most = _MOST_FILES if hard == resource.RLIM_INFINITY else min(hard, _MOST_FILES)
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, most), hard))
 
 
 def loop_is_running() -> bool:
@@ -42,6 +56,8 @@ class Job:
         self._job = started.handles[started.value["job"]]
         self._callbacks = callbacks
         self._socket = socket.socket(fileno=started.value["socket"])
+        if self._socket.fileno() > _MANY_FILES:
+            _allow_more_files()
         self._tasks: dict[int, asyncio.Task[None]] = {}
         self._failure: BaseException | None = None
 

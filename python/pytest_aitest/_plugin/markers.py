@@ -1,5 +1,6 @@
 """The markers, and what they say about a test."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import pytest
@@ -37,6 +38,16 @@ def is_agent_test(item: pytest.Item) -> bool:
 
 def uses_aitest(item: pytest.Item) -> bool:
     return not _FIXTURES.isdisjoint(getattr(item, "fixturenames", ())) or is_agent_test(item)
+
+
+def any_uses_aitest(items: Sequence[pytest.Item]) -> bool:
+    """Quicker than asking each, which would look at the markers of its parents again."""
+    parents = {item.parent for item in items if item.parent}
+    nodes = {node for parent in parents for node in parent.listchain()}
+    own = (marker.name for node in (*nodes, *items) for marker in node.own_markers)
+    return "aitest" in own or any(
+        not _FIXTURES.isdisjoint(getattr(item, "fixturenames", ())) for item in items
+    )
 
 
 def is_reported(item: pytest.Item) -> bool:

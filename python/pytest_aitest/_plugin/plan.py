@@ -69,7 +69,7 @@ class Planner:
     @pytest.hookimpl(wrapper=True)
     def pytest_collection_finish(self, session: pytest.Session) -> Generator[None, object, object]:
         items, config = session.items, session.config
-        if config.option.aitest_prune or any(map(markers.uses_aitest, items)):
+        if config.option.aitest_prune or markers.any_uses_aitest(items):
             # These two leave tests out without deselecting them.
             narrowed = config.getoption("lf", False) or any("::" in arg for arg in config.args)
             whole = [] if narrowed else [i for i in items if i.path not in self._partial_files]

@@ -21,8 +21,6 @@ if TYPE_CHECKING:
     from .._pending import PendingRun
     from .._runs import PlannedRun
     from .._weak import Unread
-    from ..core import Agent, Prompt
-    from .observer import Observer
 
 __tracebackhide__ = True
 
@@ -64,11 +62,6 @@ class RunningTest:
             if self.opened_lab is None:
                 self.opened_lab = self._open_lab()
         return self.opened_lab
-
-    def observer(self, agent: Agent, prompt: str | Prompt | None) -> Observer:
-        from .observer import Observer
-
-        return Observer(self.item, agent, prompt)
 
     def paths(self) -> dict[str, Path]:
         """The temporary folders that exist so far, which cassettes keep as placeholders."""

@@ -1,4 +1,4 @@
-//! A request's body. Each request repeats the conversation, which is encoded only once.
+//! A request's body. Each request repeats the conversation and the tools, which are encoded only once.
 
 use std::sync::Arc;
 
@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::adapt;
 use super::providers::Route;
 use super::responder::ModelCall;
-use crate::record::Message;
+use crate::record::{Message, ToolInfo};
 use crate::support::json::{self, items};
 use crate::wire::RequestOptions;
 
@@ -19,6 +19,25 @@ pub(super) struct EncodedHistory {
     count: usize,
     /// Tells whether a request goes on from these messages, or belongs to another conversation.
     last: Option<Arc<Message>>,
+    frame: Option<EncodedFrame>,
+}
+
+/// What stands before and after the conversation.
+struct EncodedFrame {
+    start: String,
+    end: String,
+    tools: Arc<[ToolInfo]>,
+}
+
+impl EncodedFrame {
+    fn new(mut fields: Value, list: &str, tools: Arc<[ToolInfo]>) -> Self {
+        let head = fields.as_object_mut().and_then(|fields| fields.shift_remove(list));
+        let mut start = format!("{{\"{list}\":[");
+        start.extend(items(&head.unwrap_or_default()).iter().map(|item| format!("{item},")));
+        let others = fields.to_string();
+        let end = format!("]{}{}", if others == "{}" { "" } else { "," }, &others[1..]);
+        Self { start, end, tools }
+    }
 }
 
 impl EncodedHistory {
@@ -29,38 +48,42 @@ impl EncodedHistory {
         options: &RequestOptions,
         extra: Option<&Value>,
     ) -> String {
-        let list = route.wire.list_field();
-        let tools = adapt::tools(&model_call.request.tools, route, model_call.recorder);
-        let mut frame = route.wire.frame(model_call.request, &tools, options);
-        if let Some(Value::Object(extra)) = extra {
-            json::merge(&mut frame, extra);
-            if extra.contains_key(list) {
-                return frame.to_string();
-            }
+        let ModelCall { request, recorder, .. } = model_call;
+        if !self.is_continued_by(&request.messages) {
+            *self = Self::default();
         }
+        // With no tools on offer, a format may have to make some up from the conversation.
+        let kept = self
+            .frame
+            .take()
+            .filter(|kept| Arc::ptr_eq(&kept.tools, &request.tools) && !request.tools.is_empty());
+        let frame = match kept {
+            Some(frame) => frame,
+            None => {
+                let list = route.wire.list_field();
+                let tools = adapt::tools(&request.tools, route, recorder);
+                let mut fields = route.wire.frame(request, &tools, options);
+                if let Some(Value::Object(extra)) = extra {
+                    json::merge(&mut fields, extra);
+                    if extra.contains_key(list) {
+                        return fields.to_string();
+                    }
+                }
+                EncodedFrame::new(fields, list, request.tools.clone())
+            }
+        };
         self.catch_up(model_call, route, options);
 
-        let head = frame.as_object_mut().and_then(|fields| fields.shift_remove(list));
-        let mut body = format!("{{\"{list}\":[");
-        for item in items(&head.unwrap_or_default()) {
-            body += &item.to_string();
-            body.push(',');
-        }
-        let others = frame.to_string();
-        body.reserve(self.text.len() + others.len() + 1);
-        body += &self.text;
+        let mut body = String::with_capacity(frame.start.len() + self.text.len() + frame.end.len());
+        body.extend([&*frame.start, &self.text]);
         if body.ends_with(',') {
             body.pop();
         }
-        body += if others == "{}" { "]" } else { "]," };
-        body + &others[1..]
+        body + &self.frame.insert(frame).end
     }
 
     fn catch_up(&mut self, model_call: ModelCall<'_>, route: &Route, options: &RequestOptions) {
         let messages = &model_call.request.messages;
-        if !self.is_continued_by(messages) {
-            *self = Self::default();
-        }
         let news = adapt::history(
             &messages[self.count..],
             &model_call.request.tools,

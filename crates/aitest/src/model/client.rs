@@ -51,6 +51,7 @@ struct Channel {
     notes: Vec<String>,
     options: Mutex<RequestOptions>,
     encoded: Mutex<EncodedHistory>,
+    identity: std::sync::OnceLock<String>,
 }
 
 pub(super) struct HttpAnswer {
@@ -108,7 +109,7 @@ impl ProviderClient {
     async fn channel(&self) -> Result<&Channel> {
         let first = self.first.get_or_try_init(|| self.open_first()).await?;
         if self.switched.initialized()
-            || (self.may_switch(first) && self.settings.suite.needs_responses(&first.identity())?)
+            || (self.may_switch(first) && self.settings.suite.needs_responses(first.identity())?)
         {
             return self.switched.get_or_try_init(|| self.open_switched(first)).await;
         }
@@ -128,7 +129,8 @@ impl ProviderClient {
         options.takes_max_completion_tokens =
             matches!(vendor.family, Family::OpenAi | Family::Azure);
         let options = Mutex::new(options);
-        Ok(Channel { endpoint, extra_body, notes: Vec::new(), options, encoded: Mutex::default() })
+        let (notes, encoded, identity) = Default::default();
+        Ok(Channel { endpoint, extra_body, notes, options, encoded, identity })
     }
 
     async fn open_first(&self) -> Result<Channel> {
@@ -194,7 +196,7 @@ impl ProviderClient {
         let complaint = failure::message(&answer.body, &answer.raw);
         if self.may_switch(channel) && chat_or_responses::asks_for_responses(&complaint) {
             self.switched.get_or_try_init(|| self.open_switched(channel)).await?;
-            self.settings.suite.learn_need_of_responses(channel.identity())?;
+            self.settings.suite.learn_need_of_responses(channel.identity().into())?;
             return Ok(true);
         }
         let mut options = channel.options.lock();
@@ -428,12 +430,14 @@ fn unbilled(reply: Reply) -> Attempt {
 
 impl Channel {
     /// An `extra_body` for Chat is a part of it, since one may turn reasoning off and so be served.
-    fn identity(&self) -> String {
+    fn identity(&self) -> &str {
         let for_chat =
             self.extra_body.as_ref().filter(|extra| chat_or_responses::is_written_for_chat(extra));
-        json::digest(
-            serde_json::json!([self.endpoint.address(), self.endpoint.route.model, for_chat])
-                .to_string(),
-        )
+        let Endpoint { route, .. } = &self.endpoint;
+        self.identity.get_or_init(|| {
+            json::digest(
+                serde_json::json!([self.endpoint.address(), route.model, for_chat]).to_string(),
+            )
+        })
     }
 }

@@ -57,12 +57,12 @@ impl WireFormat {
     }
 
     fn parts(self, body: &Value, wants_alternatives: bool, recorder: &Recorder) -> Decoded {
-        let body = custom_calls::with_function_calls(body.clone());
+        let body = custom_calls::with_function_calls(body);
         let joined = choices::joined(&body).filter(|_| !wants_alternatives);
         if joined.is_some() {
             recorder.note("a reply came spread over several choices, which were read as one");
         }
-        let body = &joined.unwrap_or(body);
+        let body = joined.as_ref().unwrap_or(&body);
         match self {
             Self::Chat => chat::client::decode(body),
             Self::Responses => responses::client::decode(body),

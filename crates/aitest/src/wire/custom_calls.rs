@@ -1,5 +1,7 @@
 //! OpenAI's calls that an agent carries out and that are not to functions, such as free-form text or a patch.
 
+use std::borrow::Cow;
+
 use serde_json::{Value, json};
 
 use crate::support::json::{Object, items, text};
@@ -45,7 +47,18 @@ pub(crate) fn chat_call_as_function(call: &Value) -> Value {
 }
 
 /// A reply's body in which every such call is to a function.
-pub(super) fn with_function_calls(mut body: Value) -> Value {
+pub(super) fn with_function_calls(body: &Value) -> Cow<'_, Value> {
+    let is_usual = |choice: &Value| {
+        let (old, calls) =
+            (choice["message"].get("function_call"), &choice["message"]["tool_calls"]);
+        old.is_none_or(Value::is_null)
+            && !calls.is_object()
+            && items(calls).iter().all(|call| call.get("custom").is_none())
+    };
+    if body.get("output").is_none() && items(&body["choices"]).iter().all(is_usual) {
+        return Cow::Borrowed(body);
+    }
+    let mut body = body.clone();
     for item in list_at(&mut body, "/output") {
         if let Some(call) = item_as_function(item) {
             *item = call;
@@ -59,7 +72,7 @@ pub(super) fn with_function_calls(mut body: Value) -> Value {
             *call = chat_call_as_function(call);
         }
     }
-    body
+    Cow::Owned(body)
 }
 
 /// Lists a call in Chat's first form, and a single one that came without its list.
