@@ -63,7 +63,8 @@ def test_conversation(aitest_run: AgentRunner, agent: Agent, number: int) -> Non
     steps: list[Reply | str] = []
     for turn in range(WORK.runs):
         pages = [work.page_name(turn, index) for index in range(WORK.calls)]
-        steps += [call("read_page", page=page, size=WORK.result_size) for page in pages]
+        calls = [call("read_page", page=page, size=WORK.result_size) for page in pages]
+        steps += [Reply(calls=[each]) for each in calls]
         steps.append(work.final_answer(turn))
     chat = aitest_run.conversation(Agent(Script(steps), mcp_servers=agent.mcp_servers))
 

@@ -144,7 +144,7 @@ def test_the_keyboard_reaches_a_failure_and_its_neighbour(sample, visit):
         page.keyboard.press(key)
     expect(page.locator("h1")).to_have_text("solo.py::test_orders")
     page.keyboard.press("j")
-    expect(page.locator("h1")).to_have_text("solo.py::test_survives_a_fault")
+    expect(page.locator("h1")).to_have_text("solo.py::test_server_never_starts")
     page.keyboard.press("2")
     expect(page.get_by_role("status")).to_be_visible()
     page.keyboard.press("j")

@@ -3,6 +3,7 @@
 mod attempt;
 mod audit;
 mod call;
+#[cfg(feature = "cli")]
 mod compact;
 mod decision;
 mod details;
@@ -29,6 +30,7 @@ mod wording;
 pub(crate) use attempt::{Attempt, Failure};
 pub(crate) use audit::{Audit, Seen, Unawaited};
 pub use call::ToolCall;
+#[cfg(feature = "cli")]
 pub(crate) use compact::Compactor;
 pub use decision::{ClarificationLevel, Decision};
 #[cfg(feature = "gateway")]

@@ -46,7 +46,7 @@ fn run_of(name: String, kinds: Vec<EventKind>) -> Run {
         .enumerate()
         .map(|(index, kind)| Event { at_ms: index as f64 / 7.0, kind });
     Run(Arc::new(RunData {
-        tools: vec![ToolInfo::new("echo", name.clone(), json!({"type": "object"}))],
+        tools: vec![ToolInfo::new("echo", name.clone(), json!({"type": "object"}))].into(),
         agent: AgentInfo { name, ..AgentInfo::default() },
         events: events.collect(),
         stop_reason: StopReason::Done,

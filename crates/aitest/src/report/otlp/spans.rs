@@ -160,7 +160,7 @@ impl Trace {
         self.add_events(run, span, start, session);
         run.assertions().iter().for_each(|check| self.add_check(span, check));
         if !run.is_success() && run.ended_as() != StopReason::ConfirmationRequired {
-            self.fail(span, &run.ended_as().to_string(), run.failure().as_deref());
+            self.fail(span, &run.ended_as().to_string(), run.failure());
         }
         span
     }
