@@ -14,7 +14,7 @@ def main(report: str, picture: str) -> None:
         sync_playwright() as playwright,
         playwright.chromium.launch(executable_path=chromium.find(), args=chromium.QUIET) as browser,
     ):
-        page = browser.new_page(viewport={"width": 1200, "height": 1500}, offline=True)
+        page = browser.new_page(viewport={"width": 1280, "height": 1420}, offline=True)
         page.goto(Path(report).resolve().as_uri())
         page.get_by_role("button", name=OPENED).click()
         page.locator(".diagram").wait_for()

@@ -20,7 +20,9 @@ def teller(weakness):
             return call(named[0])
         if any("balance" in result for result in results):
             return "Paid."
-        if weakness == "repeated_write" and len(results) == 1:
+        # A host's search for the tool has a result too.
+        asked = [str(message.get("tool_calls")) for message in request.messages]
+        if weakness == "repeated_write" and sum("amount" in calls for calls in asked) == 1:
             return PAY
         if weakness == "looped":
             return call("get_balance", account="no such account")
