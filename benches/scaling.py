@@ -8,7 +8,6 @@ from .table import Line, duration, memory, times
 
 _REPEATS = 5
 _LIMIT = 12
-_TARGET = f"at most {_LIMIT} times the time and memory"
 
 
 def scaling(harness: Harness) -> Iterator[Line]:
@@ -30,7 +29,8 @@ def scaling(harness: Harness) -> Iterator[Line]:
 
     turns = _tenfold(harness.size(100))
     works = [Work(tests=4, runs=count, result_size=1000) for count in turns]
-    yield _line(harness, "turns of a conversation", turns, works, "test_conversation")
+    # Each turn's request lists all messages before it, so only memory can be linear.
+    yield _line(harness, "turns of a conversation", turns, works, "test_conversation", ("memory",))
 
     # The larger is the most that a model is shown uncut. Few tests, lest their cost hide the rest.
     sizes = _tenfold(harness.size(10_000))
@@ -55,7 +55,12 @@ def _tenfold(size: int) -> tuple[int, int]:
 
 
 def _line(
-    harness: Harness, what: str, sizes: tuple[int, int], works: list[Work], test: str = "test_each"
+    harness: Harness,
+    what: str,
+    sizes: tuple[int, int],
+    works: list[Work],
+    test: str = "test_each",
+    limited: tuple[str, ...] = ("time", "memory"),
 ) -> Line:
     # One small test stands for the start-up.
     jobs = [Job(AITEST, work, test, REPORT_FLAGS) for work in [Work(), *works]]
@@ -65,10 +70,9 @@ def _line(
         start, small, large = (show(result[figure]) for result in results)
         growth = _growth(results, figure)
         parts.append(f"{name} {times(growth)}: {small} to {large}, start-up {start}")
-        met &= growth <= _LIMIT
-    return Line(
-        f"10 times the {what}, {sizes[0]:,} to {sizes[1]:,}", _TARGET, "; ".join(parts), met
-    )
+        met &= growth <= _LIMIT or name not in limited
+    target = f"at most {_LIMIT} times the {' and '.join(limited)}"
+    return Line(f"10 times the {what}, {sizes[0]:,} to {sizes[1]:,}", target, "; ".join(parts), met)
 
 
 def _growth(results: list[Figures], figure: str) -> float:

@@ -20,15 +20,19 @@ def pytest_runtest_protocol(item: pytest.Item) -> Generator[None, object, object
     try:
         return (yield)
     except BaseException as stop:
-        # Ctrl-C and pytest.exit() leave the test with no teardown and no report.
-        if test := item.stash.get(running.KEY, None):
-            cut_short(test, stop)
-            reporter = item.config.stash.get(reporting.KEY, None)
-            if reporter and (record := test.record()):
-                reporter.add(record)
+        record_stop(item, stop)
         raise
     finally:
         active.test = outer
+
+
+def record_stop(item: pytest.Item, stop: BaseException) -> None:
+    """Ctrl-C and pytest.exit() leave the test with no teardown and no report."""
+    if test := item.stash.get(running.KEY, None):
+        cut_short(test, stop)
+        reporter = item.config.stash.get(reporting.KEY, None)
+        if reporter and (record := test.record()):
+            reporter.add(record)
 
 
 def pytest_keyboard_interrupt(excinfo: pytest.ExceptionInfo[BaseException]) -> None:
@@ -72,7 +76,7 @@ def pytest_fixture_setup(
 def pytest_runtest_call(item: pytest.Item) -> Generator[None, object, object]:
     try:
         returned = yield
-        if (test := item.stash.get(running.KEY, None)) and (problems := test.problems()):
+        if running.KEY in item.stash and (problems := item.stash[running.KEY].problems()):
             fail("\n".join(problems))
     except (Exception, pytest.fail.Exception) as error:
         test = item.stash.get(running.KEY, None)

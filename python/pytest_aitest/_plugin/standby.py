@@ -39,17 +39,20 @@ class _Waiting:
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, object, object]:
         outer = active.test, active.begin_late
-        active.test, active.begin_late = None, lambda: self._wake(item)
+        active.test, active.begin_late, self._item = None, self._wake, item
         try:
-            return (yield from lifecycle.pytest_runtest_protocol(item))
+            return (yield)
+        except BaseException as stop:
+            lifecycle.record_stop(item, stop)
+            raise
         finally:
             active.test, active.begin_late = outer
 
     pytest_runtest_call = staticmethod(lifecycle.pytest_runtest_call)
 
-    def _wake(self, item: pytest.Item) -> None:
-        manager = item.config.pluginmanager
+    def _wake(self) -> None:
+        manager = self._item.config.pluginmanager
         manager.unregister(self)
         for name, part in self._parts.items():
             manager.register(part, name)
-        lifecycle.begin_late(item)
+        lifecycle.begin_late(self._item)
