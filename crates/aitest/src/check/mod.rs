@@ -18,5 +18,5 @@ pub use expected::ExpectedCall;
 pub use limits::Limits;
 pub use matcher::Matcher;
 
-#[cfg(feature = "bridge")]
+#[cfg(feature = "cli")]
 pub(crate) use kinds::Check;
