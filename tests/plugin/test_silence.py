@@ -150,3 +150,27 @@ def test_a_suite_that_shows_no_sign_of_aitest_can_still_use_it(suite, first):
     else:
         ran.assert_outcomes(passed=3)
         ran.stdout.fnmatch_lines(["2 agent tests: 2 passed"])
+
+
+def test_such_a_suite_shares_the_server_of_a_wide_fixture(suite, started):
+    suite.write(
+        """
+        import pytest
+
+        @pytest.fixture(scope="session")
+        def server():
+            import servers
+
+            return servers.tracked()
+
+        @pytest.mark.parametrize(("key", "stored"), [("a", "a"), ("b", "ab")])
+        def test_it(request, server, key, stored):
+            import servers
+
+            assert servers.store(request.getfixturevalue("aitest_run"), server, key) == stored
+        """,
+        prelude=False,
+    )
+
+    suite.run().assert_outcomes(passed=2)
+    assert len(started()) == 1

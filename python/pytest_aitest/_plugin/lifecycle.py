@@ -50,10 +50,9 @@ def begin_late(item: pytest.Item) -> None:
     """For a test that is under way, and whose setup these hooks have missed."""
     active.test = item.stash[running.KEY] = test = running.RunningTest(item)
     made = getattr(getattr(item, "_request", None), "_fixture_defs", {})
-    values = {name: each.cached_result[0] for name, each in made.items() if each.cached_result}
-    test.tmp_path, test.fixtures_use_lab = values.get("tmp_path"), True
-    if factory := values.get("tmp_path_factory"):
-        item.config.stash[running.TMP_PATH_FACTORY] = factory
+    if "tmp_path" in made and made["tmp_path"].cached_result:
+        test.tmp_path = made["tmp_path"].cached_result[0]
+    test.fixtures_use_lab = True
 
 
 @pytest.hookimpl(wrapper=True)

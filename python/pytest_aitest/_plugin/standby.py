@@ -48,6 +48,7 @@ class _Waiting:
         finally:
             active.test, active.begin_late = outer
 
+    pytest_fixture_setup = staticmethod(lifecycle.pytest_fixture_setup)
     pytest_runtest_call = staticmethod(lifecycle.pytest_runtest_call)
 
     def _wake(self) -> None:
