@@ -1,7 +1,7 @@
 import pytest
 
 from pytest_aitest import Agent, Fault, Script, call
-from support.vendors import LightChat
+from support.vendors.fixtures import openai as openai
 
 
 def book(city: str) -> str:
@@ -28,12 +28,3 @@ def trip(travel):
 @pytest.fixture
 def outage(travel):
     return travel("unreached", faults=[Fault.model(status=503)])
-
-
-@pytest.fixture
-def openai(serve, monkeypatch):
-    """The mock that any `openai/` model reaches, here and in an inner run."""
-    mock = serve(LightChat())
-    monkeypatch.setenv("OPENAI_BASE_URL", mock.base_url)
-    monkeypatch.setenv("OPENAI_API_KEY", "judge-key-0123456789")
-    return mock

@@ -1,15 +1,11 @@
 import pytest
 
-from support.vendors import LightChat
+from support.vendors.fixtures import openai as openai
 
 
 @pytest.fixture
-def model(serve, monkeypatch):
-    """What the prefix `openai/` leads to, in the inner run."""
-    mock = serve(LightChat())
-    monkeypatch.setenv("OPENAI_BASE_URL", mock.base_url)
-    monkeypatch.setenv("OPENAI_API_KEY", "key-for-the-test")
-    return mock
+def model(openai):
+    return openai
 
 
 @pytest.fixture

@@ -63,6 +63,7 @@ def test_refresh_pays_only_for_the_requests_after_a_change(exchange, model, proj
     model.queue(Call("create_order"), get_it, Call("look"), "Done")
     exchange.run("refresh", [order(), "open", "x"])
     assert "cassettes: 1 new" in project.output
+    assert "than before" not in project.output
     first = project.stored
 
     assert exchange.run("refresh", [order(), "open", "x"]).source == "cassette"

@@ -22,11 +22,9 @@ class Phases:
         return all(p["status"] == "passed" for p in self.reported if p["name"] == "teardown")
 
     def note(self, report: pytest.TestReport, raised: BaseException | None) -> None:
-        status: str = report.outcome
-        if status == "failed":
+        status: str = "skipped" if report.skipped else "passed"
+        if report.failed:
             status = "broken" if self.has_slip else _kind_of_failure(raised)
-        elif status != "skipped":
-            status = "passed"
         self.reported.append(
             {
                 "name": report.when,

@@ -8,8 +8,6 @@ from . import markers, options, plan, reruns
 
 __tracebackhide__ = True
 
-_IS_REFUSED = pytest.StashKey[bool]()
-
 
 class Wanted(NamedTuple):
     trials: int
@@ -24,7 +22,6 @@ def pytest_runtest_protocol(item: pytest.Item, nextitem: pytest.Item | None) -> 
         wanted = _wanted_by(item)
     except ValueError:
         # Setup raises it again, where it is the test's error and not the session's.
-        item.stash[_IS_REFUSED] = True
         return None
     if wanted is not None and wanted.trials > 1:
         from .series import Series
@@ -38,9 +35,7 @@ def pytest_runtest_protocol(item: pytest.Item, nextitem: pytest.Item | None) -> 
 
 
 def pytest_runtest_setup(item: pytest.Item) -> None:
-    option = item.config.option
-    if _IS_REFUSED in item.stash or option.aitest_dry_run or option.setuponly:
-        _wanted_by(item)
+    _wanted_by(item)
 
 
 @pytest.hookimpl(optionalhook=True, tryfirst=True)

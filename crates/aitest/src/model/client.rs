@@ -431,12 +431,12 @@ fn unbilled(reply: Reply) -> Attempt {
 impl Channel {
     /// An `extra_body` for Chat is a part of it, since one may turn reasoning off and so be served.
     fn identity(&self) -> &str {
-        let for_chat =
-            self.extra_body.as_ref().filter(|extra| chat_or_responses::is_written_for_chat(extra));
-        let Endpoint { route, .. } = &self.endpoint;
         self.identity.get_or_init(|| {
+            let Self { endpoint, extra_body, .. } = self;
+            let for_chat =
+                extra_body.as_ref().filter(|extra| chat_or_responses::is_written_for_chat(extra));
             json::digest(
-                serde_json::json!([self.endpoint.address(), route.model, for_chat]).to_string(),
+                serde_json::json!([endpoint.address(), endpoint.route.model, for_chat]).to_string(),
             )
         })
     }

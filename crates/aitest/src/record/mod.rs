@@ -61,7 +61,7 @@ pub(crate) use summary::Summary;
 pub(crate) use tool::INSIDE;
 pub(crate) use tool::{Content, EMPTY_DATA};
 pub use tool::{ErrorCode, Image, ToolInfo, ToolOutput};
-pub(crate) use transcript::{event_line, whole_call};
+pub(crate) use transcript::{DIFF_LEGEND, event_line, whole_call};
 pub use usage::Usage;
 pub use views::{RateLimitStats, Turn};
 pub(crate) use wording::{DEFAULT_MODEL, Wording};

@@ -192,6 +192,9 @@ impl Run {
     }
 }
 
+/// Ends the first line of an error that goes on with a diff.
+pub(crate) const DIFF_LEGEND: &str = " (- recorded, + now):";
+
 impl fmt::Display for Run {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut rows = Vec::new();
@@ -228,7 +231,7 @@ impl fmt::Display for Run {
         let said = self.attempts().next_back().is_some_and(|last| last.failure.is_some());
         let error = self.failure().filter(|_| !said).and_then(|error| error.lines().next());
         // The diff that the line announces is not shown here.
-        let error = error.map(|error| error.trim_end_matches(" (- recorded, + now):"));
+        let error = error.map(|error| error.trim_end_matches(DIFF_LEGEND));
         rows.extend(error.map(|error| row("stop", &brief(error, SPEECH))));
         f.write_str(&self.headline())?;
         rows.iter().try_for_each(|row| write!(f, "\n{}", text::indent(row, "  ")))

@@ -7,6 +7,7 @@ use serde_json::Value;
 use super::compared::{Pair, Weight};
 use super::format::Cassette;
 use super::values::{Advice, Bindings, Context, Matcher, Mismatch, Period, Role, Rules, Side};
+use crate::record::DIFF_LEGEND;
 use crate::record::Wording;
 use crate::settings::RulesLine;
 use crate::support::{big_integers, json, secrets, text};
@@ -121,7 +122,7 @@ impl<'a> Comparison<'a> {
             first.and_then(Mismatch::place).filter(|_| pair.may_vary || !pair.live.is_string());
         let place = place.map(|place| format!(", at {place}")).unwrap_or_default();
         let mut lines = vec![
-            format!("{} changed since the recording{place} (- recorded, + now):", pair.what),
+            format!("{} changed since the recording{place}{DIFF_LEGEND}", pair.what),
             text::indent(&diff, "  "),
         ];
         let objection = mismatches.iter().filter(|_| pair.takes_paths());
